@@ -1,0 +1,25 @@
+"""Classify texts or feature vectors into large taxonomies."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from taxolearn._taxonomy.taxonomy import Taxonomy
+
+__version__ = "0.1.0"
+__all__ = ["Taxonomy"]
+
+# Names load on first use, because the command line must start without NumPy or scikit-learn.
+_HOMES = {
+    "Taxonomy": "_taxonomy.taxonomy",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

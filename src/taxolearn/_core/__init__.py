@@ -1,0 +1,1 @@
+"""What every stage shares: errors, threads, compiled-code support and the sparse matrix."""

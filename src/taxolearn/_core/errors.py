@@ -1,0 +1,37 @@
+"""The error for a user's mistake, and help with wording it."""
+
+from collections.abc import Collection, Iterable
+from importlib import import_module
+from itertools import islice
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Bad input. The message names the place and the remedy, and the command line shows only that."""
+
+
+def listing(items: Collection[object], most: int = 5) -> str:
+    """The first few items, quoted, and a count of the others."""
+    shown = ", ".join(_shortened(repr(item)) for item in islice(items, most))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 100 else f"{text[:97]}..."
+
+
+def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    choices = list(choices)
+    if not any(type(value) is type(choice) and value == choice for choice in choices):
+        raise InputError(f"{name} must be one of {listing(choices, len(choices))}, not {value!r}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs the package {error.name}, which comes with taxolearn's extra '{extra}'. "
+            f'In taxolearn\'s source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""The user's categories, and the labels that point at them."""

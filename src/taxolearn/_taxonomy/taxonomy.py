@@ -1,0 +1,211 @@
+"""A tree, forest or DAG of categories."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from taxolearn._core.errors import InputError, listing
+from taxolearn._core.limits import MAX_DEPTH, MAX_NODES
+from taxolearn._files.ids import as_id
+
+
+class Taxonomy:
+    """Categories and their parents. It is immutable, and a node is known by its id, which is text.
+
+    `parents` maps each id to the ids of its parents; a root has none, or itself. The other arguments
+    map ids to their texts.
+    """
+
+    def __init__(
+        self,
+        parents: Mapping[Any, Iterable[Any]],
+        *,
+        names: Mapping[Any, str] | None = None,
+        synonyms: Mapping[Any, Iterable[str]] | None = None,
+        descriptions: Mapping[Any, str] | None = None,
+    ) -> None:
+        if not 0 < len(parents) <= MAX_NODES:
+            raise InputError(f"A taxonomy has 1 to {MAX_NODES:,} categories; this one has {len(parents):,}.")
+        self._parents = {as_id(node): _parent_ids(node, above) for node, above in parents.items()}
+        self._children = _children_of(self._parents)
+        self._depths = _depths_of(self._parents, self._children)
+        self._positions = {node: position for position, node in enumerate(self._parents)}
+        self._names = {as_id(node): str(name) for node, name in (names or {}).items() if name}
+        self._synonyms = {as_id(node): tuple(texts) for node, texts in (synonyms or {}).items() if texts}
+        self._descriptions = {as_id(node): text for node, text in (descriptions or {}).items() if text}
+
+    @classmethod
+    def from_edges(
+        cls, edges: Iterable[tuple[Any, Any]], *, names: Mapping[Any, str] | None = None
+    ) -> Taxonomy:
+        """Build from (parent, child) pairs. A parent of None or "" makes the child a root."""
+        parents: dict[str, list[str]] = {}
+        for parent, child in edges:
+            above = [] if parent is None or parent == "" else [as_id(parent)]
+            for node in above:
+                parents.setdefault(node, [])
+            parents.setdefault(as_id(child), []).extend(above)
+        return cls(parents, names=names)
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(self._parents)
+
+    @property
+    def roots(self) -> tuple[str, ...]:
+        return tuple(node for node, above in self._parents.items() if not above)
+
+    @property
+    def leaves(self) -> tuple[str, ...]:
+        return tuple(node for node, below in self._children.items() if not below)
+
+    def index(self, node: Any) -> int:
+        """The node's position in `ids`."""
+        return self._positions[self._known(node)]
+
+    def name(self, node: Any) -> str:
+        """The node's name, or "" if it has none."""
+        return self._names.get(self._known(node), "")
+
+    def synonyms(self, node: Any) -> tuple[str, ...]:
+        return self._synonyms.get(self._known(node), ())
+
+    def description(self, node: Any) -> str:
+        return self._descriptions.get(self._known(node), "")
+
+    def parents(self, node: Any) -> tuple[str, ...]:
+        return self._parents[self._known(node)]
+
+    def children(self, node: Any) -> tuple[str, ...]:
+        return self._children[self._known(node)]
+
+    def ancestors(self, node: Any) -> tuple[str, ...]:
+        """Every node above this one, once each, nearest first."""
+        return _reachable(self._known(node), self._parents)
+
+    def descendants(self, node: Any) -> tuple[str, ...]:
+        """Every node below this one, once each, nearest first."""
+        return _reachable(self._known(node), self._children)
+
+    def path(self, node: Any) -> tuple[str, ...]:
+        """The ids from a root down to the node. In a DAG it follows each node's first parent."""
+        upward = [self._known(node)]
+        while above := self._parents[upward[-1]]:
+            upward.append(above[0])
+        return tuple(reversed(upward))
+
+    def depth(self, node: Any) -> int:
+        """The number of nodes on the longest path from a root to this one; a root has depth 1."""
+        return self._depths[self._known(node)]
+
+    def _known(self, node: Any) -> str:
+        if type(node) is not str or node not in self._parents:
+            check_known(self, [node := as_id(node)])
+        return node
+
+    def __len__(self) -> int:
+        return len(self._parents)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parents)
+
+    def __contains__(self, node: object) -> bool:
+        return as_id(node) in self._parents
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Taxonomy) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.ids)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Taxonomy:
+        return self  # scikit-learn copies every parameter of every clone
+
+    def __repr__(self) -> str:
+        return f"<Taxonomy: {len(self):,} nodes, {len(self.roots):,} roots, {len(self.leaves):,} leaves>"
+
+
+def check_known(taxonomy: Taxonomy, ids: Iterable[str], remedy: str = "") -> None:
+    """Refuse ids that the taxonomy lacks, and suggest the nearest that it has."""
+    unknown = list(dict.fromkeys(node for node in ids if node not in taxonomy))
+    if not unknown:
+        return
+    # Comparing takes time in the product of the lengths, so only a neighbourhood in sort order is tried.
+    hints = []
+    for node in unknown[:3]:
+        ordered = sorted([*taxonomy, node])
+        at = ordered.index(node)
+        neighbours = ordered[max(0, at - 2000) : at] + ordered[at + 1 : at + 2000]
+        if nearest := difflib.get_close_matches(node[:200], neighbours, cutoff=0.4):
+            hints.append(f" Nearest to {listing([node])}: {listing(nearest)}.")
+    remedy = remedy or "Correct the label, or add it to the taxonomy."
+    raise InputError(f"Not in the taxonomy: {listing(unknown)}.{''.join(hints)} {remedy}")
+
+
+def _parent_ids(node: Any, above: Iterable[Any] | str | None) -> tuple[str, ...]:
+    listed = above if isinstance(above, Iterable) and not isinstance(above, str) else [above]
+    return tuple(dict.fromkeys(id_ for id_ in map(as_id, listed) if id_ not in ("", as_id(node))))
+
+
+def _children_of(parents: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, ...]]:
+    if "" in parents:
+        raise InputError("A category has an empty id. Give every category an id.")
+    children: dict[str, list[str]] = {node: [] for node in parents}
+    undefined: dict[str, str] = {}
+    for node, above in parents.items():
+        for parent in above:
+            if parent in children:
+                children[parent].append(node)
+            else:
+                undefined.setdefault(parent, node)
+    if undefined:
+        raise InputError(
+            f"These parents are never defined: {listing(undefined)} (named by {listing(undefined.values())}). "
+            "Add them as categories, or correct their ids."
+        )
+    return {node: tuple(below) for node, below in children.items()}
+
+
+def _depths_of(parents: Mapping[str, Sequence[str]], children: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    """Peel the graph level by level; what cannot be peeled lies on or under a cycle."""
+    waiting = {node: len(above) for node, above in parents.items()}
+    level = [node for node, count in waiting.items() if count == 0]
+    depths: dict[str, int] = {}
+    depth = 0
+    while level:
+        depth += 1
+        if depth > MAX_DEPTH:
+            raise InputError(
+                f"The taxonomy is more than {MAX_DEPTH} levels deep at {listing(level)}. "
+                "Check that parents and children are not mixed up."
+            )
+        depths.update(dict.fromkeys(level, depth))
+        peeled, level = level, []
+        for child in (child for node in peeled for child in children[node]):
+            waiting[child] -= 1
+            if waiting[child] == 0:
+                level.append(child)
+    if len(depths) < len(parents):
+        cycle = _cycle(parents, {node for node in parents if node not in depths})
+        raise InputError(f"The taxonomy has a cycle through {listing(cycle, 10)}. Remove one of its links.")
+    return depths
+
+
+def _cycle(parents: Mapping[str, Sequence[str]], stuck: set[str]) -> list[str]:
+    steps: dict[str, int] = {}
+    node = min(stuck)
+    while node not in steps:
+        steps[node] = len(steps)
+        node = next(parent for parent in parents[node] if parent in stuck)
+    return list(steps)[steps[node] :]
+
+
+def _reachable(start: str, neighbours: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    queue, seen = [start], {start}
+    for node in queue:
+        fresh = [other for other in neighbours[node] if other not in seen]
+        seen.update(fresh)
+        queue.extend(fresh)
+    return tuple(queue[1:])
