@@ -17,18 +17,18 @@ from taxolearn._core.progress import log
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
-    return _compiled(function, inline="never")
+    return _compiled(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A kernel that is pasted into its callers, which saves counting references to its arrays."""
-    return _compiled(function, inline="always")
+    """A part of a kernel. It allocates nothing, and so is spared counting references to its arrays."""
+    return _compiled(function, forceinline=True, _nrt=False, no_cpython_wrapper=True)
 
 
-def _compiled(function: Callable[..., Any], inline: str) -> Any:
+def _compiled(function: Callable[..., Any], **options: Any) -> Any:
     # Numba names a cache file after the function and notices edits to that function's own file only.
     function.__qualname__ += f"_{_imported_code_digest(function)}"
-    options = {"nogil": True, "error_model": "numpy", "inline": inline}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         # A cache does not record whether bounds are checked, so a checked run must not share it.
         return numba.njit(function, cache=not numba.config.BOUNDSCHECK, **options)

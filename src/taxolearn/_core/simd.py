@@ -1,0 +1,160 @@
+"""Sixteen float32 lanes as one value inside kernels.
+
+The type is LLVM's generic <16 x float>, which LLVM lowers to whatever the processor has: one AVX-512
+register, two of AVX2 or four of NEON. `+ - * /` work lane by lane. A mask is an integer with a bit a lane.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
+_MASK = ir.IntType(LANES)
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_lanes = _Lanes()
+
+
+def aligned_zeros(count: int) -> np.ndarray:
+    """`count` groups of lanes, flat, each on a cache line of its own."""
+    padded = np.zeros((count + 1) * LANES, np.float32)
+    start = -padded.ctypes.data % 64 // 4
+    return padded[start : start + count * LANES]
+
+
+def group_count(width: int) -> int:
+    return -(-width // LANES)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, pointee: Any) -> Any:
+    view = context.make_array(array_type)(context, builder, array)
+    if context.enable_boundscheck and isinstance(pointee, ir.VectorType):
+        for index in (at, builder.add(at, _I64(LANES - 1))):
+            cgutils.do_boundscheck(context, builder, index, view.nitems)
+    return builder.bitcast(builder.gep(view.data, [at]), pointee.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@intrinsic
+def load(_typing: Any, array: Any, at: Any) -> Any:
+    """array[at : at + 16], of float32, or of uint16 that hold bfloat16 (a float32's upper half)."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        if array.dtype == types.float32:
+            return builder.load(_address(context, builder, array, *values, _FLOATS), align=4)
+        halves = ir.VectorType(ir.IntType(16), LANES)
+        widened = builder.zext(builder.load(_address(context, builder, array, *values, halves), align=2), _INTS)
+        return builder.bitcast(builder.shl(widened, _INTS([16] * LANES)), _FLOATS)
+
+    return (_lanes(array, types.int64), generate) if array.dtype in (types.float32, types.uint16) else None
+
+
+@intrinsic
+def store(_typing: Any, array: Any, at: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, *values[:2], _FLOATS), align=4)
+
+    return (types.void(array, types.int64, _lanes), generate) if array.dtype == types.float32 else None
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, at: Any) -> Any:
+    """Start fetching array[at]. It is only a hint, so any index is safe."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        address = _address(context, builder, array, *values, ir.IntType(8))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+    return types.void(array, types.int64), generate
+
+
+def _operation(signature: Any, generate: Callable[..., Any]) -> Any:
+    """An intrinsic of fixed types, whose code is `generate(builder, *arguments)`."""
+    typed = signature, lambda _context, builder, _signature, values: generate(builder, *values)
+    by_arity = (lambda _typing, a: typed, lambda _typing, a, b: typed, lambda _typing, a, b, c: typed)
+    return intrinsic(by_arity[len(signature.args) - 1])
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_FLOATS(ir.Undefined), value, _I32(0))
+    return builder.shuffle_vector(first, first, _INTS([0] * LANES))
+
+
+def _largest(builder: Any, value: Any) -> Any:
+    for distance in (8, 4, 2, 1):
+        swapped = builder.shuffle_vector(value, value, _INTS([lane ^ distance for lane in range(LANES)]))
+        value = _larger(builder, value, swapped)
+    return builder.extract_element(value, _I32(0))
+
+
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.zext(builder.bitcast(builder.fcmp_ordered(">", a, b), _MASK), _I64)
+
+
+def _where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.bitcast(builder.trunc(mask, _MASK), ir.VectorType(ir.IntType(1), LANES)), a, b)
+
+
+def _from_bfloat(builder: Any, half: Any) -> Any:
+    return builder.bitcast(builder.shl(builder.zext(half, _I32), _I32(16)), ir.FloatType())
+
+
+def _to_bfloat(builder: Any, value: Any) -> Any:
+    rounded = builder.add(builder.bitcast(value, _I32), _I32(0x8000))
+    return builder.trunc(builder.lshr(rounded, _I32(16)), ir.IntType(16))
+
+
+splat = _operation(_lanes(types.float32), _splat)
+maximum = _operation(_lanes(_lanes, _lanes), _larger)  # the second, where the first is NaN
+absolute = _operation(_lanes(_lanes), lambda builder, a: _call(builder, "llvm.fabs.v16f32", _FLOATS, a))
+sqrt = _operation(_lanes(_lanes), lambda builder, a: _call(builder, "llvm.sqrt.v16f32", _FLOATS, a))
+largest = _operation(types.float32(_lanes), _largest)
+lane = _operation(types.float32(_lanes, types.int32), lambda builder, a, at: builder.extract_element(a, at))
+greater = _operation(types.int64(_lanes, _lanes), _greater)
+where = _operation(_lanes(types.int64, _lanes, _lanes), _where)
+first_lane = _operation(types.int64(types.int64), lambda builder, mask: builder.cttz(mask, ir.IntType(1)(1)))
+lane_count = _operation(types.int64(types.int64), lambda builder, mask: builder.ctpop(mask))
+from_bfloat = _operation(types.float32(types.uint16), _from_bfloat)
+to_bfloat = _operation(types.uint16(types.float32), _to_bfloat)
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    type_callable(symbol)(lambda _context: lambda a, b: _lanes if a == b == _lanes else None)
+    # "contract" lets a product and a sum fuse into one instruction, and allows nothing else.
+    lower_builtin(symbol, _Lanes, _Lanes)(
+        lambda _context, builder, _signature, values: getattr(builder, instruction)(*values, flags=["contract"])
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,1 @@
+"""Trained trees, frozen into flat arrays."""

@@ -1,0 +1,83 @@
+"""The weights of up to 128 siblings: the unit of training, of storage and of evaluation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from taxolearn._core.rows import offsets
+from taxolearn._core.stored import require, require_array, require_offsets
+from taxolearn._structure.label_tree import LabelTree
+
+BLOCK_SIZE = 128
+
+
+def block_starts(tree: LabelTree) -> np.ndarray:
+    """The first node of each block, and then the number of nodes. Every node but the root is in a block."""
+    nodes = np.arange(1, len(tree))
+    place_among_siblings = nodes - tree.first_child[tree.parents[1:]]
+    return np.append(nodes[place_among_siblings % BLOCK_SIZE == 0], len(tree))
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """The weights of consecutive blocks, stored by feature, since a row brings features and wants siblings.
+
+    A run is one feature's weights in one block. An entry takes three bytes: its sibling's place in the
+    block, and the weight as a bfloat16, whose rounding is far below what pruning removes.
+    """
+
+    sizes: np.ndarray  # siblings in each block
+    biases: np.ndarray  # one for each sibling
+    run_starts: np.ndarray  # each block's first run
+    features: np.ndarray  # one for each run
+    lengths: np.ndarray  # entries in each run; a run as long as its block lists the siblings in order
+    siblings: np.ndarray  # one for each entry
+    weights: np.ndarray  # one for each entry
+
+    def __post_init__(self) -> None:
+        require_array(self.sizes, "block sizes", np.uint8, None, below=BLOCK_SIZE + 1)
+        require_array(self.biases, "biases", np.float32, int(self.sizes.sum()))
+        require_array(self.features, "features", np.uint32, None)
+        require_offsets(self.run_starts, "run starts", len(self.features), len(self.sizes))
+        require_array(self.lengths, "run lengths", np.uint8, len(self.features), below=BLOCK_SIZE + 1)
+        require(self.lengths.all(), "no empty run")
+        require_array(self.weights, "weights", np.uint16, int(self.lengths.sum(dtype=np.int64)))
+        require_array(self.siblings, "siblings", np.uint8, len(self.weights), below=BLOCK_SIZE)
+
+    @classmethod
+    def join(cls, parts: Sequence[Blocks]) -> Blocks:
+        names = ("sizes", "biases", "features", "lengths", "siblings", "weights")
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return cls(run_starts=offsets(np.concatenate([np.diff(part.run_starts) for part in parts])), **arrays)
+
+    @cached_property
+    def entry_starts(self) -> np.ndarray:
+        """Each block's first entry."""
+        bounds = zip(self.run_starts[:-1], self.run_starts[1:], strict=True)
+        return offsets([self.lengths[start:end].sum(dtype=np.int64) for start, end in bounds])
+
+    def block(self, index: int) -> Blocks:
+        runs = slice(*self.run_starts[index : index + 2])
+        entries = slice(*self.entry_starts[index : index + 2])
+        first = int(self.sizes[:index].sum())
+        return Blocks(
+            self.sizes[index : index + 1],
+            self.biases[first : first + int(self.sizes[index])],
+            offsets([runs.stop - runs.start]),
+            self.features[runs],
+            self.lengths[runs],
+            self.siblings[entries],
+            self.weights[entries],
+        )
+
+    def matrix(self, n_features: int) -> sparse.csr_array:
+        """The weights as siblings by features, block after block."""
+        siblings = np.repeat(offsets(self.sizes)[:-1], np.diff(self.entry_starts)) + self.siblings
+        values = (self.weights.astype(np.uint32) << 16).view(np.float32)
+        features = np.repeat(self.features, self.lengths)
+        return sparse.csr_array((values, (siblings, features)), (len(self.biases), n_features))

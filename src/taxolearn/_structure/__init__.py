@@ -1,0 +1,1 @@
+"""Label trees: the shapes that route a row to a few classifiers, and their builders."""

@@ -1,0 +1,89 @@
+"""Training a block is a pure function of a job, so any thread or machine gives the same bytes."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from taxolearn._core import simd
+from taxolearn._core.compact import compact
+from taxolearn._core.jit import kernel
+from taxolearn._core.rows import Rows
+from taxolearn._core.shuffle import derive_seed
+from taxolearn._core.simd import LANES
+from taxolearn._core.workers import stop_flag
+from taxolearn._packed.block import Blocks, block_starts
+from taxolearn._structure.label_tree import LabelTree, Task
+from taxolearn._training.pruning import pack, prune
+from taxolearn._training.solver import Problem, row_terms, solve
+
+
+@dataclass(frozen=True)
+class SolverSettings:
+    C: float
+    prune: float
+    row_length: float  # the typical |x|. The other settings speak of rows scaled to length 1
+    tolerance: float = 0.1
+    max_epochs: int = 20
+
+
+@dataclass(frozen=True, eq=False)
+class BlockJob:
+    """Tell each sibling's rows from the other rows of their parent."""
+
+    rows: np.ndarray  # the parent's, rising
+    positive_starts: np.ndarray  # sibling j's rows are positive_rows[positive_starts[j] : ...[j + 1]]
+    positive_rows: np.ndarray
+    seed: int
+
+    @property
+    def size(self) -> int:
+        return len(self.positive_starts) - 1
+
+    @property
+    def effort(self) -> int:
+        return (len(self.rows) + 1) * simd.group_count(self.size)
+
+
+def block_jobs(task: Task, tree: LabelTree, seed: int) -> list[BlockJob]:
+    """The jobs that train a tree, in the order of its blocks."""
+    reached = (task.Y @ tree.paths(task.n_labels)).tocsc()
+    starts, members = reached.indptr.astype(np.int64), reached.indices.astype(np.int32, copy=False)
+    everyone = np.arange(task.X.n_rows, dtype=np.int32)  # rows with no label are negatives at the root
+    jobs = []
+    for first, end in pairwise(block_starts(tree).tolist()):
+        parent = tree.parents[first]
+        rows = members[starts[parent] : starts[parent + 1]] if parent else everyone
+        positives = starts[first : end + 1] - starts[first], members[starts[first] : starts[end]]
+        jobs.append(BlockJob(rows, *positives, derive_seed(seed, first)))
+    return jobs
+
+
+def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: SolverSettings) -> Blocks:
+    # Dividing X by its row length is the same as scaling the costs, the bias and the threshold.
+    square = settings.row_length**2
+    rows = compact(X, job.rows)
+    terms = row_terms(rows.shared, rows.private, row_weights[job.rows] * np.float64(settings.C / square), square)
+    problem = Problem(rows.shared, terms, square, settings.tolerance, settings.max_epochs)
+    positives = np.zeros((simd.group_count(job.size), len(job.rows)), np.uint16)
+    _mark_positives(job.rows, job.positive_starts, job.positive_rows, positives)
+    weights, signed_alphas = simd.aligned_zeros(rows.shared.width + 1), simd.aligned_zeros(len(job.rows))
+    groups = []
+    for group, masks in enumerate(positives):
+        used_lanes = 2 ** min(LANES, job.size - group * LANES) - 1
+        solve(problem, masks, used_lanes, weights, signed_alphas, job.seed + (group << 32), stop_flag())
+        groups.append(prune(rows, weights, signed_alphas, settings.prune / settings.row_length))
+        weights[:] = signed_alphas[:] = 0
+    return pack(rows, groups, job.size)
+
+
+@kernel
+def _mark_positives(rows: np.ndarray, starts: np.ndarray, positive_rows: np.ndarray, masks: np.ndarray) -> None:
+    for sibling in range(len(starts) - 1):
+        for member in range(starts[sibling], starts[sibling + 1]):
+            low, high = 0, len(rows) - 1
+            while low < high:
+                middle = (low + high) // 2
+                below = rows[middle] < positive_rows[member]
+                low, high = middle + 1 if below else low, high if below else middle
+            masks[sibling // LANES, low] |= 1 << sibling % LANES

@@ -1,0 +1,107 @@
+"""From the solver's dense lanes to a block's sparse runs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from taxolearn._core import simd
+from taxolearn._core.compact import Compact
+from taxolearn._core.jit import kernel
+from taxolearn._core.rows import Rows, offsets
+from taxolearn._core.simd import LANES
+from taxolearn._packed.block import Blocks
+
+
+class Pruned(NamedTuple):
+    """One group of lanes without its small weights. Shared features come first, then private ones."""
+
+    masks: np.ndarray  # for each feature, the lanes that were kept
+    weights: np.ndarray  # those lanes' weights as bfloat16, feature by feature
+    biases: np.ndarray
+
+
+def prune(rows: Compact, weights: np.ndarray, signed_alphas: np.ndarray, threshold: float) -> Pruned:
+    """Drop the weights whose size is at most `threshold`."""
+    masks = np.empty(rows.shared.width + len(rows.private.values), np.uint16)
+    kept = np.empty(len(masks) * LANES, np.uint16)
+    n_kept = _prune(weights, rows.shared.width, rows.private, signed_alphas, threshold, masks, kept)
+    return Pruned(masks, kept[:n_kept].copy(), weights[-LANES:].copy())
+
+
+def pack(rows: Compact, groups: Sequence[Pruned], size: int) -> Blocks:
+    """Merge the groups of a block of `size` siblings into one run for each feature."""
+    masks = np.stack([group.masks for group in groups])
+    lengths = np.bitwise_count(masks).sum(axis=0, dtype=np.uint8)
+    # A nearly full run is padded with zeros, which lets the search add it sixteen weights at a time.
+    lengths[lengths > 0.6 * size] = size
+    live = np.flatnonzero(lengths)
+    n_entries = int(lengths.sum(dtype=np.int64))
+    siblings, weights = np.empty(n_entries, np.uint8), np.zeros(n_entries, np.uint16)
+    sources = offsets([len(group.weights) for group in groups])
+    kept = np.concatenate([group.weights for group in groups])
+    _interleave(masks, kept, sources, live, lengths, size, siblings, weights)
+    return Blocks(
+        sizes=np.array([size], np.uint8),
+        biases=np.concatenate([group.biases for group in groups])[:size],
+        run_starts=offsets([len(live)]),
+        features=np.concatenate([rows.features, rows.private.columns])[live],
+        lengths=lengths[live],
+        siblings=siblings,
+        weights=weights,
+    )
+
+
+@kernel
+def _prune(
+    weights: np.ndarray,
+    n_shared: int,
+    private: Rows,
+    signed_alphas: np.ndarray,
+    threshold: float,
+    masks: np.ndarray,
+    kept: np.ndarray,
+) -> int:
+    n_kept = row = 0
+    for feature in range(len(masks)):
+        if feature < n_shared:
+            lanes = simd.load(weights, feature * LANES)
+        else:
+            while private.starts[row + 1] <= feature - n_shared:
+                row += 1
+            lanes = simd.load(signed_alphas, row * LANES) * simd.splat(private.values[feature - n_shared])
+        mask = simd.greater(simd.absolute(lanes), simd.splat(threshold))
+        masks[feature] = mask
+        while mask:
+            kept[n_kept] = simd.to_bfloat(simd.lane(lanes, simd.first_lane(mask)))
+            n_kept += 1
+            mask &= mask - 1
+    return n_kept
+
+
+@kernel
+def _interleave(
+    masks: np.ndarray,
+    kept: np.ndarray,
+    sources: np.ndarray,
+    live: np.ndarray,
+    lengths: np.ndarray,
+    size: int,
+    siblings: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    start = 0
+    for feature in live:
+        full, entry = lengths[feature] == size, start
+        for sibling in range(size if full else 0):
+            siblings[start + sibling] = sibling
+        for group in range(len(masks)):
+            mask = np.int64(masks[group, feature])
+            while mask:
+                sibling = group * LANES + simd.first_lane(mask)
+                at = start + sibling if full else entry
+                siblings[at], weights[at] = sibling, kept[sources[group]]
+                sources[group] += 1
+                entry += 1
+                mask &= mask - 1
+        start += lengths[feature]
