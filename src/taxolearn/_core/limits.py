@@ -3,3 +3,9 @@
 MAX_DEPTH = 200  # levels of a taxonomy
 MAX_NODES = 5_000_000  # categories of a taxonomy
 MAX_FEATURES = 100_000_000  # columns of a matrix
+MAX_CELL = 10_000_000  # characters in a cell of a table
+MAX_LINE = 64_000_000  # characters in a line of a file
+MAX_COLUMNS = 100_000  # columns of a table
+MAX_SHEET_CELLS = 50_000_000  # cells in the rectangle that a sheet spans
+MAX_UNPACKED = 256_000_000  # bytes that any compressed file may unpack to ...
+MAX_UNPACKED_RATIO = 200  # ... and, beyond that, times its own size

@@ -1,6 +1,9 @@
 """Ids are text, whatever type they arrive in."""
 
+import re
 import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
 from numbers import Integral, Real
 
 
@@ -17,3 +20,23 @@ def as_id(value: object) -> str:
         if number.is_integer():
             return str(int(number))
     return str(value)
+
+
+def folded(text: str) -> str:
+    """What is left of a name when case, spacing and the spelling of accents do not count."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def as_number(code: str) -> Decimal | None:
+    """What a spreadsheet would make of a code: "0101", "101" and "101.0" are one number."""
+    match = re.fullmatch(r"'?(\d{1,40}([.,]\d{0,40})?)", code)
+    return Decimal(match[1].replace(",", ".")) if match else None
+
+
+def by_number(ids: Iterable[str]) -> dict[Decimal | None, list[str]]:
+    """The ids that a spreadsheet would turn into each number."""
+    groups: dict[Decimal | None, list[str]] = {}
+    for node in ids:
+        if (number := as_number(node)) is not None:
+            groups.setdefault(number, []).append(node)
+    return groups

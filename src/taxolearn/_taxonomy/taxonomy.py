@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import difflib
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from taxolearn._core.errors import InputError, listing
 from taxolearn._core.limits import MAX_DEPTH, MAX_NODES
+from taxolearn._core.progress import log
+from taxolearn._files.codes import from_codes
 from taxolearn._files.ids import as_id
+from taxolearn._files.outline import Outline, from_paths, split_path
 
 
 class Taxonomy:
@@ -48,6 +52,48 @@ class Taxonomy:
                 parents.setdefault(node, [])
             parents.setdefault(as_id(child), []).extend(above)
         return cls(parents, names=names)
+
+    @classmethod
+    def from_paths(cls, paths: Iterable[str | Sequence[Any]], *, sep: str | None = None) -> Taxonomy:
+        """Build from texts like "A > B", or from sequences of names.
+
+        A node's id is its whole path, joined by " > ", and its name is the last part.
+        """
+        split = (split_path(as_id(p), sep) if isinstance(p, str) else map(as_id, p) for p in paths)
+        return from_outline(from_paths([part.strip() for part in parts if part.strip()] for parts in split))
+
+    @classmethod
+    def from_codes(cls, codes: Iterable[Any], *, names: Mapping[Any, str] | None = None) -> Taxonomy:
+        """Build from codes, where a code's parent is the longest other code that it starts with.
+
+        Ranges ("31-33"), dots ("1.2.10") and padding with zeros ("1100" above "1110") are understood.
+        """
+        return cls(from_codes([as_id(code).strip() for code in codes]).parents, names=names)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], **options: Any) -> Taxonomy:
+        """Read a table, a text file, nested JSON, SKOS or OBO, and tell the form by itself.
+
+        `options` settle what it cannot tell: `format`, `language`, the columns `id`, `parent`, `name` and
+        `level`, `path_sep`, `sheet`, `header_row`, `delimiter`, `quoting` and `encoding`. See docs/files.md.
+        """
+        from taxolearn._files.taxonomies import read_outline
+
+        outline = read_outline(path, **options)
+        try:
+            taxonomy = from_outline(outline)
+        except InputError as error:
+            raise InputError(f"{path} ({outline.form}): {error}") from None
+        log.info(f"Read {path} ({outline.form}): {len(taxonomy):,} categories.")
+        return taxonomy
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON, or a table such as CSV, by the path's ending. `read` gives the same taxonomy back."""
+        from taxolearn._files.taxonomies import write_outline
+
+        parents = {node: list(above) for node, above in self._parents.items()}
+        synonyms = {node: list(texts) for node, texts in self._synonyms.items()}
+        write_outline(Outline("", parents, self._names, synonyms, self._descriptions), path)
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -125,6 +171,12 @@ class Taxonomy:
 
     def __repr__(self) -> str:
         return f"<Taxonomy: {len(self):,} nodes, {len(self.roots):,} roots, {len(self.leaves):,} leaves>"
+
+
+def from_outline(outline: Outline) -> Taxonomy:
+    return Taxonomy(
+        outline.parents, names=outline.names, synonyms=outline.synonyms, descriptions=outline.descriptions
+    )
 
 
 def check_known(taxonomy: Taxonomy, ids: Iterable[str], remedy: str = "") -> None:
