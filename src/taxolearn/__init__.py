@@ -4,14 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from taxolearn._estimators.loading import load
+    from taxolearn._estimators.text import TextClassifier
+    from taxolearn._estimators.tree import TreeClassifier
     from taxolearn._taxonomy.taxonomy import Taxonomy
 
 __version__ = "0.1.0"
-__all__ = ["Taxonomy"]
+__all__ = ["Taxonomy", "TextClassifier", "TreeClassifier", "load"]
 
 # Names load on first use, because the command line must start without NumPy or scikit-learn.
 _HOMES = {
     "Taxonomy": "_taxonomy.taxonomy",
+    "TextClassifier": "_estimators.text",
+    "TreeClassifier": "_estimators.tree",
+    "load": "_estimators.loading",
 }
 
 

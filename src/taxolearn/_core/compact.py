@@ -43,7 +43,9 @@ def compact(X: Rows, rows: np.ndarray) -> Compact:
 
 def _room(n_rows: int, n_entries: int, width: int) -> Rows:
     spare = n_entries + 1
-    return Rows(np.zeros(n_rows + 1, np.int64), np.empty(spare, np.uint32), np.empty(spare, np.float32), width)
+    return Rows(
+        np.zeros(n_rows + 1, np.int64), np.empty(spare, np.uint32), np.empty(spare, np.float32), width
+    )
 
 
 def _trimmed(rows: Rows) -> Rows:

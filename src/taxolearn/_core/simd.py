@@ -71,7 +71,9 @@ def load(_typing: Any, array: Any, at: Any) -> Any:
         if array.dtype == types.float32:
             return builder.load(_address(context, builder, array, *values, _FLOATS), align=4)
         halves = ir.VectorType(ir.IntType(16), LANES)
-        widened = builder.zext(builder.load(_address(context, builder, array, *values, halves), align=2), _INTS)
+        widened = builder.zext(
+            builder.load(_address(context, builder, array, *values, halves), align=2), _INTS
+        )
         return builder.bitcast(builder.shl(widened, _INTS([16] * LANES)), _FLOATS)
 
     return (_lanes(array, types.int64), generate) if array.dtype in (types.float32, types.uint16) else None
@@ -120,7 +122,9 @@ def _greater(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.bitcast(builder.trunc(mask, _MASK), ir.VectorType(ir.IntType(1), LANES)), a, b)
+    return builder.select(
+        builder.bitcast(builder.trunc(mask, _MASK), ir.VectorType(ir.IntType(1), LANES)), a, b
+    )
 
 
 def _from_bfloat(builder: Any, half: Any) -> Any:
@@ -150,7 +154,9 @@ def _define(symbol: Any, instruction: str) -> None:
     type_callable(symbol)(lambda _context: lambda a, b: _lanes if a == b == _lanes else None)
     # "contract" lets a product and a sum fuse into one instruction, and allows nothing else.
     lower_builtin(symbol, _Lanes, _Lanes)(
-        lambda _context, builder, _signature, values: getattr(builder, instruction)(*values, flags=["contract"])
+        lambda _context, builder, _signature, values: getattr(builder, instruction)(
+            *values, flags=["contract"]
+        )
     )
 
 

@@ -29,7 +29,9 @@ class Scaling:
     def of(cls, X: Rows) -> Scaling:
         dense = len(X.values) > _DENSE * X.n_rows * X.width
         center = np.bincount(X.columns, X.values, X.width) / X.n_rows if dense else np.empty(0)
-        square = sum(np.square(X.values[part], dtype=np.float64).sum() for part in slices(len(X.values), 2**16))
+        square = sum(
+            np.square(X.values[part], dtype=np.float64).sum() for part in slices(len(X.values), 2**16)
+        )
         n_rows = X.n_rows if dense else np.count_nonzero(np.diff(X.starts))
         spread = square / max(n_rows, 1) - np.square(center).sum()
         # Three digits, so that rows of unit length give exactly 1.

@@ -20,7 +20,9 @@ _ENTRY_MASK, _LENGTH_MASK = 2**28 - 1, 2**8 - 1
 
 class Index(NamedTuple):
     roots: np.ndarray
-    nodes: np.ndarray  # for each: its label or INNER, its first child, its number of children, its first block
+    nodes: (
+        np.ndarray
+    )  # for each: its label or INNER, its first child, its number of children, its first block
     biases: np.ndarray  # for each node, and then a group of padding
     slot_starts: np.ndarray  # for each block
     entry_starts: np.ndarray
@@ -32,7 +34,9 @@ class Index(NamedTuple):
 def build_index(trees: Sequence[LabelTree], blocks: Blocks) -> Index:
     roots = offsets([len(tree) for tree in trees])[:-1]
     counts = np.concatenate([tree.child_counts for tree in trees])
-    first_child = np.concatenate([tree.first_child[:-1] + root for tree, root in zip(trees, roots, strict=True)])
+    first_child = np.concatenate(
+        [tree.first_child[:-1] + root for tree, root in zip(trees, roots, strict=True)]
+    )
     labels = np.concatenate([tree.labels for tree in trees])
     nodes = np.column_stack([labels, first_child, counts, offsets(-(-counts // BLOCK_SIZE))[:-1]])
     biases = np.pad(np.insert(blocks.biases, roots - np.arange(len(roots)), 0), (0, LANES))
@@ -52,7 +56,11 @@ def _home(feature: Any, n_slots: int) -> int:
 
 @kernel
 def _fill_slots(
-    run_starts: np.ndarray, features: np.ndarray, lengths: np.ndarray, slot_starts: np.ndarray, slots: np.ndarray
+    run_starts: np.ndarray,
+    features: np.ndarray,
+    lengths: np.ndarray,
+    slot_starts: np.ndarray,
+    slots: np.ndarray,
 ) -> None:
     for block in range(len(run_starts) - 1):
         first, end, entry = slot_starts[block], slot_starts[block + 1], 0
@@ -96,7 +104,9 @@ def add_margins(
         # Lanes past the run's end gather other runs' weights, but nobody reads margins past the block's size.
         if length == size and start + length + LANES <= len(weights):
             for at in range(0, length, LANES):
-                simd.store(margins, at, simd.load(margins, at) + simd.splat(value) * simd.load(weights, start + at))
+                simd.store(
+                    margins, at, simd.load(margins, at) + simd.splat(value) * simd.load(weights, start + at)
+                )
         else:
             for at in range(np.uint64(start), np.uint64(start + length)):
                 margins[siblings[at]] += value * simd.from_bfloat(weights[at])

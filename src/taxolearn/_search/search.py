@@ -17,6 +17,7 @@ from taxolearn._search.heap import replace_worst, sort_best_first
 from taxolearn._search.index import Index, add_margins
 
 _LABEL, _FIRST_CHILD, _CHILD_COUNT, _FIRST_BLOCK = range(4)
+_ROUNDING = 0.1
 
 
 class Plan(NamedTuple):
@@ -42,15 +43,24 @@ def edge_scores(margins: Any) -> Any:
     """-h^2, where h is the hinge max(0, 1 - margin) with its corner rounded, so that no two margins tie."""
     shortfall = simd.splat(1.0) - simd.maximum(margins, simd.splat(-1e6))
     shortfall = simd.maximum(shortfall, simd.splat(-100.0))
-    hinge = simd.splat(0.5) * (shortfall + simd.sqrt(shortfall * shortfall + simd.splat(0.1)))
+    hinge = simd.splat(0.5) * (shortfall + simd.sqrt(shortfall * shortfall + simd.splat(_ROUNDING)))
     return simd.splat(0.0) - hinge * hinge
 
 
+@inlined
+def _as_margin(score: float) -> float:
+    """The margin that one edge would need for a whole path's score: the inverse of `edge_scores`."""
+    hinge = np.sqrt(max(-score, 1e-8))
+    return 1 - hinge + _ROUNDING / (4 * hinge)
+
+
 @kernel
-def search(index: Index, plan: Plan, X: Rows, labels: np.ndarray, scores: np.ndarray, costs: np.ndarray) -> None:
+def search(
+    index: Index, plan: Plan, X: Rows, labels: np.ndarray, scores: np.ndarray, costs: np.ndarray
+) -> None:
     """Rank each row's labels into `labels` (all -1) and `scores` (all -inf), and count into `costs` (zeros).
 
-    Where a label has several leaves, its score is the log of the sum of their exp(score), over the trees.
+    Where a label has several leaves, exp(score) is summed over them and averaged over the trees.
     """
     n_nodes, k = len(index.nodes), labels.shape[1]
     scratch = Scratch(
@@ -90,11 +100,20 @@ def search(index: Index, plan: Plan, X: Rows, labels: np.ndarray, scores: np.nda
                 least = np.exp(np.float64(best_scores[0])) * len(index.roots)
             pool[label] = 0
         sort_best_first(best_scores, best_labels)
+        for rank in range(k):
+            best_scores[rank] = _as_margin(best_scores[rank])
 
 
 @inlined
 def _search_tree(
-    index: Index, plan: Plan, scratch: Scratch, root: int, X: Rows, row: int, scores: np.ndarray, labels: np.ndarray
+    index: Index,
+    plan: Plan,
+    scratch: Scratch,
+    root: int,
+    X: Rows,
+    row: int,
+    scores: np.ndarray,
+    labels: np.ndarray,
 ) -> tuple[int, int]:
     """Fill a heap of best labels. Returns how many nodes were opened and how many classifiers evaluated."""
     nodes, opened, margins, node_scores = index.nodes, scratch.opened, scratch.margins, scratch.node_scores
@@ -110,7 +129,9 @@ def _search_tree(
             size = min(BLOCK_SIZE, count - offset)
             for at in range(0, size, LANES):
                 simd.store(margins, at, simd.load(index.biases, first + offset + at))
-            add_margins(index, nodes[node, _FIRST_BLOCK] + offset // BLOCK_SIZE, size, X, row, scratch.found, margins)
+            add_margins(
+                index, nodes[node, _FIRST_BLOCK] + offset // BLOCK_SIZE, size, X, row, scratch.found, margins
+            )
             for at in range(0, size, LANES):
                 child, real = first + offset + at, (1 << min(LANES, size - at)) - 1
                 lanes = simd.splat(node_scores[node]) + edge_scores(simd.load(margins, at))
@@ -124,7 +145,9 @@ def _search_tree(
                         waiting_scores[n_waiting], waiting_nodes[n_waiting] = node_scores[sibling], sibling
                         n_waiting += 1
                     elif node_scores[sibling] > scores[0]:
-                        replace_worst(scores, labels, len(scores), node_scores[sibling], nodes[sibling, _LABEL])
+                        replace_worst(
+                            scores, labels, len(scores), node_scores[sibling], nodes[sibling, _LABEL]
+                        )
         if n_opened < n_chosen:
             continue
         for _ in range(min(max(plan.beam, 1), n_waiting)):

@@ -47,7 +47,9 @@ def _fanouts(n_labels: int, leaf_size: int) -> list[int]:
     fanouts = []
     for levels_left in range(math.ceil(math.log(n_leaves, _MAX_FANOUT) - 0.05), 0, -1):
         even = n_leaves ** (1 / levels_left)
-        fanouts.append(math.ceil(even) if levels_left == 1 and even < 12 else max(1, round(even / LANES)) * LANES)
+        fanouts.append(
+            math.ceil(even) if levels_left == 1 and even < 12 else max(1, round(even / LANES)) * LANES
+        )
         n_leaves /= fanouts[-1]
     return fanouts
 

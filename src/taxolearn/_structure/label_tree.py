@@ -52,6 +52,10 @@ class LabelTree:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def __eq__(self, other: object) -> bool:
+        same_shape = isinstance(other, LabelTree) and np.array_equal(self.child_counts, other.child_counts)
+        return same_shape and np.array_equal(self.labels, other.labels)  # type: ignore[attr-defined]
+
     @cached_property
     def first_child(self) -> np.ndarray:
         """The children of node v are first_child[v] up to first_child[v + 1]."""
@@ -92,3 +96,6 @@ class Task:
     @property
     def n_labels(self) -> int:
         return self.Y.shape[1]
+
+    def take(self, rows: np.ndarray) -> Task:
+        return Task(self.X.take(rows), self.Y[rows], self.weights[rows])

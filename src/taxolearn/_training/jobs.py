@@ -23,7 +23,7 @@ class SolverSettings:
     C: float
     prune: float
     row_length: float  # the typical |x|. The other settings speak of rows scaled to length 1
-    tolerance: float = 0.1
+    tolerance: float = 0.3
     max_epochs: int = 20
 
 
@@ -63,7 +63,9 @@ def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: Solve
     # Dividing X by its row length is the same as scaling the costs, the bias and the threshold.
     square = settings.row_length**2
     rows = compact(X, job.rows)
-    terms = row_terms(rows.shared, rows.private, row_weights[job.rows] * np.float64(settings.C / square), square)
+    terms = row_terms(
+        rows.shared, rows.private, row_weights[job.rows] * np.float64(settings.C / square), square
+    )
     problem = Problem(rows.shared, terms, square, settings.tolerance, settings.max_epochs)
     positives = np.zeros((simd.group_count(job.size), len(job.rows)), np.uint16)
     _mark_positives(job.rows, job.positive_starts, job.positive_rows, positives)
@@ -78,7 +80,9 @@ def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: Solve
 
 
 @kernel
-def _mark_positives(rows: np.ndarray, starts: np.ndarray, positive_rows: np.ndarray, masks: np.ndarray) -> None:
+def _mark_positives(
+    rows: np.ndarray, starts: np.ndarray, positive_rows: np.ndarray, masks: np.ndarray
+) -> None:
     for sibling in range(len(starts) - 1):
         for member in range(starts[sibling], starts[sibling + 1]):
             low, high = 0, len(rows) - 1

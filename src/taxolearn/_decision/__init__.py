@@ -1,0 +1,1 @@
+"""From probabilities to answers that keep a promised precision."""

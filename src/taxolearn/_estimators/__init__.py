@@ -1,0 +1,1 @@
+"""The public estimators: scikit-learn's contract around the stages."""

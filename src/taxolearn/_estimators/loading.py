@@ -1,0 +1,32 @@
+"""From a model file back to the estimator that fitted it."""
+
+import os
+
+from taxolearn._core.errors import InputError
+from taxolearn._estimators.base import Classifier
+from taxolearn._estimators.text import TextClassifier
+from taxolearn._estimators.tree import TreeClassifier
+from taxolearn._model.file import read_model
+from taxolearn._model.model import Settings
+
+ESTIMATORS: dict[str, type[Classifier]] = {
+    estimator.__name__: estimator for estimator in (TextClassifier, TreeClassifier)
+}
+
+
+def load(path: str | os.PathLike[str]) -> Classifier:
+    """Open a saved model. The file holds only data, so opening it runs none of its author's code."""
+    model = read_model(path)
+    try:
+        return _estimator(model.settings)._adopt(model)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} names an estimator or a parameter that is unknown here: {error}."
+        ) from error
+
+
+def _estimator(settings: Settings) -> Classifier:
+    parameters = settings.parameters.items()
+    return ESTIMATORS[settings.estimator](
+        **{name: _estimator(value) if isinstance(value, Settings) else value for name, value in parameters}
+    )

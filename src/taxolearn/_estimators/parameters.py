@@ -1,0 +1,35 @@
+"""Checks on estimators' parameters. scikit-learn's own are not public."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from taxolearn._core.errors import InputError
+
+
+def check_whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"from {least}" + (f" to {most:,}" if most < math.inf else "")
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
+    return int(value)
+
+
+def check_number(name: str, value: Any, *, above: float | None = None, least: float | None = None) -> float:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if (
+        not math.isfinite(number)
+        or (above is not None and number <= above)
+        or (least is not None and number < least)
+    ):
+        bound = f" above {above}" if above is not None else f" from {least}" if least is not None else ""
+        raise InputError(f"{name} must be a number{bound}, not {value!r}.")
+    return number
+
+
+def seed_of(random_state: Any) -> int:
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    return check_whole("random_state", random_state, 0)

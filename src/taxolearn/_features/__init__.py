@@ -1,0 +1,1 @@
+"""From texts and table columns to rows of numbers."""

@@ -1,0 +1,57 @@
+"""Input that is numbers already."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from taxolearn._core.errors import InputError, listing
+from taxolearn._core.limits import MAX_FEATURES
+from taxolearn._core.rows import Rows, as_rows
+from taxolearn._core.stored import require
+from taxolearn._core.workers import slices
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixFeatures:
+    width: int
+    names: tuple[str, ...] | None = None  # a data frame's columns
+
+    def __post_init__(self) -> None:
+        require(
+            0 < self.width <= MAX_FEATURES and len(self.names or range(self.width)) == self.width, "a width"
+        )
+
+    @classmethod
+    def fit(cls, X: Any) -> tuple[MatrixFeatures, Rows]:
+        rows = as_rows(X)
+        for count, what in ((rows.n_rows, "sample"), (rows.width, "feature")):
+            if count == 0:
+                shape = (rows.n_rows, rows.width)
+                raise InputError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+        names = tuple(getattr(X, "columns", ()))
+        return cls(
+            rows.width, names if names and all(isinstance(name, str) for name in names) else None
+        ), rows
+
+    def batches(self, X: Any, size: int) -> list[Rows]:
+        """Check the input, and cut it into parts for `encode`."""
+        if self.names and hasattr(X, "columns") and tuple(X.columns) != self.names:
+            if missing := [name for name in self.names if name not in X.columns]:
+                raise InputError(f"X lacks the columns {listing(missing)}, which the model was trained on.")
+            X = X[list(self.names)]
+        rows = as_rows(X)
+        if rows.width != self.width:
+            raise InputError(
+                f"X has {rows.width} features, but taxolearn is expecting {self.width} features as input, "
+                "as in training. Build both matrices in the same way."
+            )
+        return [rows] if rows.n_rows <= size else [rows.take(part) for part in slices(rows.n_rows, size)]
+
+    def encode(self, batch: Rows) -> tuple[Rows, np.ndarray]:
+        """The rows, and word counts as for a text: one word, which is known unless the row is all zeros."""
+        words = np.ones((batch.n_rows, 2), np.int64)
+        words[:, 1] = batch.starts[1:] > batch.starts[:-1]
+        return batch, words

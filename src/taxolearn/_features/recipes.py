@@ -1,0 +1,26 @@
+"""Which n-grams suit a column of text."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+from taxolearn._core.errors import InputError, check_choice
+from taxolearn._features.ngrams import Recipe
+
+_LONG_TEXT = 400  # mean characters. A long text has enough whole words, and ten times the n-grams
+
+
+def choose_recipe(texts: Sequence[str], word_pairs: Any = "auto", char_ngrams: Any = "auto") -> Recipe:
+    check_choice("word_pairs", word_pairs, ["auto", True, False])
+    short = sum(map(len, texts)) <= _LONG_TEXT * len(texts)
+    pairs = short if word_pairs == "auto" else word_pairs
+    match char_ngrams:
+        case "auto":
+            return Recipe(pairs, 4, 4) if short else Recipe(pairs, 0, 0)
+        case None:
+            return Recipe(pairs, 0, 0)
+        case (Integral() as shortest, Integral() as longest) if 1 <= int(shortest) <= int(longest) <= 16:
+            return Recipe(pairs, int(shortest), int(longest))
+    raise InputError(
+        f'char_ngrams must be "auto", None or lengths up to 16 such as (3, 5), not {char_ngrams!r}.'
+    )

@@ -1,0 +1,99 @@
+"""Features of a table: its columns of text, numbers and categories, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from taxolearn._core.errors import InputError
+from taxolearn._core.rows import Rows
+from taxolearn._core.stored import require
+from taxolearn._core.workers import slices
+from taxolearn._features.columns import CategoryColumn, NumberColumn
+from taxolearn._features.frames import Columns, as_categories, as_numbers, as_texts, columns_of, holds_numbers
+from taxolearn._features.ngrams import Recipe
+from taxolearn._features.text import TextColumn
+
+Encoder = TextColumn | NumberColumn | CategoryColumn
+
+_READERS: dict[type, Any] = {TextColumn: as_texts, NumberColumn: as_numbers, CategoryColumn: as_categories}
+
+
+def typed_columns(columns: Columns, text_names: Collection[str]) -> tuple[Columns, dict[str, type]]:
+    """Decide what each column is, and clean its cells. Besides the texts there are numbers and categories."""
+    kinds: dict[str, type] = {
+        name: TextColumn if name in text_names else NumberColumn if holds_numbers(cells) else CategoryColumn
+        for name, cells in columns.items()
+    }
+    return {name: _READERS[kinds[name]](cells, name) for name, cells in columns.items()}, kinds
+
+
+@dataclass(frozen=True, eq=False)
+class TableFeatures:
+    names: tuple[str, ...]
+    encoders: tuple[Encoder, ...]
+
+    def __post_init__(self) -> None:
+        require(0 < len(self.names) == len(self.encoders), "an encoder for each column")
+        require(all(type(encoder) in _READERS for encoder in self.encoders), "known encoders")
+
+    @classmethod
+    def fit(
+        cls, columns: Columns, kinds: dict[str, type], recipes: dict[str, Recipe], threads: int
+    ) -> tuple[TableFeatures, Rows]:
+        """`columns` and `kinds` come from `typed_columns`; each text column has a recipe."""
+        encoders, parts = [], []
+        for name, cells in columns.items():
+            if name in recipes:
+                encoder, rows = TextColumn.fit(cells, recipes[name], threads)
+            else:
+                encoder = kinds[name].fit(cells)  # type: ignore[attr-defined]
+                rows = encoder.encode(cells)  # type: ignore[assignment]
+            encoders.append(encoder)
+            parts.append(rows)
+        features = cls(tuple(columns), tuple(encoders))
+        if features.width == 0:
+            raise InputError("There is not one word in the training texts. Check which column holds them.")
+        return features, features.joined(parts)
+
+    @cached_property
+    def width(self) -> int:
+        return sum(encoder.width for encoder in self.encoders)
+
+    @cached_property
+    def text_names(self) -> tuple[str, ...]:
+        pairs = zip(self.names, self.encoders, strict=True)
+        return tuple(name for name, encoder in pairs if isinstance(encoder, TextColumn))
+
+    def batches(self, X: Any, size: int) -> list[list[Any]]:
+        """Check the input, and cut it into parts for `encode`."""
+        pairs = zip(self.encoders, columns_of(X, self.names).items(), strict=True)
+        columns = [_READERS[type(encoder)](cells, name) for encoder, (name, cells) in pairs]
+        return [[cells[part] for cells in columns] for part in slices(len(columns[0]), size)]
+
+    def encode(self, batch: list[Any]) -> tuple[Rows, np.ndarray]:
+        """The rows, and each row's number of words and of known words. With no texts, both are 1."""
+        parts, words = [], np.full((len(batch[0]), 2), int(not self.text_names), np.int64)
+        for encoder, cells in zip(self.encoders, batch, strict=True):
+            if isinstance(encoder, TextColumn):
+                rows, counts = encoder.encode(cells)
+                words += counts
+            else:
+                rows = encoder.encode(cells)
+            parts.append(rows)
+        return self.joined(parts), words
+
+    def joined(self, parts: Sequence[Rows]) -> Rows:
+        """Each text column weighs the same, and all other columns together weigh as much as one of them."""
+        if len(parts) == 1:
+            return parts[0]
+        n_others = len(self.names) - len(self.text_names)
+        scale = 1 / np.sqrt(len(self.text_names) + bool(n_others))
+        scales = [scale if name in self.text_names else scale / np.sqrt(n_others) for name in self.names]
+        matrices = [part.matrix * np.float32(scale) for part, scale in zip(parts, scales, strict=True)]
+        return Rows.of(sparse.hstack(matrices, format="csr"))

@@ -1,0 +1,34 @@
+"""Everything that a model file may hold, under the names that the file uses. Names and fields are permanent."""
+
+from taxolearn._confidence.calibration import Calibration
+from taxolearn._confidence.label_sets import SetRule
+from taxolearn._decision.certificate import Certificate, Outcomes
+from taxolearn._features.columns import CategoryColumn, NumberColumn
+from taxolearn._features.matrix import MatrixFeatures
+from taxolearn._features.table import TableFeatures
+from taxolearn._features.text import TextColumn
+from taxolearn._model.model import Model, Settings
+from taxolearn._packed.block import Blocks
+from taxolearn._packed.scaling import Scaling
+from taxolearn._search.forest import Forest
+from taxolearn._structure.label_tree import LabelTree
+from taxolearn._taxonomy.labels import Labels
+
+PARTS: dict[str, type] = {
+    "blocks": Blocks,
+    "calibration": Calibration,
+    "category_column": CategoryColumn,
+    "certificate": Certificate,
+    "forest": Forest,
+    "label_tree": LabelTree,
+    "labels": Labels,
+    "matrix_features": MatrixFeatures,
+    "model": Model,
+    "number_column": NumberColumn,
+    "outcomes": Outcomes,
+    "scaling": Scaling,
+    "set_rule": SetRule,
+    "settings": Settings,
+    "table_features": TableFeatures,
+    "text_column": TextColumn,
+}

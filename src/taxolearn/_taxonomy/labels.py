@@ -1,0 +1,212 @@
+"""A user's labels, in whatever form they came, and their numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from taxolearn._core.errors import InputError, listing
+from taxolearn._core.rows import offsets
+from taxolearn._core.stored import require
+from taxolearn._files.ids import as_id
+from taxolearn._taxonomy.ancestry import ancestor_matrix
+from taxolearn._taxonomy.taxonomy import Taxonomy, check_known
+
+SINGLE, LISTS, SETS, DENSE, SPARSE = FORMS = ("single", "lists", "sets", "dense", "sparse")
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    values: tuple[Any, ...]  # the user's own, by label number
+    form: str  # of y, and so of predictions
+    taxonomy: Taxonomy | None
+    indicator_type: str = "int64"
+
+    def __post_init__(self) -> None:
+        require(self.form in FORMS and np.dtype(self.indicator_type).kind in "biuf", "a known form of labels")
+        require(len(set(self.ids)) == len(self.values) > 0, "distinct labels")
+        if self.taxonomy is not None:
+            check_known(self.taxonomy, self.ids)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def exclusive(self) -> bool:
+        return self.form == SINGLE
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        # Texts stay objects: a fixed-width array would give every prediction the longest label's size.
+        kinds = set(map(type, self.values))
+        return np.array(self.values, None if len(kinds) == 1 and str not in kinds else object)
+
+    @cached_property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(map(as_id, self.values))
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {label_id: number for number, label_id in enumerate(self.ids)}
+
+    @cached_property
+    def hierarchy(self) -> Taxonomy:
+        """The taxonomy; without one, every label is a root."""
+        return self.taxonomy or Taxonomy(dict.fromkeys(self.ids, ()))
+
+    @cached_property
+    def ancestry(self) -> sparse.csr_array:
+        """Labels by the hierarchy's nodes: 1 where the label is the node or lies below it."""
+        return ancestor_matrix(self.hierarchy, self.ids)
+
+    def value_of(self, node: str) -> Any:
+        """An id in the type of the user's labels, where that type can spell it."""
+        if node in self.numbers:
+            return self.values[self.numbers[node]]
+        numeric = type(self.values[0]) is int and node.isdecimal() and str(int(node)) == node
+        return int(node) if numeric else node
+
+    def extended(self, nodes: Iterable[str], Y: sparse.csr_array) -> tuple[Labels, sparse.csr_array]:
+        """Add labels that no row has, and renumber `Y` to match."""
+        values = _sorted({*self.values, *map(self.value_of, nodes)})
+        wider = replace(self, values=tuple(values))
+        renumbered = np.array([wider.numbers[label_id] for label_id in self.ids], np.int32)
+        return wider, indicator(Y.indptr, renumbered[Y.indices], len(wider))
+
+    def under(self, nodes: Any) -> np.ndarray:
+        """Which labels lie at or below one node, or any of several."""
+        chosen = np.zeros(len(self.hierarchy), np.float32)
+        chosen[[self.hierarchy.index(node) for node in (nodes if _is_collection(nodes) else [nodes])]] = 1
+        return self.ancestry @ chosen > 0
+
+    def named(self, numbers: np.ndarray) -> np.ndarray:
+        """The labels for these numbers; -1 gives None."""
+        if numbers.size and numbers.min() < 0:
+            return np.where(numbers < 0, None, self.classes[numbers])  # type: ignore[call-overload]
+        return self.classes[numbers]
+
+    def in_own_form(self, Y: sparse.csr_array) -> Any:
+        """Label sets in the form that y had."""
+        if self.form in (DENSE, SPARSE):
+            matrix = Y.astype(self.indicator_type)
+            return matrix.toarray() if self.form == DENSE else matrix
+        collect = set if self.form == SETS else list
+        values = self.classes[Y.indices].tolist()
+        return [collect(values[start:end]) for start, end in pairwise(Y.indptr)]
+
+    def id_lists(self, y: Any) -> list[list[str]]:
+        """The ids of each row of new labels, in any form. They need not be labels of this model."""
+        if is_indicator(y) and self.form in (DENSE, SPARSE):
+            found, Y = read_labels(y, None, self.values)
+        else:
+            found, Y = read_labels(y, None)
+        ids = [found.ids[number] for number in Y.indices]
+        return [ids[start:end] for start, end in pairwise(Y.indptr)]
+
+
+def is_indicator(y: Any) -> bool:
+    return sparse.issparse(y) or (len(getattr(y, "shape", ())) == 2 and y.shape[1] != 1)
+
+
+def indicator(starts: Any, numbers: np.ndarray, n_labels: int) -> sparse.csr_array:
+    ones = np.ones(len(numbers), bool)
+    index = np.int32 if len(numbers) < 2**31 else np.int64
+    return sparse.csr_array(
+        (ones, numbers.astype(index), np.asarray(starts, index)), (len(starts) - 1, n_labels)
+    )
+
+
+def read_labels(
+    y: Any, taxonomy: Taxonomy | None, classes: Sequence[Any] | None = None
+) -> tuple[Labels, sparse.csr_array]:
+    """Number the labels of `y`, and mark them in a matrix of rows by labels."""
+    if is_indicator(y):
+        return _read_indicator(y, taxonomy, classes)
+    if classes is not None:
+        raise InputError("classes names the columns of an indicator matrix, but y is not one. Leave it out.")
+    rows = y if isinstance(y, list | tuple) else np.asarray(y)
+    if isinstance(rows, np.ndarray):
+        if rows.ndim == 0:
+            raise InputError(f"y must hold a label, or a list of labels, for each row, not {listing([y])}.")
+        if rows.ndim == 2 and rows.shape[1] != 1:
+            return _read_indicator(rows, taxonomy, None)
+        rows = rows.ravel().tolist()
+    kinds = set(map(type, rows))
+    if any(issubclass(kind, _COLLECTIONS) for kind in kinds):
+        form = SETS if kinds <= {set, frozenset} else LISTS
+        rows = [row if _is_collection(row) else [row] for row in rows]
+        flat, starts = list(chain.from_iterable(rows)), offsets(list(map(len, rows)))
+    else:
+        form, flat, starts = SINGLE, list(rows), np.arange(len(rows) + 1)
+    ids = _ids_of(flat, starts)
+    values = _sorted({label_id: _plain(value) for value, label_id in ids.items()}.values())
+    labels = Labels(tuple(values), form, taxonomy)
+    numbers = {value: labels.numbers[label_id] for value, label_id in ids.items()}
+    Y = indicator(starts, np.fromiter(map(numbers.__getitem__, flat), np.int32, len(flat)), len(labels))
+    Y.sum_duplicates()
+    return labels, Y
+
+
+def _ids_of(flat: list[Any], starts: np.ndarray) -> dict[Any, str]:
+    """The id of each distinct label."""
+    try:
+        ids = {value: as_id(value) for value in dict.fromkeys(flat)}
+    except TypeError as error:
+        raise InputError(f"A label must be a text or a whole number ({error}).") from error
+    if not ids:
+        raise InputError("No row has a label. Give at least one.")
+    for value, label_id in ids.items():
+        plain = _plain(value)
+        if label_id and (isinstance(plain, str | int) or (isinstance(plain, float) and plain.is_integer())):
+            continue
+        row = (
+            np.searchsorted(starts, next(at for at, other in enumerate(flat) if other is value), "right") - 1
+        )
+        if label_id == "" or type(value).__name__ == "NAType":
+            raise InputError(
+                f"y has no label (empty, None or NaN) in row {row}, counting from 0. Drop the row."
+            )
+        raise InputError(
+            f"Unknown label type: y has {value!r} in row {row}, but a label is a text or a whole number, not "
+            "a continuous value. Read codes such as 01.10 as text."
+        )
+    return ids
+
+
+def _read_indicator(y: Any, taxonomy: Taxonomy | None, classes: Any) -> tuple[Labels, sparse.csr_array]:
+    names = getattr(y, "columns", range(y.shape[1])) if classes is None else classes
+    values = tuple(map(_plain, names))
+    if len(values) != y.shape[1] or len(set(map(as_id, values))) != len(values) or not values:
+        raise InputError(
+            f"y has {y.shape[1]} columns, which need as many distinct classes, not {len(values)}."
+        )
+    matrix = y if sparse.issparse(y) else np.asarray(y)
+    Y = sparse.csr_array(matrix, copy=True) if matrix.dtype.kind in "biuf" else None
+    if Y is None or not np.isin(Y.data, (0, 1)).all():
+        raise InputError(
+            "Unknown label type: a two-dimensional y is an indicator matrix and holds only 0 and 1. "
+            "For several labels a row, give a list of lists, such as y.tolist()."
+        )
+    Y.sum_duplicates()
+    Y.eliminate_zeros()
+    labels = Labels(values, SPARSE if sparse.issparse(y) else DENSE, taxonomy, Y.dtype.name)
+    return labels, indicator(Y.indptr, Y.indices, len(labels))
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, _COLLECTIONS)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _sorted(values: Iterable[Any]) -> list[Any]:
+    return sorted(values, key=lambda value: (isinstance(value, str), value))
