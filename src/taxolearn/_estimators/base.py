@@ -24,6 +24,7 @@ from taxolearn._features.matrix import MatrixFeatures
 from taxolearn._features.table import TableFeatures
 from taxolearn._model.calibrating import calibrated_on
 from taxolearn._model.deciding import CONFIDENCE_LEVEL, decide
+from taxolearn._model.explaining import Explanation, explain
 from taxolearn._model.file import write_model
 from taxolearn._model.model import Model, Settings
 from taxolearn._model.scorer import Scorer
@@ -102,6 +103,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if promise.rows < promise.rows_needed:
             warnings.warn(str(promise), stacklevel=2)
         return decide(model, X, promise, k, model.allowed(within, outside), self._threads)
+
+    def explain(self, row: Any) -> Explanation:
+        """The path to one row's answer, the words for and against at each step, and the runner-up."""
+        return explain(self._fitted(), row)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose best label is a true one."""

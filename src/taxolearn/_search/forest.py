@@ -7,11 +7,13 @@ import numpy as np
 
 from taxolearn._core.rows import Rows
 from taxolearn._core.simd import LANES
+from taxolearn._core.steps import Step
 from taxolearn._core.stored import require
 from taxolearn._packed.block import Blocks, block_starts
 from taxolearn._packed.scaling import Scaling
 from taxolearn._search.index import Index, build_index
 from taxolearn._search.search import Plan, search
+from taxolearn._search.tracing import trace
 from taxolearn._structure.label_tree import INNER, LabelTree
 
 _POOLED_DEPTH = 10
@@ -41,6 +43,9 @@ class Forest:
     def costs(self, X: Rows) -> np.ndarray:
         """How many classifiers finding each row's best label evaluates."""
         return self._search(X, 1, None)[2]
+
+    def steps(self, x: Rows, label: int) -> list[Step]:
+        return trace(self.trees[0], self.blocks, self.scaling.center, self.n_labels, x, label)
 
     def _search(self, X: Rows, k: int, allowed: np.ndarray | None) -> tuple[np.ndarray, ...]:
         X = self.scaling.centered(X)
