@@ -24,7 +24,8 @@ _KINDS = {
 def read_arff(source: Source) -> Table:
     stripped = ((number, line.strip()) for number, line in enumerate(source.lines(), 1))
     lines = ((number, line) for number, line in stripped if line and not line.startswith("%"))
-    names, kinds, classes = [], [], []
+    names: list[str] = []
+    kinds, classes = [], []
     zeros: list[Any] = []  # what a sparse row means by leaving a value out
     for number, line in lines:
         if line.lower().startswith("@data"):

@@ -58,7 +58,7 @@ def open_rows(
 
 def _headless_format(source: Source, layout: Layout, expected: Expected) -> str | None:
     """Without labels, a file may no longer show the format that its model was trained on."""
-    if source.suffix in (".csv", ".tsv") or source.options.header_row is not None:
+    if source.suffix in (".csv", ".tsv") or source.options.header_row is not None or "text_in_file" in layout:
         return None
     if "width" in layout:
         return "libsvm" if layout["format"] == "libsvm" and ":" not in source.sample else None
@@ -79,7 +79,7 @@ def with_text_columns(layout: Layout, text: Sequence[str]) -> Layout:
 def headings_of(layout: Layout) -> list[str]:
     if "width" in layout:
         return []
-    return [*layout.get("text_in_file", layout["text"]), *layout["numeric"], *layout["categorical"]]
+    return [*(layout.get("text_in_file") or layout["text"]), *layout["numeric"], *layout["categorical"]]
 
 
 def read_batches(

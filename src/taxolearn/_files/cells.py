@@ -11,11 +11,12 @@ from typing import Any
 from taxolearn._files.ids import as_id
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NEGATIVE = re.compile(r"-(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+_NEGATIVE = re.compile(r"-(\d++[.,]?\d*+|\.\d+)([eE][-+]?\d+)?")
 _MISSING = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _NUMBERS = {
     mark: re.compile(
-        rf"[-+−]?(([1-9]\d{{0,2}}([{group} \xa0\u202f'’]\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
+        rf"[-+−]?(([1-9]\d{{0,2}}([{group} \xa0\u202f'’]\d{{3}})+|\d+)"
+        rf"([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?"
     )
     for mark, group in (".,", ",.")
 }

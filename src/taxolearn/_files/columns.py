@@ -86,9 +86,11 @@ def _usual_inputs(table: Table, rows: Sequence[Row], others: list[int]) -> tuple
 
 
 def _numeric_share(rows: Sequence[Row], at: int) -> float:
+    """Amounts like "$5" count, so that they are pointed at rather than taken for categories."""
+    sample = (cells[at] for _, cells in rows[:: len(rows) // 2000 + 1])
+    bare = (cell.strip("$€£¥% ") if isinstance(cell, str) else cell for cell in sample)
     numbers = [
-        number if (number := as_float(cells[at], ".")) is not None else as_float(cells[at], ",")
-        for _, cells in rows[:: len(rows) // 2000 + 1]
+        number if (number := as_float(cell, ".")) is not None else as_float(cell, ",") for cell in bare
     ]
     present = [number for number in numbers if number is None or not math.isnan(number)]
     return sum(number is not None for number in present) / len(present) if present else 1.0

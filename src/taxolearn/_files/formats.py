@@ -30,7 +30,7 @@ def detect_format(source: Source) -> str:
         return "sheet"
     if head.startswith(b"PAR1") and b"\0" in head:
         return "parquet"
-    if "\0" in source.sample[:200]:
+    if source.sample[:1000].count("\0") > 3:
         raise source.error("It is neither text nor a known format. Save it as CSV, xlsx or Parquet.")
     if source.suffix in _ENDINGS:
         return _ENDINGS[source.suffix]

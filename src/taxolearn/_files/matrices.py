@@ -59,7 +59,8 @@ def libsvm_blocks(source: Source) -> Iterator[Matrix]:
         if fault >= 0:
             token = text[fault : fault + 60].split(b" ")[0].split(b"\n")[0]
             raise _bad_token(source, token.decode(errors="replace"), first + text.count(b"\n", 0, fault))
-        lines, ends = [], [0]
+        ends = [0]
+        lines: list[int] = []
         labels: list[Any] = []
         for line, (start, stop, end) in enumerate(spans.tolist(), first):
             if line <= header_line:

@@ -22,9 +22,10 @@ def skos_outline(source: Source, language: str | None) -> Outline:
     links |= {(child, parent) for parent, child in graph.subject_objects(skos.narrower)}
     concepts = set(graph.subjects(rdflib.RDF.type, skos.Concept))
     concepts |= {node for link in links for node in link if (node, skos.prefLabel, None) in graph}
-    concepts -= {
-        node for node, flag in graph.subject_objects(rdflib.OWL.deprecated) if str(flag) in ("true", "1")
-    }
+    marks = graph.subject_objects(rdflib.OWL.deprecated)
+    retired = {node for node, mark in marks if str(mark) in ("true", "1")}
+    # A deprecated concept stays while live ones hang from it.
+    concepts -= retired - {parent for child, parent in links if child in concepts and child not in retired}
     if not concepts:
         raise source.error("It has no skos:Concept. Export the vocabulary as SKOS.")
 
@@ -123,4 +124,4 @@ def _quoted(value: str) -> str:
 
 
 def _unescaped(text: str) -> str:
-    return as_id(re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t", "W": " "}.get(m[1], m[1]), text))
+    return as_id(re.sub(r"\\(.)", lambda m: {"n": "\n", "t": "\t", "W": " "}.get(m[1], m[1]), text)).strip()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from taxolearn._core.errors import InputError, listing
-from taxolearn._core.limits import MAX_DEPTH, MAX_NODES
+from taxolearn._core.limits import MAX_DEPTH, MAX_ID, MAX_NODES
 
 PATH_JOINT = " > "
 
@@ -18,6 +18,8 @@ class Outline:
     descriptions: dict[str, str] = field(default_factory=dict)
 
     def add(self, node: str, parent: str | None = None, name: str = "") -> None:
+        if len(node) > MAX_ID:
+            raise InputError(f"The id or path {listing([node[:200]])} is longer than {MAX_ID:,} characters.")
         above = self.parents.setdefault(node, [])
         if parent and parent not in above[-1:]:
             above.append(parent)

@@ -184,7 +184,7 @@ class _Metered(io.RawIOBase):
 
 @contextmanager
 def open_source(path: str | os.PathLike[str], options: TableOptions) -> Iterator[Source]:
-    """Standard input ("-") and pipes go through a temporary file, since telling a form takes a second look."""
+    """Standard input ("-") and pipes go through a temporary file, since they cannot be read twice."""
     name = "standard input" if path == "-" else os.fspath(path)
     with ExitStack() as stack:
         try:

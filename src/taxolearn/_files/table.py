@@ -53,7 +53,7 @@ class Expected:
 
     is_heading: Callable[[str], bool]
     least: int  # so many such cells make a row the header
-    is_data: Callable[[Sequence[Row]], bool] = lambda _rows: False  # whether the first row is no header
+    is_data: Callable[[Sequence[Row]], bool] | None = None  # tells whether a header is lacking
 
     @classmethod
     def named(cls, names: Iterable[str]) -> "Expected":
@@ -88,8 +88,10 @@ def grid_table(source: Source, form: str, grid: Iterator[Row], expected: Expecte
     if start == len(sample):
         raise source.error(f"It has no header. Check the file, or {source.options.flag('header_row')}.")
     line, header = sample[start]
-    if header_row == 0 or (header_row is None and not expected.hits(header) and expected.is_data(sample)):
-        sample += grid  # only the longest row tells the width
+    is_doubtful = header_row is None and not expected.hits(header)
+    if header_row == 0 or (is_doubtful and expected.is_data and expected.is_data(sample)):
+        if expected.is_data:
+            sample += grid  # a taxonomy's rows differ in length, and the longest tells the width
         header, body = [""] * max(len(cells) for _, cells in sample), sample[start:]
         form += ", no header"
     else:

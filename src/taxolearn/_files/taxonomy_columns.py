@@ -55,7 +55,7 @@ class Columns:
         return None if heading is None else self.named(heading, option)
 
     def ids(self, taken: Sequence[Column]) -> Column | None:
-        """A column with another code in nearly each row. A code goes before a key, and that before a count."""
+        """A column with another code in nearly each row. A code beats a key, and that a row count."""
         if given := self.given("id"):
             return given
 
@@ -152,5 +152,5 @@ def _without_footnotes(names: list[str]) -> list[str]:
     marks = [match[0] if (match := re.search(r"(?<=[a-z)])[A-Z]$", name)) else "" for name in names]
     for mark, count in Counter(filter(None, marks)).most_common(1):
         if count >= max(10, len(names) / 10):
-            return [re.sub(rf"(?<=[^A-Z]){mark}$", "", name).strip() for name in names]
+            return [re.sub(rf"(?<=[^A-Z ]){mark}$", "", name).strip() for name in names]
     return names

@@ -64,7 +64,8 @@ def _is_record(value: Any) -> bool:
 
 def _children(record: dict[str, Any]) -> list[Any]:
     """Those under a usual key, or else under any key that holds records. Parts are another relation."""
-    usual, others = [], []
+    usual: list[Any] = []
+    others: list[Any] = []
     for key, value in record.items():
         words = words_of(key) or [""]
         if not isinstance(value, list | dict) or role_of(key) in ("parent", "synonyms"):

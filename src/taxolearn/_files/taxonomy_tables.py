@@ -23,6 +23,8 @@ def _starts_with_data(sample: Sequence[Row]) -> bool:
     """The first row is no header if it starts with a code, holds a path, or shares a cell with later rows."""
     rows = [texts for _, cells in sample if any(texts := [as_text(cell).strip() for cell in cells])]
     first = next(row for row in rows if sum(map(bool, row)) >= min(2, sum(map(bool, rows[-1]))))
+    if sum(map(bool, first)) == 1 < max(map(len, rows)) and not is_heading("".join(first)):
+        return True  # the top of a staircase
     later = {cell for row in rows if row is not first for cell in row if cell}
     if any(role_of(cell) in ("id", "path", "name", "parent") for cell in first) and first[0] not in later:
         return first[0][:1].isdigit()
@@ -102,7 +104,7 @@ def _bare_links(columns: Columns) -> tuple[Column, Column] | None:
     first, second = sorted(columns.filled, key=lambda column: len(column.values))
     linked = {a for a, b in zip(first.cells, second.cells, strict=True) if a != b} & second.values
     is_asked = columns.options.format in ("parents", "edges")
-    return (first, second) if is_asked or 2 * len(linked) >= len(first.values) else None
+    return (first, second) if is_asked or 3 * len(linked) >= len(first.values) else None
 
 
 def _by_paths(columns: Columns) -> Outline | None:

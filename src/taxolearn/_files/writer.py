@@ -42,7 +42,7 @@ def check_output(target: Target, inputs: Iterable[Target] = ()) -> None:
 def write_table(
     target: Target, columns: Sequence[str], *, inputs: Iterable[Target] = (), protect_formulas: bool = True
 ) -> Iterator[Write]:
-    """Yield a function that takes rows. The ending tells the format; None or "-" is CSV on standard output."""
+    """Yield a function that takes rows. The ending tells the format; None or "-" is standard output."""
     check_output(target, inputs)
     ending = format_suffix(target or "")
     if ending not in _ENDINGS:

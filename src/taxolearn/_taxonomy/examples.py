@@ -252,7 +252,8 @@ def _finished(rows: _Rows, y: list[list[str]], keep: list[bool], taxonomy: Taxon
     summary += f", {len(keep) - len(y):,} skipped."
     if empty := sum(not row for row in y):
         rows.notes.append(
-            f"With no label in {_count(empty, 'row')}, the task is multi-label; --unlabelled skip leaves such rows out."
+            f"With no label in {_count(empty, 'row')}, the task is multi-label; "
+            "--unlabelled skip leaves such rows out."
         )
     return Examples(
         X=X,

@@ -214,8 +214,8 @@ def _children_of(parents: Mapping[str, Sequence[str]]) -> dict[str, tuple[str, .
                 undefined.setdefault(parent, node)
     if undefined:
         raise InputError(
-            f"These parents are never defined: {listing(undefined)} (named by {listing(undefined.values())}). "
-            "Add them as categories, or correct their ids."
+            f"These parents are never defined: {listing(undefined)} "
+            f"(named by {listing(undefined.values())}). Add them as categories, or correct their ids."
         )
     return {node: tuple(below) for node, below in children.items()}
 
