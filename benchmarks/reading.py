@@ -35,7 +35,8 @@ def compare(path: Path) -> str:
     np.testing.assert_allclose(ours.data, theirs.data, rtol=1e-6)
     our_time, their_time = (min(timeit.repeat(read, number=1, repeat=3)) for read in readers)
     megabytes = path.stat().st_size / 1e6
-    return f"| {path.name} | {megabytes:.0f} | {our_time:.2f} | {their_time:.2f} | {their_time / our_time:.1f}× |"
+    times = f"{our_time:.2f} | {their_time:.2f} | {their_time / our_time:.1f}×"
+    return f"| {path.name} | {megabytes:.0f} | {times} |"
 
 
 def main() -> None:

@@ -29,6 +29,8 @@ FORMS = {
     "declared.csv": "sep=|\r\ntext|label\r\nCafé, bar|0101\r\nNA|b\r\nnull|b\r\n",
     "spaced.csv": 'label, text\n0101, "Café, bar"\nb, NA\nb, null\n',
     "tabs.txt": "text\tlabel\nCafé, bar\t0101\nNA\tb\nnull\tb\n",
+    "fenced.csv": f"```csv\n{CLEAN}```\n",
+    "array.jsonl": json.dumps(RECORDS),
     "decomposed.csv": unicodedata.normalize("NFD", CLEAN),
     **{f"{code}.csv": CLEAN.encode(code) for code in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
     **{f"packed.csv.{m.__name__}": m.compress(CLEAN.encode()) for m in (gzip, bz2, lzma)},
@@ -73,14 +75,14 @@ def test_sheets(workbook):
     examples = read_examples(workbook(notes=[["Read me"]], data=rows))
     assert (examples.y, examples.lines) == (["111110"], [4])
     two = workbook(old=rows, new=[["text", "label"], ["mine", 21]])
-    with pytest.raises(InputError, match="'old', 'new'.*--sheet"):
+    with pytest.raises(InputError, match=r"'old', 'new'.*--sheet"):
         read_examples(two)
     assert read_examples(two, sheet="New").y == read_examples(two, sheet=2).y == ["21"]
 
 
 def test_other_code_pages(file):
     text = "Выращивание зерновых культур и разведение крупного рогатого скота"
-    assert read_examples(file("a.csv", f"text,label\n{text},a".encode("cp1251"))).X == {"text": [text]}
+    assert {"text": [text]} == read_examples(file("a.csv", f"text,label\n{text},a".encode("cp1251"))).X
     assert read_examples(file("a.csv", "text,label\nč,a".encode("cp1250")), encoding="cp1250").X["text"] == [
         "č"
     ]
@@ -88,6 +90,10 @@ def test_other_code_pages(file):
 
 def test_stray_quotes_in_tsv_are_text(file):
     assert read_examples(file("a.tsv", 'text\tlabel\n"Big\ta\n12" pipe\tb')).X["text"] == ['"Big', '12" pipe']
+
+
+def test_labels_that_look_alike_are_pointed_out(file):
+    assert "'FOOD', 'Food' are two" in read_examples(file("a.csv", "text,label\na,Food\nb,FOOD")).summary
 
 
 def test_label_lists_and_rows_with_none(file):
@@ -134,13 +140,14 @@ def test_feature_columns_and_a_remembered_layout(file):
 
 def test_a_doubtful_number_needs_the_flag(file):
     path = file("a.csv", 'size,label\n"1,234",a\n5,b')
-    with pytest.raises(InputError, match="line 2.*--decimal"):
+    with pytest.raises(InputError, match=r"line 2.*--decimal"):
         read_examples(path)
     assert [read_examples(path, decimal=mark).X["size"][0] for mark in ".,"] == [1234, 1.234]
 
 
 def test_arff_trees_and_dags(file):
-    head = "% note\n@RELATION r\n@ATTRIBUTE 'a b' numeric\n@attribute c {x,'y, z'}\n@attribute class hierarchical "
+    head = "% note\n@RELATION r\n@ATTRIBUTE 'a b' numeric\n@attribute c {x,'y, z'}\n"
+    head += "@attribute class hierarchical "
     tree = read_examples(file("t.arff", head + "1,1/1,2/1\n@DATA\n?,'y, z',1/1@2\n{2 2/1}"))
     assert (tree.y, tree.X["c"], tree.X["a b"][1]) == ([["1/1", "2"], ["2/1"]], ["y, z", "x"], 0)
     assert tree.taxonomy.parents("2/1") == ("2",)
@@ -157,7 +164,7 @@ def test_any_quoted_arff_string_reads_back(tmp_path_factory, texts, is_sparse):
     path.write_text(
         f"@attribute a string\n@attribute b string\n@attribute c {{x,y}}\n@data\n{row.format(*quoted)}"
     )
-    assert read_examples(path).X == {"a": texts[:1], "b": texts[1:]}
+    assert {"a": texts[:1], "b": texts[1:]} == read_examples(path).X
 
 
 @pytest.mark.parametrize(
@@ -170,13 +177,14 @@ def test_any_quoted_arff_string_reads_back(tmp_path_factory, texts, is_sparse):
         ("text,text,label\na,b,c\n", "Several columns"),
         ("text,label\n", "no rows"),
         ("size,label\n1,a\n2,a\nbig,b\n", "line 4: 'big'"),
+        ("size,label\n$1,a\n$2,a\n", "line 2.*not a finite number"),
         ('{"text": "a", "label": "b"}\n{"text": \n', "line 2"),
         ("text,label\nééé,a\n".encode() + b"\xff,b", "line 3.*--encoding"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (b"PK\x03\x04 no archive", "damaged"),
         ("text,label\n" + "x" * 10_000_001 + ",a", "longer than"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_refusals(file, content, message):
     with pytest.raises(InputError, match=message):

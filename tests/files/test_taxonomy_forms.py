@@ -15,14 +15,16 @@ FORMS = {
     "10,2,z,A,Nuts\n11,1,B,,Tools\n12,2,w,B,Saws",
     "float-parents.csv": ",id,parent_id,title\n0,1,0,Food\n1,2,1.0,Fruit\n2,3,2.0,Apples\n3,4,1.0,Nuts\n"
     "4,5,NULL,Tools\n5,6,5.0,Saws",
-    "two-headers.tsv": "Relational ID System\t\t\tContent Tiers\t\t\nUnique ID\tParent\tName\tTier 1\tTier 2\tTier 3\n"
+    "two-headers.tsv": "Relational ID System\t\t\tContent Tiers\t\t\n"
+    "Unique ID\tParent\tName\tTier 1\tTier 2\tTier 3\n"
     "1\t\tFood\tFood\n2\t1\tFruit\tFood\tFruit\n3\t2\tApples\tFood\tFruit\tApples\n4\t1\tNuts\tFood\tNuts\n"
     "5\t\tTools\tTools\nQX7\t5\tSaws\tTools\tSaws",
     "links.csv": "child;parent\nFruit;Food\nApples;Fruit\nNuts;Food\nSaws;Tools",
     "bare-links.csv": "Food,Fruit\nFruit,Apples\nFood,Nuts\nTools,Saws",
     "links.txt": "Food Fruit\nFruit Apples\nFood Nuts\nTools Saws",
     "paths.txt": "# version 2\nFood\nFood > Fruit > Apples\nFood > Nuts\nTools > Saws",
-    "id-paths.txt": "1 - Food\n32 - Food > Fruit\n3 - Food > Fruit > Apples\n4 - Food > Nuts\n5 - Tools > Saws",
+    "id-paths.txt": "1 - Food\n32 - Food > Fruit\n3 - Food > Fruit > Apples\n4 - Food > Nuts\n"
+    "5 - Tools > Saws",
     "paths.csv": "Category\nFood > Fruit > Apples\nFood > Nuts\nTools > Saws",
     "bare-paths.csv": "Food\nFood > Fruit > Apples\nFood > Nuts\nTools > Saws",
     "levels.csv": "Level 1,Level 2,Level 3\nFood,Fruit,Apples\nFood,Nuts,\nTools,Saws,",
@@ -35,18 +37,22 @@ FORMS = {
     "stairs.csv": "Our list,,,\n\nMajor,Minor,Detail,\n1-0,,,Food\n,7-1,,Fruit\n,,8-1,Apples\n,7-2,,Nuts\n"
     "2-0,,,Tools\n,9-1,,Saws",
     "name-stairs.csv": "Food,,\n,Fruit,\n,,Apples\n,Nuts,\nTools,,\n,Saws,",
-    "codes.csv": "Level,ISCO 08 Code,Title EN\n1,1,Food\n2,11,Fruit\n3,111,Apples\n2,12,Nuts\n1,0,Tools\n2,01,Saws",
+    "codes.csv": "Level,ISCO 08 Code,Title EN\n1,1,Food\n2,11,Fruit\n3,111,Apples\n2,12,Nuts\n"
+    "1,0,Tools\n2,01,Saws",
     "serial-codes.csv": "Seq. No.,2022 US Code,2022 US Title\n1,11,Food\n2,111,Fruit\n3,1111,Apples\n"
     "4,112,Nuts\n5,31-33,Tools\n6,321,Saws",
     "languages.csv": "CODE,DE,EN\n03000000-1,Essen,Food\n03100000-2,Obst,Fruit\n03110000-5,Äpfel,Apples\n"
     "03200000-3,Nüsse,Nuts\n09000000-3,Geräte,Tools\n09100000-0,Sägen,Saws",
+    "float-codes.csv": "code,name\n11.0,Food\n111.0,Fruit\n1111.0,Apples\n112.0,Nuts\n21.0,Tools\n211.0,Saws",
     "bare-codes.csv": "01,Food\n011,Fruit\n0111,Apples\n012,Nuts\n02,Tools\n021,Saws",
+    "codes-last.txt": "Food;A01\nFruit;A01.111\nApples;A01.111.5\nNuts;A01.236\nTools;A02\nSaws;A02.100",
     "codes.txt": "01 Food\n01.1 Fruit\n01.11 Apples\n01.2 Nuts\n02 Tools\n02.1 Saws",
     "depths.csv": "level,id,name\n1,f,Food\n2,g,Fruit\n3,h,Apples\n2,i,Nuts\n1,j,Tools\n2,k,Saws",
     "indented.txt": "Food\n  - Fruit\n    {Produce}\n    - Apples\n  - Nuts\n\nTools\n  - Saws",
     "mapping.json": '{"Food": {"Fruit": ["Apples"], "Nuts": {}}, "Tools": ["Saws"]}',
     "adjacency.json": '{"Food": ["Fruit", "Nuts"], "Fruit": ["Apples"], "Tools": ["Saws"]}',
-    "records.json": '{"version": 1, "data": [{"id": 1, "name": "Food", "children": [{"id": 2, "name": "Fruit",'
+    "records.json": '{"version": 1, "data": [{"id": 1, "name": "Food",'
+    '"children": [{"id": 2, "name": "Fruit",'
     '"children": [{"id": 3, "name": "Apples"}]}, {"id": 4, "name": "Nuts"}]},'
     '{"id": 5, "name": "Tools", "subcategories": [{"id": 6, "name": "Saws"}]}]}',
 }

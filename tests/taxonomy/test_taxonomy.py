@@ -58,12 +58,23 @@ def test_exponentially_many_paths_cost_only_their_size():
         ["A00-B99 A00-A09 A01 A01.1", "A00-B99 B15-B19 B15"],
         ["A 01 01.1 01.11", "A 01 01.1 01.12", "B 05 05.1 05.10"],
         [f"1 1.{n}" for n in range(1, 12)] + ["1 1.1 1.1.1", "10 10.1"],
+        [f"T1 T1-{n}" for n in range(1, 12)] + [f"T{n}" for n in range(2, 12)],
         ["1000 1100 1110 1111", "1000 1100 1120"],
         ["11-0000 11-1000 11-1010 11-1011", "11-0000 11-2000"],
         ["10000000 10100000 10101500 10101501", "10101500 10101510", "10101500 10101511", "11000000"],
         ["30000000-9 30100000-0 30110000-3", "31000000-6 31100000-7"],
     ],
-    ids=["ranges", "nested ranges", "sections", "outline", "padded", "dashed", "pairs", "check digits"],
+    ids=[
+        "ranges",
+        "nested ranges",
+        "sections",
+        "outline",
+        "tags",
+        "padded",
+        "dashed",
+        "pairs",
+        "check digits",
+    ],
 )
 def test_codes_spell_their_parents(chains):
     chains = [chain.split() for chain in chains]

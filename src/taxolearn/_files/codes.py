@@ -45,7 +45,7 @@ def _parent(
     covering: Callable[[str, str], str | None],
 ) -> str | None:
     for end in range(len(low), 0, -1):
-        is_cut = end < len(low) and low[:end] == high[:end] and (not by_segment or low[end] == ".")
+        is_cut = end < len(low) and low[:end] == high[:end] and (not by_segment or not low[end].isdigit())
         if is_cut and low[:end] in owners:
             return owners[low[:end]]
         if end in range_lengths and (around := covering(low[:end], high[:end])):
@@ -85,8 +85,8 @@ def _keys(codes: Sequence[str]) -> dict[str, str]:
 
 def _counts_in_segments(keys: set[str]) -> bool:
     """Whether "1.10" follows "1.9", as in an outline, rather than lying under "1.1"."""
-    long = [match for key in keys if (match := re.fullmatch(r"(.*\.|)([1-9]\d{1,8})", key))]
-    if not any("." in key for key in keys):
+    long = [match for key in keys if (match := re.fullmatch(r"(.*\D|)([1-9]\d{1,8})", key))]
+    if not any(re.search(r"[-._]", key) for key in keys):
         return False
     if sum(key.count(".") > 1 for key in keys) and not any(re.match(r"0\d", key) for key in keys):
         return True

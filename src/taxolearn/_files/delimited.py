@@ -22,6 +22,7 @@ _FORMS = {
     "|": "CSV with bars",
     _ONE_COLUMN: "one column",
 }
+_FENCE = re.compile(r"```(csv|tsv)?")  # left around a table that was pasted from Markdown
 _DECLARATION = re.compile(r'"?sep=(.)"?[\r\n]')  # Excel's way to name the delimiter
 
 
@@ -109,7 +110,8 @@ def _rows(source: Source, dialect: dict[str, Any]) -> Iterator[Row]:
     line = first
     try:
         for cells in reader:
-            yield line, [unprotected(cell) if cell[:1] == "'" else cell for cell in cells]
+            if len(cells) != 1 or not _FENCE.fullmatch(cells[0]):
+                yield line, [unprotected(cell) if cell[:1] == "'" else cell for cell in cells]
             line = reader.line_num + first
     except csv.Error as error:
         if "limit" in str(error):

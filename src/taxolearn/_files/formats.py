@@ -32,10 +32,12 @@ def detect_format(source: Source) -> str:
         return "parquet"
     if source.sample[:1000].count("\0") > 3:
         raise source.error("It is neither text nor a known format. Save it as CSV, xlsx or Parquet.")
+    if re.match(r'\s*\[\s*\{\s*"', source.sample):
+        return "json"
     if source.suffix in _ENDINGS:
         return _ENDINGS[source.suffix]
     lines = [line for line in source.sample.split("\n", 200)[:200] if line.strip() and line[0] not in "#%"]
-    if source.suffix == ".json" or re.match(r'\s*(\[\s*)?\{\s*"', source.sample):
+    if source.suffix == ".json" or re.match(r'\s*\{\s*"', source.sample):
         return "jsonl" if len(lines) > 1 and _is_json(lines[0]) else "json"
     if not lines:
         return "csv"

@@ -27,6 +27,15 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def lookalikes(ids: Iterable[str]) -> list[str]:
+    """The first two ids that differ only in case, spacing or a last full stop, or none."""
+    seen: dict[str, str] = {}
+    for node in ids:
+        if (other := seen.setdefault(folded(node).rstrip("."), node)) != node:
+            return [other, node]
+    return []
+
+
 def as_number(code: str) -> Decimal | None:
     """What a spreadsheet would make of a code: "0101", "101" and "101.0" are one number."""
     match = re.fullmatch(r"'?(\d{1,40}([.,]\d{0,40})?)", code)

@@ -62,6 +62,7 @@ def libsvm_blocks(source: Source) -> Iterator[Matrix]:
         ends = [0]
         lines: list[int] = []
         labels: list[Any] = []
+        parsed: dict[bytes, tuple[str, ...]] = {}
         for line, (start, stop, end) in enumerate(spans.tolist(), first):
             if line <= header_line:
                 continue
@@ -69,7 +70,9 @@ def libsvm_blocks(source: Source) -> Iterator[Matrix]:
             is_empty = start == stop and end == ends[-1]
             if is_empty and not (rows + len(lines) < declared_rows or text[start : start + 2] == b" \n"):
                 continue
-            labels.append(_labels(source, text[start:stop], line))
+            if (spelled := text[start:stop]) not in parsed:
+                parsed[spelled] = _labels(source, spelled, line)
+            labels.append(parsed[spelled])
             lines.append(line)
             ends.append(end)
         width = max(least_width, int(indices[: ends[-1]].max(initial=0)) + 1)
@@ -106,9 +109,7 @@ def _whole_lines(source: Source) -> Iterator[bytes]:
             yield block if block.endswith(b"\n") else block + b"\n"
 
 
-def _labels(source: Source, text: bytes, line: int) -> list[str]:
-    if text.isdigit():
-        return [text.decode()]
+def _labels(source: Source, text: bytes, line: int) -> tuple[str, ...]:
     try:
         spelled = text.decode()
     except UnicodeDecodeError:
@@ -116,7 +117,7 @@ def _labels(source: Source, text: bytes, line: int) -> list[str]:
     labels = [label for part in spelled.split(",") if (label := part.strip().removeprefix("+"))]
     if bad := re.search(r"(?<=[^\s,])[ \t]+[^\s,]+|^\s*[-+.\d]*:\S*", spelled):
         raise _bad_token(source, bad[0].strip()[:60], line)
-    return labels
+    return tuple(labels)
 
 
 def _bad_token(source: Source, token: str, line: int) -> InputError:

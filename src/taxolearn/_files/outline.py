@@ -63,7 +63,8 @@ def split_path(path: str, separator: str | None = None) -> list[str]:
     if separator is None:
         separator = PATH_JOINT if PATH_JOINT in path else ">"
     parts = [part.strip() for part in path.split(separator)] if separator else [path.strip()]
-    return [path.strip()] if separator == ">" and not all(parts) else [part for part in parts if part]
+    is_no_path = separator == ">" and (not all(parts) or "</" in path)  # like ">50" or "<b>Nuts</b>."
+    return [path.strip()] if is_no_path else [part for part in parts if part]
 
 
 def from_paths(paths: Iterable[Sequence[str]]) -> Outline:

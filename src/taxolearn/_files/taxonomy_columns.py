@@ -26,7 +26,10 @@ class Column:
 
     @cached_property
     def cells(self) -> list[str]:
-        return [as_text(cell).strip() for cell in self.raw]
+        cells = [as_text(cell).strip() for cell in self.raw]
+        # Whole numbers that went through a float column all end in ".0".
+        went_as_floats = all(re.fullmatch(r"\d+\.0|(\d+-\d+)?", cell) for cell in cells)
+        return [cell.removesuffix(".0") for cell in cells] if went_as_floats else cells
 
     @cached_property
     def values(self) -> set[str]:

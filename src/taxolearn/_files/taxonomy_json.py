@@ -91,7 +91,7 @@ def _is_adjacency(document: Any) -> bool:
 def _entries(value: Any) -> Iterator[tuple[dict[str, Any], Any]]:
     """Each category at this level as a record, with what lies below it."""
     for item in value if isinstance(value, list) else [value]:
-        if _is_record(item):
+        if _is_record(item) or (isinstance(item, dict) and isinstance(item.get("children"), list)):
             yield item, _children(item)
         elif isinstance(item, dict):
             for key, below in item.items():

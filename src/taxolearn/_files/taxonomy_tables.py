@@ -20,7 +20,7 @@ _NO_PARENT = {"0", "0.0", "-1", "-", "null", "none", "nan", "na", "n/a", "root",
 
 
 def _starts_with_data(sample: Sequence[Row]) -> bool:
-    """The first row is no header if it starts with a code, holds a path, or shares a cell with later rows."""
+    """The first row is no header if it holds a code or a path, or shares a cell with later rows."""
     rows = [texts for _, cells in sample if any(texts := [as_text(cell).strip() for cell in cells])]
     first = next(row for row in rows if sum(map(bool, row)) >= min(2, sum(map(bool, rows[-1]))))
     if sum(map(bool, first)) == 1 < max(map(len, rows)) and not is_heading("".join(first)):
@@ -28,9 +28,8 @@ def _starts_with_data(sample: Sequence[Row]) -> bool:
     later = {cell for row in rows if row is not first for cell in row if cell}
     if any(role_of(cell) in ("id", "path", "name", "parent") for cell in first) and first[0] not in later:
         return first[0][:1].isdigit()
-    return bool(re.fullmatch(r"[A-Z]?[\d.\- ]+|[A-Z]", first[0])) or any(
-        ">" in c or c in later for c in first
-    )
+    has_code = any(re.fullmatch(r"[A-Z]?\d[\d.\- ]*|[A-Z]", cell) for cell in first[:2])
+    return has_code or any(">" in c or c in later for c in first)
 
 
 HEADER = Expected(is_heading, 2, _starts_with_data)
@@ -88,11 +87,11 @@ def _parent_and_id(columns: Columns) -> tuple[Column, Column] | None:
         return _bare_links(columns)
     ids = [chosen] if (chosen := columns.given("id")) else [c for c in columns.filled if c not in candidates]
 
-    def merit(pair: tuple[Column, Column]) -> tuple[bool, bool, bool, float]:
+    def merit(pair: tuple[Column, Column]) -> tuple[bool, bool, bool, float, bool]:
         above, nodes = ({as_number(cell) or cell for cell in column.values} for column in pair)
         found = len(above & nodes) / max(len(above), 1)
         is_named = pair[1].role in ("id", "child")
-        return is_named and found > 0, found >= 0.5, is_named, found
+        return is_named and found > 0, found >= 0.5, is_named, found, "code" in pair[1].heading.lower()
 
     return max(((parents, nodes) for parents in candidates for nodes in ids), key=merit, default=None)
 
@@ -113,7 +112,9 @@ def _by_paths(columns: Columns) -> Outline | None:
     def share(column: Column) -> float:
         return sum(len(split_path(cell, separator)) > 1 for cell in column.cells) / len(column.cells)
 
-    paths = max((c for c in columns.filled if c.role != "description"), key=share, default=None)
+    paths = max(
+        (c for c in columns.filled if c.role not in ("description", "level")), key=share, default=None
+    )
     if paths is None or not (share(paths) > 0.3 or columns.options.format == "paths"):
         return None
     outline = Outline(f"paths {paths.heading!r}")

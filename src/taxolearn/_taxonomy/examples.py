@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -9,7 +10,7 @@ from taxolearn._core.errors import InputError, check_choice, listing
 from taxolearn._files.batches import MatrixFile, headings_of, open_rows, with_text_columns
 from taxolearn._files.cells import as_list, as_text, is_blank
 from taxolearn._files.columns import Inputs, Layout, choose_inputs, label_columns
-from taxolearn._files.ids import as_id
+from taxolearn._files.ids import as_id, lookalikes
 from taxolearn._files.options import ExampleOptions
 from taxolearn._files.outline import PATH_JOINT, Outline, from_paths, runs_upward, split_path
 from taxolearn._files.table import Table
@@ -105,6 +106,8 @@ def read_examples(
     had_labels = list(map(bool, y))
     if taxonomy is None:
         y, taxonomy = _as_paths(y, path_sep)
+        if twins := lookalikes(taxonomy or sorted({label for row in y for label in row})):
+            rows.notes.append(f"{listing(twins)} are two labels. If they are one, spell them alike.")
     else:
         y = _repaired(y, rows, taxonomy, path_sep, unknown_labels)
     unlabelled = settings.unlabelled or known.get("unlabelled", "keep")
@@ -186,11 +189,12 @@ def _matrix_rows(file: MatrixFile, options: ExampleOptions, known: Layout | None
 
 
 def _label_lists(cells: list[Any], separator: str, taxonomy: Taxonomy | None) -> list[list[str]]:
-    lists = {
-        cell: [as_id(cell)] if taxonomy and cell in taxonomy else as_list(cell, separator)
-        for cell in {cell for cell in cells if type(cell) is str}
-    }
-    return [lists[cell] if type(cell) is str else as_list(cell, separator) for cell in cells]
+    @cache
+    def parsed(cell: str | tuple[str, ...]) -> list[str]:
+        is_id = taxonomy is not None and isinstance(cell, str) and cell in taxonomy
+        return [as_id(cell)] if is_id else as_list(cell, separator)
+
+    return [parsed(cell) if type(cell) in (str, tuple) else as_list(cell, separator) for cell in cells]
 
 
 def _as_paths(y: list[list[str]], separator: str | None) -> tuple[list[list[str]], Taxonomy | None]:
@@ -238,7 +242,7 @@ def _repaired(
 
 
 def _finished(rows: _Rows, y: list[list[str]], keep: list[bool], taxonomy: Taxonomy | None) -> Examples:
-    X, y = rows.X, [list(row) for row in compress(y, keep)]
+    X, y = rows.X, list(compress(y, keep))
     if not any(y):
         remedy = " ".join([*rows.notes, "Check --label and --taxonomy."])
         raise InputError(f"{rows.name}: No row has a label to use. {remedy}")
@@ -257,7 +261,7 @@ def _finished(rows: _Rows, y: list[list[str]], keep: list[bool], taxonomy: Taxon
         )
     return Examples(
         X=X,
-        y=[row[0] for row in y] if all(len(row) == 1 for row in y) else y,
+        y=[row[0] for row in y] if all(len(row) == 1 for row in y) else list(map(list, y)),
         text_columns=rows.layout.get("text", []),
         taxonomy=taxonomy,
         layout=rows.layout,

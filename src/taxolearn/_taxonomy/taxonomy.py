@@ -11,7 +11,7 @@ from taxolearn._core.errors import InputError, listing
 from taxolearn._core.limits import MAX_DEPTH, MAX_NODES
 from taxolearn._core.progress import log
 from taxolearn._files.codes import from_codes
-from taxolearn._files.ids import as_id
+from taxolearn._files.ids import as_id, lookalikes
 from taxolearn._files.outline import Outline, from_paths, split_path
 
 
@@ -85,6 +85,8 @@ class Taxonomy:
         except InputError as error:
             raise InputError(f"{path} ({outline.form}): {error}") from None
         log.info(f"Read {path} ({outline.form}): {len(taxonomy):,} categories.")
+        if twins := lookalikes(taxonomy):
+            log.warning(f"{path}: {listing(twins)} are two categories. If they are one, spell them alike.")
         return taxonomy
 
     def write(self, path: str | os.PathLike[str]) -> None:
