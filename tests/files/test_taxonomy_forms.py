@@ -136,8 +136,9 @@ def test_obo(file):
         ("t.csv", "id,parent,name\na,,A\nb,ghost,B", "never defined: 'ghost'"),
         ("t.csv", "id,parent,name\na,,A\na,,B", "line 3.*two names"),
         ("t.csv", "", "empty"),
+        ("t.csv", "\n", "no rows"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_refusals(file, monkeypatch, name, text, message):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("opened a connection"))

@@ -30,7 +30,7 @@ def read_sheet(source: Source, expected: Expected) -> Table:
         else:
             names = [_named(source, book.sheet_names)]
         sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError, NotImplementedError) as error:
         raise source.error(f"It is not a readable workbook ({error}). Save it again as xlsx.") from error
     if not sheets:
         raise source.error("The sheet is empty. Check that it is the right file.")

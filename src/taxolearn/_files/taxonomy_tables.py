@@ -22,6 +22,8 @@ _NO_PARENT = {"0", "0.0", "-1", "-", "null", "none", "nan", "na", "n/a", "root",
 def _starts_with_data(sample: Sequence[Row]) -> bool:
     """The first row is no header if it holds a code or a path, or shares a cell with later rows."""
     rows = [texts for _, cells in sample if any(texts := [as_text(cell).strip() for cell in cells])]
+    if not rows:
+        return False
     first = next(row for row in rows if sum(map(bool, row)) >= min(2, sum(map(bool, rows[-1]))))
     if sum(map(bool, first)) == 1 < max(map(len, rows)) and not is_heading("".join(first)):
         return True  # the top of a staircase
