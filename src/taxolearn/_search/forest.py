@@ -28,6 +28,7 @@ class Forest:
     n_features: int
     beam: int  # 0 is best-first search
     patience: int | None  # classifiers a tree evaluates before it settles for the branch in hand
+    slack: float = 0.0  # how much better than the label in hand a node must score to be worth opening
 
     def __post_init__(self) -> None:
         sizes = np.concatenate([np.diff(block_starts(tree)) for tree in self.trees])
@@ -36,6 +37,7 @@ class Forest:
         require(self.blocks.features.max(initial=0) < self.n_features, "weights for known features")
         require(len(self.scaling.center) in (0, self.n_features), "a centre for each feature")
         require(0 <= self.beam < 2**31 and 0 <= (self.patience or 0) < 2**62, "a beam and patience from 0")
+        require(0 <= self.slack < np.inf, "a slack from 0")
 
     def top_k(self, X: Rows, k: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         return self._search(X, k, allowed)[:2]
@@ -54,6 +56,7 @@ class Forest:
         plan = Plan(
             beam=self.beam,
             patience=2**62 if self.beam else self._patience_for(k),
+            slack=float(self.slack if k < max(self.n_labels, 2) else 0),
             pooled_depth=self._pooled_depth_for(k),
             n_labels=self.n_labels,
             longest_row=min(len(X.values), X.width),

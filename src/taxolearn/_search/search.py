@@ -23,6 +23,7 @@ _ROUNDING = 0.1
 class Plan(NamedTuple):
     beam: int  # nodes opened on each level; 0 is best-first
     patience: int  # classifiers that a tree may evaluate before it stops going back to nodes passed over
+    slack: float  # a node is opened only if it beats the labels in hand by more than this
     pooled_depth: int  # with several leaves for a label, how many each tree looks for; otherwise 0
     n_labels: int
     longest_row: int
@@ -119,7 +120,7 @@ def _search_tree(
     nodes, opened, margins, node_scores = index.nodes, scratch.opened, scratch.margins, scratch.node_scores
     waiting_scores, waiting_nodes = scratch.waiting_scores, scratch.waiting_nodes
     opened[0], node_scores[root] = root, 0
-    n_chosen, n_opened, n_waiting, cost = 1, 0, 0, 0
+    n_chosen, n_opened, n_waiting, cost, leader = 1, 0, 0, 0, np.float32(-np.inf)
     while n_opened < n_chosen:
         node = opened[n_opened]
         n_opened += 1
@@ -145,6 +146,7 @@ def _search_tree(
                         waiting_scores[n_waiting], waiting_nodes[n_waiting] = node_scores[sibling], sibling
                         n_waiting += 1
                     elif node_scores[sibling] > scores[0]:
+                        leader = max(leader, node_scores[sibling])
                         replace_worst(
                             scores, labels, len(scores), node_scores[sibling], nodes[sibling, _LABEL]
                         )
@@ -152,8 +154,11 @@ def _search_tree(
             continue
         for _ in range(min(max(plan.beam, 1), n_waiting)):
             best = _best_position(waiting_scores, n_waiting)
-            if waiting_scores[best] <= scores[0]:
+            if waiting_scores[best] <= scores[0] + plan.slack:
                 break
+            # A search for one label would have ended here, so a search for more must not replace that label.
+            if leader * 1.0001 < waiting_scores[best] <= leader + plan.slack and plan.slack > 0:
+                node_scores[waiting_nodes[best]] = leader * 1.0001
             opened[n_chosen] = waiting_nodes[best]
             n_chosen += 1
             n_waiting -= 1

@@ -1,0 +1,87 @@
+"""Compiled text features against scikit-learn's vectorizer."""
+
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import normalize
+from support import topic_texts
+
+from taxolearn._features import text as text_module
+from taxolearn._features.key_table import KeyTable
+from taxolearn._features.ngrams import Recipe
+from taxolearn._features.text import TextColumn
+
+RECIPE = Recipe(True, 3, 4)
+TRAINING = [*topic_texts(200)[0], "twice twice over", "ab", ""]
+
+
+def twin(training, texts):
+    kinds = [({"ngram_range": (1, 1)}, 1.0), ({"ngram_range": (2, 2)}, 0.7)]
+    kinds.append(({"analyzer": "char_wb", "ngram_range": (3, 4), "token_pattern": None}, 1.2))
+    parts = [
+        TfidfVectorizer(**{"sublinear_tf": True, "token_pattern": r"\w+", **kind}).fit(training).transform(texts) * length
+        for kind, length in kinds
+    ]
+    return normalize(sparse.hstack(parts))
+
+
+def gram(matrix):
+    return (matrix @ matrix.T).toarray()
+
+
+@pytest.mark.parametrize("chunk", [100, 2**19])
+def test_rows_match_scikit_learn_up_to_the_order_of_columns(monkeypatch, chunk):
+    monkeypatch.setattr(text_module, "_CHUNK_CHARACTERS", chunk)
+    column, rows = TextColumn.fit(TRAINING, RECIPE, 2)
+    assert column.width == twin(TRAINING, TRAINING).shape[1]
+    np.testing.assert_allclose(gram(rows.matrix), gram(twin(TRAINING, TRAINING)), atol=1e-5)
+    new = ["Twice unseen, group1w1!", "overs", *topic_texts(20, seed=1)[0]]
+    plain = [text.replace(",", "").replace("!", "") for text in new]
+    rows, words = column.encode(new)
+    np.testing.assert_allclose(gram(rows.matrix), gram(twin(TRAINING, plain)), atol=1e-5)
+    assert words[:2].tolist() == [[3, 2], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "variant"),
+    [("Straße", "STRASSE"), ("café", unicodedata.normalize("NFD", "CAFÉ")), ("abc 12", "ＡＢＣ\u00a0１２"), ("οδός", "ΟΔΌΣ")],
+)
+def test_spelling_variants_give_the_same_row(text, variant):
+    column, rows = TextColumn.fit([text, "other"], RECIPE, 1)
+    np.testing.assert_array_equal(column.encode([variant])[0].matrix.toarray(), rows.matrix.toarray()[:1])
+
+
+@pytest.mark.parametrize(
+    ("text", "n_words"), [("大豆农场", 4), ("हिन्दी भाषा", 2), ("ไทย", 3), ("iPhoneケース", 4), ("a-b_c", 3), ("\ud800", 0)]
+)
+def test_words_in_several_scripts(text, n_words):
+    assert TextColumn.fit(["x"], RECIPE, 1)[0].encode([text])[1][0, 0] == n_words
+
+
+def test_rare_ngrams_go_when_there_are_too_many(monkeypatch):
+    monkeypatch.setattr(text_module, "_FEW_FEATURES", 2)
+    column, rows = TextColumn.fit(["a b", "a c", "d"], Recipe(False, 0, 0), 1)
+    assert column.width == 1
+    assert rows.matrix.toarray().tolist() == [[1], [1], [0]]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.text(max_size=30), min_size=1, max_size=6), st.sampled_from([RECIPE, Recipe(True, 1, 16)]))
+def test_any_text_gives_a_unit_or_empty_row_whatever_its_neighbours(texts, recipe):
+    column, rows = TextColumn.fit([*texts, "word"], recipe, 1)
+    for text, row in zip(texts, rows.matrix.toarray(), strict=False):
+        np.testing.assert_array_equal(column.encode([text])[0].matrix.toarray()[0], row)
+        assert np.linalg.norm(row) == pytest.approx(float(row.any()), abs=1e-5)
+
+
+def test_the_key_table_is_a_dict():
+    keys = np.random.default_rng(0).choice(np.random.default_rng(1).integers(1, 2**62, 5000), 20_000)
+    table, expected = KeyTable(), {}
+    assert table.add(keys).tolist() == [expected.setdefault(key, len(expected)) for key in keys]
+    assert table.keys.tolist() == list(expected)
+    assert table.find(np.array([keys[0], -5])).tolist() == [0, -1]
