@@ -1,6 +1,8 @@
 """A shallow, wide label tree, by clustering the labels' centroids from the top down."""
 
 import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,20 +18,28 @@ from taxolearn._structure.label_tree import LabelTree
 
 LEAF_SIZE = 64
 _MAX_FANOUT = 32
+_WIDER_ROOT = 1.25  # than the other levels, since it learns from the most rows
 _SLACK = 1.5  # a cluster may be this many times the mean size
 _MAX_PASSES = 10
 _SETTLED = 0.02  # stop when a pass moves less than this share of the labels
+
+# From some labels, a number of clusters and a seed, to the labels of each cluster.
+Split = Callable[[np.ndarray, int, int], list[np.ndarray]]
 
 
 def kmeans_tree(centroids: Rows, seed: int, threads: int, leaf_size: int = LEAF_SIZE) -> LabelTree:
     """Split until the clusters hold about `leaf_size` labels."""
     n_labels = centroids.n_rows
-    fanouts = _fanouts(n_labels, leaf_size)
+    return top_down_tree(n_labels, _fanouts(n_labels, leaf_size), partial(split, centroids), seed, threads)
+
+
+def top_down_tree(n_labels: int, fanouts: Sequence[int], divide: Split, seed: int, threads: int) -> LabelTree:
+    """Split level by level. The last clusters' labels become their leaves."""
     root: list[Any] = []
     level = [(root, np.arange(n_labels))]
     for depth, fanout in enumerate(fanouts):
         jobs = [(labels, fanout, derive_seed(seed, depth, int(labels[0]))) for _, labels in level]
-        splits = run_jobs(lambda job: _split(centroids, *job), jobs, threads, title="Grouping labels")
+        splits = run_jobs(lambda job: divide(*job), jobs, threads, title="Grouping labels")
         parents, level = level, []
         for (node, _), clusters in zip(parents, splits, strict=True):
             node.extend([] for _ in clusters)
@@ -37,6 +47,19 @@ def kmeans_tree(centroids: Rows, seed: int, threads: int, leaf_size: int = LEAF_
     for node, labels in level:
         node.extend(labels.tolist())
     return LabelTree.from_nested(root)
+
+
+def fanouts_within(n_labels: int, descent: float) -> list[int]:
+    """The fewest levels on which a descent meets at most `descent` classifiers, or else the cheapest."""
+    costs = {depth: depth * n_labels ** (1 / depth) for depth in range(1, 30)}
+    if descent >= sum(usual := _fanouts(n_labels, LEAF_SIZE)) + n_labels / math.prod(usual):
+        return usual
+    depth = min(costs, key=lambda depth: max(costs[depth], descent))
+    fanouts: list[int] = []
+    for levels_left in range(depth, 1, -1):
+        even = (n_labels / math.prod(fanouts)) ** (1 / levels_left)
+        fanouts.append(max(2, round(even if fanouts or costs[depth] > descent else _WIDER_ROOT * even)))
+    return fanouts
 
 
 def _fanouts(n_labels: int, leaf_size: int) -> list[int]:
@@ -54,7 +77,8 @@ def _fanouts(n_labels: int, leaf_size: int) -> list[int]:
     return fanouts
 
 
-def _split(centroids: Rows, labels: np.ndarray, n_clusters: int, seed: int) -> list[np.ndarray]:
+def split(centroids: Rows, labels: np.ndarray, n_clusters: int, seed: int) -> list[np.ndarray]:
+    """Cluster some rows of `centroids`, which have length 1, into groups of bounded size."""
     n_clusters = min(n_clusters, len(labels))
     points = compact(centroids, labels).shared
     capacity = math.ceil(_SLACK * len(labels) / n_clusters)

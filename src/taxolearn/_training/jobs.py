@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 
 from taxolearn._core import simd
 from taxolearn._core.compact import compact
@@ -31,7 +32,7 @@ class SolverSettings:
 class BlockJob:
     """Tell each sibling's rows from the other rows of their parent."""
 
-    rows: np.ndarray  # the parent's, rising
+    rows: np.ndarray  # the parent's and any that stray there, rising
     positive_starts: np.ndarray  # sibling j's rows are positive_rows[positive_starts[j] : ...[j + 1]]
     positive_rows: np.ndarray
     seed: int
@@ -45,15 +46,25 @@ class BlockJob:
         return (len(self.rows) + 1) * simd.group_count(self.size)
 
 
-def block_jobs(task: Task, tree: LabelTree, seed: int) -> list[BlockJob]:
-    """The jobs that train a tree, in the order of its blocks."""
-    reached = (task.Y @ tree.paths(task.n_labels)).tocsc()
+def block_jobs(
+    task: Task, tree: LabelTree, seed: int, suspects: sparse.csr_array | None = None
+) -> list[BlockJob]:
+    """The jobs that train a tree, in the order of its blocks.
+
+    `suspects` marks, for each row, labels that a search may take it to. A block of leaves learns to refuse
+    such rows. Inner nodes do not: they would grow strict, and turn away rows of their own.
+    """
+    paths = tree.paths(task.n_labels)
+    reached = (task.Y @ paths).tocsc()
+    visited = None if suspects is None else ((task.Y + suspects) @ paths).tocsc()
     starts, members = reached.indptr.astype(np.int64), reached.indices.astype(np.int32, copy=False)
     everyone = np.arange(task.X.n_rows, dtype=np.int32)  # rows with no label are negatives at the root
     jobs = []
     for first, end in pairwise(block_starts(tree).tolist()):
         parent = tree.parents[first]
         rows = members[starts[parent] : starts[parent + 1]] if parent else everyone
+        if visited is not None and parent and not tree.child_counts[first:end].any():
+            rows = visited.indices[visited.indptr[parent] : visited.indptr[parent + 1]].astype(np.int32)
         positives = starts[first : end + 1] - starts[first], members[starts[first] : starts[end]]
         jobs.append(BlockJob(rows, *positives, derive_seed(seed, first)))
     return jobs

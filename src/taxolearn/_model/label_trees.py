@@ -1,0 +1,75 @@
+"""What a model can say about its label tree."""
+
+from typing import Any
+
+import numpy as np
+
+from taxolearn._core.errors import InputError
+from taxolearn._model.model import Model
+from taxolearn._search.forest import Forest
+from taxolearn._structure.label_tree import INNER, LabelTree
+from taxolearn._taxonomy.taxonomy import Taxonomy
+
+_LEADING = 3  # labels in a cluster's name
+
+
+def counts_classifiers(model: Model) -> bool:
+    """Whether the model's method has a complexity ratio."""
+    return hasattr(model.scorer, "costs")
+
+
+def complexity_ratio(model: Model, X: Any, threads: int = 1) -> float:
+    """The mean number of classifiers that finding a row's best label evaluates, over the number of labels."""
+    if not counts_classifiers(model):
+        raise InputError("This model's method does not count classifiers, so it has no complexity ratio.")
+    scorer: Any = model.scorer
+    costs = np.concatenate(model.over_batches(lambda rows, _: scorer.costs(rows), X, threads))
+    if not len(costs):
+        raise InputError("X has no rows. Give at least one.")
+    return float(costs.mean() / len(model.labels))
+
+
+def learned_tree(model: Model) -> Taxonomy:
+    """The label tree (of an ensemble, the last) with clusters named after their leading labels."""
+    if not isinstance(model.scorer, Forest):
+        raise InputError("This model's method has no label tree. Train it with a tree, such as kmeans.")
+    tree, labels = model.scorer.trees[-1], model.labels
+    ids = _node_ids(tree, labels.ids)
+    parents: dict[str, list[str]] = {}
+    for node, parent in enumerate(tree.parents[1:].tolist(), 1):
+        parents.setdefault(ids[node], []).extend([ids[parent]] if parent else [])
+    names = {label: labels.hierarchy.name(label) for label in labels.ids}
+    leading = _leading_labels(tree, model.scorer.blocks.biases[1 - len(tree) :])
+    sizes = tree.paths(len(labels)).sum(axis=0)
+    for node in np.flatnonzero(tree.labels == INNER)[1:]:
+        shown = "; ".join(names[labels.ids[label]] or labels.ids[label] for label in leading[node])
+        others = sizes[node] - len(leading[node])
+        names[ids[node]] = f"{shown}; and {others:,} more" if others else shown
+    return Taxonomy(parents, names=names)
+
+
+def _node_ids(tree: LabelTree, label_ids: tuple[str, ...]) -> list[str]:
+    """A cluster's id spells its path: "cluster 2.1" is the first child of the root's second."""
+    prefix = "cluster "
+    while any(label.startswith(prefix) for label in label_ids):
+        prefix = f"_{prefix}"
+    ids = [prefix]
+    for node, parent in enumerate(tree.parents[1:].tolist(), 1):
+        label, place = tree.labels[node], node - tree.first_child[parent] + 1
+        ids.append(f"{ids[parent]}{'.' if parent else ''}{place}" if label == INNER else label_ids[label])
+    return ids
+
+
+def _leading_labels(tree: LabelTree, biases: np.ndarray) -> list[list[int]]:
+    """For each node, the labels below it that score best on an empty row, as the common ones do."""
+    shortfalls = np.append(0, np.maximum(1 - biases, 0) ** 2)
+    for node in range(1, len(tree)):
+        shortfalls[node] += shortfalls[tree.parents[node]]
+    leading: list[list[int]] = [[] for _ in range(len(tree))]
+    leaves = np.flatnonzero(tree.labels != INNER)
+    for node in leaves[np.argsort(shortfalls[leaves], kind="stable")].tolist():
+        label = int(tree.labels[node])
+        while node and len(leading[node]) < _LEADING:
+            leading[node] += [] if label in leading[node] else [label]
+            node = tree.parents[node]
+    return leading
