@@ -4,13 +4,16 @@ import os
 
 from taxolearn._core.errors import InputError
 from taxolearn._estimators.base import Classifier
+from taxolearn._estimators.hierarchical import HM3, HRLS, HSVM, PerNodeSVM
+from taxolearn._estimators.mmr import MMRClassifier
 from taxolearn._estimators.text import TextClassifier
 from taxolearn._estimators.tree import TreeClassifier
 from taxolearn._model.file import read_model
 from taxolearn._model.model import Settings
 
 ESTIMATORS: dict[str, type[Classifier]] = {
-    estimator.__name__: estimator for estimator in (TextClassifier, TreeClassifier)
+    estimator.__name__: estimator
+    for estimator in (HM3, HRLS, HSVM, MMRClassifier, PerNodeSVM, TextClassifier, TreeClassifier)
 }
 
 

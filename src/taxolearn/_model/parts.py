@@ -1,5 +1,6 @@
-"""Everything that a model file may hold, under the names that the file uses. Names and fields are permanent."""
+"""Everything that a model file may hold, under its name in the file. Names and fields are permanent."""
 
+from taxolearn._baselines.nodes import Nodes, NodeScorer
 from taxolearn._confidence.calibration import Calibration
 from taxolearn._confidence.label_sets import SetRule
 from taxolearn._decision.certificate import Certificate, Outcomes
@@ -7,6 +8,10 @@ from taxolearn._features.columns import CategoryColumn, NumberColumn
 from taxolearn._features.matrix import MatrixFeatures
 from taxolearn._features.table import TableFeatures
 from taxolearn._features.text import TextColumn
+from taxolearn._mmr.inversion import Inversion
+from taxolearn._mmr.kernels import Kernel
+from taxolearn._mmr.products import SparseMatrix
+from taxolearn._mmr.scorer import KernelMMR, LinearMMR
 from taxolearn._model.model import Model, Settings
 from taxolearn._packed.block import Blocks
 from taxolearn._packed.scaling import Scaling
@@ -20,15 +25,22 @@ PARTS: dict[str, type] = {
     "category_column": CategoryColumn,
     "certificate": Certificate,
     "forest": Forest,
+    "inversion": Inversion,
+    "kernel": Kernel,
+    "kernel_mmr": KernelMMR,
     "label_tree": LabelTree,
     "labels": Labels,
+    "linear_mmr": LinearMMR,
     "matrix_features": MatrixFeatures,
     "model": Model,
+    "node_scorer": NodeScorer,
+    "nodes": Nodes,
     "number_column": NumberColumn,
     "outcomes": Outcomes,
     "scaling": Scaling,
     "set_rule": SetRule,
     "settings": Settings,
+    "sparse_matrix": SparseMatrix,
     "table_features": TableFeatures,
     "text_column": TextColumn,
 }

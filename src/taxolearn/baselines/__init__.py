@@ -1,0 +1,5 @@
+"""Other published methods, as estimators with the same interface as the main ones."""
+
+from taxolearn._estimators.hierarchical import HM3, HRLS, HSVM, PerNodeSVM
+
+__all__ = ["HM3", "HRLS", "HSVM", "PerNodeSVM"]

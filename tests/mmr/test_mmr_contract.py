@@ -1,0 +1,16 @@
+"""scikit-learn's own checks."""
+
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import CONTRACT_EXCEPTIONS
+
+from taxolearn._estimators.mmr import MMRClassifier
+
+
+# Some checks use rows that lie around (100, 100), on which coordinate descent reaches its cap.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@parametrize_with_checks(
+    [MMRClassifier(), MMRClassifier(kernel="rbf")], expected_failed_checks=lambda _: CONTRACT_EXCEPTIONS
+)
+def test_mmr_passes_the_checks(estimator, check):
+    check(estimator)
