@@ -1,0 +1,83 @@
+"""The routes."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query
+from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPBearer
+
+from taxolearn import __version__
+from taxolearn._server import answering, schemas
+from taxolearn._server.guards import guarded_route
+from taxolearn._server.limits import MAX_CHILDREN
+from taxolearn._server.watching import WatchedModel
+
+_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; connect-src 'self'"
+
+
+def build_app(watched: WatchedModel, token: str | None, max_body_bytes: int, max_batch: int) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with watched.watching():
+            yield
+
+    # FastAPI's own pages of documentation load scripts from elsewhere.
+    app = FastAPI(title="taxolearn", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan)
+    page = files(__package__).joinpath("page.html").read_text("utf-8")
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> HTMLResponse:
+        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+    @app.get("/health")
+    async def health() -> schemas.Health:
+        """Answers only once a model is loaded and warm. It needs no token."""
+        return schemas.Health(status="ok", generation=watched.generation, reload_failed=watched.reload_failed)
+
+    router = APIRouter(
+        route_class=guarded_route(token, max_body_bytes),
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [],  # only tells the schema
+        responses={"4XX": {"model": schemas.Refusal, "description": "Refused, with the reason"}},
+    )
+    _add_model_routes(router, watched, max_batch)
+    app.include_router(router)
+    return app
+
+
+def _add_model_routes(router: APIRouter, watched: WatchedModel, max_batch: int) -> None:
+    @router.post("/predict", response_model=schemas.PredictResponse)
+    def predict(request: schemas.PredictRequest) -> Any:
+        """Suggest categories for one input."""
+        found = answering.predictions(watched.model, [request.input], request)
+        return {**found["predictions"][0], "promise": found["promise"]}
+
+    @router.post("/predict/batch", response_model=schemas.BatchResponse)
+    def predict_batch(request: schemas.BatchRequest) -> Any:
+        """Suggest categories for each of several inputs, in order."""
+        if (size := len(request.inputs)) > max_batch:
+            raise HTTPException(
+                413, f"The batch has {size:,} inputs, and the limit is {max_batch:,}. Split it."
+            )
+        return answering.predictions(watched.model, request.inputs, request)
+
+    @router.post("/explain", response_model=schemas.ExplainResponse)
+    def explain(request: schemas.ExplainRequest) -> Any:
+        """The path to the best label, with the words for and against each step."""
+        return answering.explanation(watched.model, request.input)
+
+    @router.get("/taxonomy", response_model=schemas.TaxonomyResponse)
+    def taxonomy(
+        node: str | None = None,
+        offset: Annotated[int, Query(ge=0)] = 0,
+        limit: Annotated[int, Query(ge=1, le=MAX_CHILDREN)] = 100,
+    ) -> Any:
+        """A page of a category's children, or of the roots."""
+        return answering.branch(watched.model, node, offset, limit)
+
+    @router.get("/model", response_model=schemas.ModelResponse)
+    def model() -> Any:
+        """What the model reads and gives."""
+        return answering.description(watched.model)

@@ -1,0 +1,73 @@
+"""What a request must pass before its body is read, and how a refusal is worded."""
+
+import secrets
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+
+from taxolearn._core.errors import InputError
+
+
+def guarded_route(token: str | None, max_body_bytes: int) -> type[APIRoute]:
+    """A class of route, because FastAPI reads the whole body before it runs any dependency."""
+
+    class GuardedRoute(APIRoute):
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle = super().get_route_handler()
+
+            async def guarded(request: Request) -> Response:
+                if token is not None:
+                    _check_token(request, token)
+                if request.method == "POST":
+                    _check_json(request)
+                try:
+                    return await handle(_capped(request, max_body_bytes))
+                except RequestValidationError as error:
+                    raise _refusal(" ".join(map(_worded, error.errors()[:3]))) from error
+                except InputError as error:
+                    raise _refusal(str(error)) from error
+
+            return guarded
+
+    return GuardedRoute
+
+
+def _check_token(request: Request, token: str) -> None:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not secrets.compare_digest(given.strip().encode(), token.encode()):
+        message = "The token is missing or wrong. Send the header Authorization: Bearer TOKEN."
+        raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+
+def _check_json(request: Request) -> None:
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        raise HTTPException(415, "Send JSON, with the header Content-Type: application/json.")
+
+
+def _capped(request: Request, most: int) -> Request:
+    """Count the bytes as they arrive, since a chunked body declares no length."""
+    received = 0
+
+    async def receive() -> Any:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        if received > most:
+            raise HTTPException(
+                413, f"The body is over the limit of {most:,} bytes. Send it in smaller parts."
+            )
+        return message
+
+    return Request(request.scope, receive)
+
+
+def _worded(fault: dict[str, Any]) -> str:
+    return f"{'.'.join(map(str, fault['loc']))[:100]}: {fault['msg']}."
+
+
+def _refusal(message: str) -> HTTPException:
+    # JSON can carry half a surrogate pair, which UTF-8 cannot send back.
+    return HTTPException(422, message.encode(errors="replace").decode())

@@ -1,0 +1,119 @@
+"""The bodies of requests and responses. Ids in responses are always text."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from taxolearn._server.limits import MAX_K
+
+Input = Annotated[
+    Any,
+    Field(
+        description="A text, an object with a value for each column, or a list of values in column order.",
+        examples=["soybean farm"],
+        json_schema_extra={"type": ["string", "object", "array"]},
+    ),
+]
+Nodes = str | int | list[str | int] | None
+
+
+class _Request(BaseModel):
+    # A misspelt option must not be ignored.
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Options(_Request):
+    k: int = Field(5, ge=1, le=MAX_K, description="The most suggestions for a row.")
+    precision: float | None = Field(None, gt=0, lt=1, description="Also decide each row, at this precision.")
+    within: Nodes = Field(None, description="Keep the answers under these categories.")
+    outside: Nodes = Field(None, description="Keep the answers away from these categories.")
+
+
+class PredictRequest(Options):
+    input: Input
+
+
+class BatchRequest(Options):
+    inputs: list[Input]
+
+
+class ExplainRequest(_Request):
+    input: Input
+
+
+class Category(BaseModel):
+    id: str
+    name: str
+
+
+class Suggestion(Category):
+    confidence: float
+    path: list[Category] = Field(description="From a root down to this category.")
+
+
+class Decision(Suggestion):
+    action: Literal["accept", "parent", "review"]
+
+
+class Prediction(BaseModel):
+    suggestions: list[Suggestion]
+    labels: list[Category] | None = Field(description="The label set, from a multi-label model.")
+    decision: Decision | None = Field(description="Given if the request has a precision.")
+
+
+class Promised(BaseModel):
+    guaranteed: bool = Field(description="False means a cross-validated estimate.")
+    statement: str
+
+
+class PredictResponse(Prediction):
+    promise: Promised | None
+
+
+class BatchResponse(BaseModel):
+    predictions: list[Prediction]
+    promise: Promised | None
+
+
+class Step(BaseModel):
+    node: str | None = Field(description="Null for a learned group of labels.")
+    name: str
+    margin: float
+    bias: float
+    contributions: dict[str, float] = Field(description="By word. With the bias, they add up to the margin.")
+
+
+class ExplainResponse(BaseModel):
+    answer: Suggestion
+    runner_up: Suggestion | None
+    steps: list[Step]
+
+
+class Branch(Category):
+    n_children: int
+
+
+class TaxonomyResponse(BaseModel):
+    path: list[Category]
+    n_children: int
+    children: list[Branch]
+
+
+class ModelResponse(BaseModel):
+    columns: list[str] = Field(description="Empty for a matrix whose columns have no names.")
+    matrix_width: int | None = Field(description="Null unless the model reads a matrix.")
+    n_labels: int
+    multi_label: bool
+    calibrated: bool
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+    generation: int = Field(description="1 at the start, and one more for each new model swapped in.")
+    reload_failed: bool = Field(
+        description="The file is now bad or missing, and an earlier model is serving."
+    )
+
+
+class Refusal(BaseModel):
+    detail: str

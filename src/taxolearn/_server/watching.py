@@ -1,0 +1,64 @@
+"""The model in service, and the file that may replace it."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from taxolearn._core.progress import log
+from taxolearn._model.file import read_model
+from taxolearn._model.model import Model
+from taxolearn._server.answering import warm
+
+POLL_SECONDS = 1.0
+
+
+class WatchedModel:
+    """A request reads `model` once, so a swap in the middle of it changes nothing."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = Path(path).absolute()
+        self._stamp = self._file_stamp()
+        self.model = self._load()
+        self.generation = 1
+        self.reload_failed = False
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        stop = threading.Event()
+
+        def watch() -> None:
+            while not stop.wait(POLL_SECONDS):
+                self._refresh()
+
+        threading.Thread(target=watch, name="taxolearn-watch", daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+
+    def _refresh(self) -> None:
+        if (stamp := self._file_stamp()) == self._stamp:
+            return
+        self._stamp = stamp  # taken before reading, so that a file still being copied is read again
+        try:
+            self.model = self._load()
+        except Exception as error:  # whatever is wrong with the new file, the old model must go on
+            self.reload_failed = True
+            log.warning(f"The earlier model stays in service. {error}")
+        else:
+            self.generation, self.reload_failed = self.generation + 1, False
+            log.info(f"Now serving the new {self._path}.")
+
+    def _load(self) -> Model:
+        model = read_model(self._path)
+        warm(model)
+        return model
+
+    def _file_stamp(self) -> tuple[int, ...] | None:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

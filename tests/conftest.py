@@ -1,0 +1,21 @@
+import os
+import shutil
+
+import pytest
+
+
+@pytest.fixture
+def page():
+    """A page in a real browser. The test fails if a script on it raises an error or opens a dialog."""
+    if (chromium := shutil.which("chromium")) is None:
+        give_up = pytest.fail if os.environ.get("TAXOLEARN_REQUIRE_BROWSER") else pytest.skip
+        give_up("There is no chromium on PATH.")
+    from playwright.sync_api import sync_playwright
+
+    faults = []
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
+        page = browser.new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        yield page
+    assert not faults

@@ -1,0 +1,242 @@
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from fastapi.testclient import TestClient
+from jsonschema import validate
+from support import grid_taxonomy, topic_texts
+
+from taxolearn import Taxonomy, TextClassifier, TreeClassifier, load
+from taxolearn._cli.serve import serve as command
+from taxolearn._server import watching
+from taxolearn.server import create_app, serve
+
+MARKUP = "<img src=x onerror=alert(1)>"
+TEXT = "leaf1x2w0 leaf1x2w1 leaf1x2w2 group1w0"
+JSON = {"Content-Type": "application/json"}
+
+
+@pytest.fixture(scope="module")
+def model_path(tmp_path_factory):
+    grid = grid_taxonomy(4, 5)
+    taxonomy = Taxonomy({node: grid.parents(node) for node in grid}, names={"g1": "One", "g1.2": MARKUP})
+    path = tmp_path_factory.mktemp("server") / "topics.model"
+    TextClassifier(taxonomy).fit(*topic_texts(2000)).save(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def client(model_path):
+    with TestClient(create_app(model_path, max_body_bytes=20_000, max_batch=100)) as client:
+        yield client
+
+
+def client_of(model, folder):
+    model.save(folder / "other.model")
+    return TestClient(create_app(folder / "other.model"))
+
+
+def best(client, row):
+    return client.post("/predict", json={"input": row}).json()["suggestions"][0]["id"]
+
+
+def test_every_operation_keeps_to_the_schema(client):
+    schema = client.get("/openapi.json").json()
+    bodies = {
+        "/predict": {"input": TEXT, "precision": 0.9, "within": ["g1"]},
+        "/predict/batch": {"inputs": [TEXT, {"text": ""}], "k": 100},
+        "/explain": {"input": TEXT},
+    }
+
+    def check(value, part):
+        validate(value, part["content"]["application/json"]["schema"] | {"components": schema["components"]})
+
+    assert set(schema["paths"]) == {*bodies, "/health", "/model", "/taxonomy"}
+    for path, operations in schema["paths"].items():
+        for method, operation in operations.items():
+            check(client.request(method, path, json=bodies.get(path)).json(), operation["responses"]["200"])
+            if path in bodies:
+                check(bodies[path], operation["requestBody"])
+                check(client.post(path, json={}).json(), operation["responses"]["4XX"])
+    assert client.get("/docs").status_code == client.get("/redoc").status_code == 404
+
+
+@pytest.mark.parametrize("restriction", [{}, {"within": "g1"}, {"outside": ["g1", "g2"]}])
+def test_answers_are_those_of_the_library(client, model_path, restriction):
+    texts, model = ["", *topic_texts(60, seed=1)[0]], load(model_path)
+    answer = client.post(
+        "/predict/batch", json={"inputs": texts, "k": 2, "precision": 0.9, **restriction}
+    ).json()
+    rows, (labels, confidence) = answer["predictions"], model.predict_top_k(texts, 2, **restriction)
+    assert [[found["id"] for found in row["suggestions"]] for row in rows] == labels.tolist()
+    assert [[found["confidence"] for found in row["suggestions"]] for row in rows] == confidence.tolist()
+    decisions = [tuple(row["decision"][key] for key in ("id", "confidence", "action")) for row in rows]
+    assert decisions == model.decide(texts, 0.9, **restriction).tolist()
+    assert answer["promise"] == {"guaranteed": False, "statement": str(model.promise(0.9))}
+
+
+def test_an_empty_batch(client):
+    assert client.post("/predict/batch", json={"inputs": []}).json()["predictions"] == []
+
+
+def test_explain(client):
+    found = client.post("/explain", json={"input": TEXT}).json()
+    assert found["answer"]["path"] == [{"id": "g1", "name": "One"}, {"id": "g1.2", "name": MARKUP}]
+    for step in found["steps"]:
+        assert step["bias"] + sum(step["contributions"].values()) == pytest.approx(step["margin"], abs=1e-4)
+
+
+def test_browsing(client):
+    assert [root["n_children"] for root in client.get("/taxonomy").json()["children"]] == [5] * 4
+    page = client.get("/taxonomy", params={"node": "g1", "offset": 3, "limit": 1}).json()
+    assert (page["n_children"], [child["id"] for child in page["children"]]) == (5, ["g1.3"])
+    assert "Not in the taxonomy" in client.get("/taxonomy?node=g9").json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "message"),
+    [
+        ('{"inputs": ["a"', 422, "JSON"),
+        ('{"inputs": ["a"], "precison": 0.9}', 422, "precison"),
+        ('{"inputs": ["a"], "precision": NaN}', 422, "precision"),
+        ('{"inputs": ["a"], "k": 101}', 422, "100"),
+        ('{"inputs": ["a"], "within": "g9"}', 422, "Not in the taxonomy"),
+        ('{"inputs": ["a"], "within": "\\ud800"}', 422, "Not in the taxonomy"),
+        ('{"inputs": ["a"], "within": []}', 422, "none of the model's labels"),
+        ('{"inputs": ["a", null]}', 422, "Input 1"),
+        ('{"inputs": [{"title": "a"}]}', 422, "lacks the columns 'text'"),
+        ('{"inputs": [{"text": ["a"]}]}', 422, "not a text"),
+        pytest.param("[" * 10_000, 400, "parsing", id="deep"),
+        pytest.param(json.dumps({"inputs": ["a"] * 101}), 413, "limit is 100", id="many"),
+        pytest.param(json.dumps({"inputs": ["a" * 20_000]}), 413, "20,000 bytes", id="long"),
+    ],
+)
+def test_refusals(client, body, status, message):
+    response = client.post("/predict/batch", content=iter([body.encode()]), headers=JSON)
+    assert response.status_code == status
+    assert message in response.json()["detail"]
+
+
+def test_half_a_surrogate_pair_is_only_an_odd_character(client):
+    for path in ("/predict", "/explain"):
+        assert (
+            client.post(path, content=json.dumps({"input": f"{TEXT}\ud83d"}), headers=JSON).status_code == 200
+        )
+
+
+def test_a_body_must_be_json(client):
+    assert client.post("/predict", data={"input": "a"}).status_code == 415
+
+
+def test_the_token_guards_every_route_that_knows_the_model(model_path):
+    client = TestClient(create_app(model_path, token="secret"))
+    for path, operations in client.get("/openapi.json").json()["paths"].items():
+        for method, operation in operations.items():
+            assert ("security" in operation) == (path != "/health")
+            for headers in ({}, {"Authorization": "Bearer secre"}, {"Authorization": "Basic secret"}):
+                assert client.request(method, path, headers=headers).status_code == (
+                    401 if "security" in operation else 200
+                )
+    assert client.get("/model", headers={"Authorization": "Bearer secret"}).json()["n_labels"] == 20
+
+
+def test_an_empty_token_variable_is_an_error(model_path):
+    result = CliRunner().invoke(command, [str(model_path)], env={"TAXOLEARN_TOKEN": ""})
+    assert "token is empty" in str(result.exception)
+
+
+def test_a_port_in_use(model_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(ValueError, match="another port"):
+        serve(model_path, port=taken.getsockname()[1])
+
+
+def test_several_columns_and_label_sets(tmp_path):
+    columns = {"title": ["red pear", "iron saw"] * 5, "price": [1, 20] * 5}
+    client = client_of(TextClassifier(calibrated=False).fit(columns, [[1, 2], [3]] * 5), tmp_path)
+    row = {"title": "red pear", "price": None, "other": 1}
+    assert [label["id"] for label in client.post("/predict", json={"input": row}).json()["labels"]] == [
+        "1",
+        "2",
+    ]
+    assert best(client, ["iron saw", 20]) == "3"
+    assert client.post("/explain", json={"input": row}).json()["answer"]["id"] in "12"
+    assert "'title', 'price'" in client.post("/predict", json={"input": "saw"}).json()["detail"]
+    assert "not calibrated" in client.post("/predict", json={"input": row, "precision": 0.9}).json()["detail"]
+
+
+def test_a_matrix_model(tmp_path):
+    client = client_of(TreeClassifier().fit(np.eye(3), ["a", "b", "c"]), tmp_path)
+    assert best(client, [0, 1, 0]) == best(client, {"1": 1.0}) == "b"
+    assert client.post("/explain", json={"input": [0, 0, 1]}).json()["answer"]["id"] == "c"
+    for row in ("a", [1, 0], {"3": 1}, {"-1": 1}, [0, None, 0], [0, 10**400, 0]):
+        assert client.post("/predict", json={"input": row}).status_code == 422
+
+
+def test_swapping_fails_no_request(tmp_path, monkeypatch):
+    monkeypatch.setattr(watching, "POLL_SECONDS", 0.01)
+    old, new = (TreeClassifier().fit(np.eye(2), [label, "other"]) for label in ("old", "new"))
+
+    def answers_until(health):
+        seen = set()
+        for _ in range(2000):
+            seen.update(pool.map(lambda _: best(client, [1, 0]), range(4)))
+            if client.get("/health").json() == {"status": "ok", **health}:
+                return seen
+            time.sleep(0.01)
+        pytest.fail(f"The server never reported {health}.")
+
+    with client_of(old, tmp_path) as client, ThreadPoolExecutor(4) as pool:
+        path = tmp_path / "other.model"
+        path.write_bytes(path.read_bytes()[:-1])
+        assert answers_until({"generation": 1, "reload_failed": True}) == {"old"}
+        new.save(path)
+        assert answers_until({"generation": 2, "reload_failed": False}) <= {"old", "new"}
+        path.unlink()
+        assert answers_until({"generation": 2, "reload_failed": True}) == {"new"}
+
+
+@contextmanager
+def running(model_path, token):
+    """The real command, in a process that cannot import scikit-learn."""
+    code = (
+        "import logging, sys; sys.modules['sklearn'] = None; logging.basicConfig(level='INFO'); "
+        "from taxolearn._cli.serve import serve; serve()"
+    )
+    arguments, variables = [sys.executable, "-c", code, model_path, "--port", "0"], {"TAXOLEARN_TOKEN": token}
+    with subprocess.Popen(
+        arguments, stderr=subprocess.PIPE, text=True, env=os.environ | variables
+    ) as process:
+        try:
+            yield next(
+                found[0] for line in process.stderr if (found := re.search(r"http://127.0.0.1:\d+/", line))
+            )
+        finally:
+            process.terminate()
+
+
+def test_the_page_in_a_browser(model_path, page):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    with running(model_path, "secret") as address:
+        page.goto(address)
+        page.fill("#token", "secret")
+        page.press("#token", "Enter")
+        page.fill("textarea", TEXT)
+        assert re.fullmatch(
+            rf"\d+\.\d%\s*{re.escape(MARKUP)} g1.2\s*One", page.inner_text("#suggestions .row")
+        )
+        assert page.inner_text("#decision .action") == "Accept"
+        assert page.inner_text("#steps .for bdi") in TEXT
+        page.click("#tree summary:has-text('One')")
+        assert page.inner_text("#tree .leaf >> nth=2") == f"{MARKUP} g1.2"
+    assert page.locator("img").count() == 0
+    assert all(url.startswith(address) for url in requests)
