@@ -97,5 +97,5 @@ def decision_figures(trial: Trial, promise: Promise) -> dict[str, Any]:
     }
 
 
-def _mean(values: np.ndarray) -> float | None:
+def _mean(values: Any) -> float | None:
     return float(values.mean()) if values.size else None
