@@ -1,6 +1,8 @@
 """The routes."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.resources import files
 from typing import Annotated, Any
@@ -15,6 +17,7 @@ from taxolearn._server.guards import guarded_route
 from taxolearn._server.limits import MAX_CHILDREN
 from taxolearn._server.watching import WatchedModel
 
+_WORKERS = 4  # enough to overtake a long batch. More would only fight for the interpreter, and hold memory
 _PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; connect-src 'self'"
 
 
@@ -48,36 +51,41 @@ def build_app(watched: WatchedModel, token: str | None, max_body_bytes: int, max
 
 
 def _add_model_routes(router: APIRouter, watched: WatchedModel, max_batch: int) -> None:
+    pool = ThreadPoolExecutor(_WORKERS, "taxolearn-answer")
+
+    async def answer(work: Callable[..., answering.Json], *arguments: Any) -> answering.Json:
+        return await asyncio.wrap_future(pool.submit(work, watched.model, *arguments))
+
     @router.post("/predict", response_model=schemas.PredictResponse)
-    def predict(request: schemas.PredictRequest) -> Any:
+    async def predict(request: schemas.PredictRequest) -> Any:
         """Suggest categories for one input."""
-        found = answering.predictions(watched.model, [request.input], request)
+        found = await answer(answering.predictions, [request.input], request)
         return {**found["predictions"][0], "promise": found["promise"]}
 
     @router.post("/predict/batch", response_model=schemas.BatchResponse)
-    def predict_batch(request: schemas.BatchRequest) -> Any:
+    async def predict_batch(request: schemas.BatchRequest) -> Any:
         """Suggest categories for each of several inputs, in order."""
         if (size := len(request.inputs)) > max_batch:
             raise HTTPException(
                 413, f"The batch has {size:,} inputs, and the limit is {max_batch:,}. Split it."
             )
-        return answering.predictions(watched.model, request.inputs, request)
+        return await answer(answering.predictions, request.inputs, request)
 
     @router.post("/explain", response_model=schemas.ExplainResponse)
-    def explain(request: schemas.ExplainRequest) -> Any:
+    async def explain(request: schemas.ExplainRequest) -> Any:
         """The path to the best label, with the words for and against each step."""
-        return answering.explanation(watched.model, request.input)
+        return await answer(answering.explanation, request.input)
 
     @router.get("/taxonomy", response_model=schemas.TaxonomyResponse)
-    def taxonomy(
+    async def taxonomy(
         node: str | None = None,
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Annotated[int, Query(ge=1, le=MAX_CHILDREN)] = 100,
     ) -> Any:
         """A page of a category's children, or of the roots."""
-        return answering.branch(watched.model, node, offset, limit)
+        return await answer(answering.branch, node, offset, limit)
 
     @router.get("/model", response_model=schemas.ModelResponse)
-    def model() -> Any:
+    async def model() -> Any:
         """What the model reads and gives."""
-        return answering.description(watched.model)
+        return await answer(answering.description)
