@@ -19,19 +19,21 @@ from taxolearn._search.forest import Forest
 from taxolearn._structure.label_tree import LabelTree, Task
 
 Fit = Callable[[Task, Sequence[LabelTree]], Forest]
+Search = dict[str, Any]  # settings of a Forest
 
+_DESCENT_SHARE = 0.75  # of the budget, for the first descent. The rest pays for going back
 _SHAPES_TRIED = 3  # before the cheapest
-# From the most thorough search to greedy descent. Slack goes first: it gives up the least promising
-# nodes of every row, while patience gives up on the hard rows, which gain most from a second look.
-_SEARCHES: list[dict[str, Any]] = [
-    *({"slack": float(slack)} for slack in [0, *np.geomspace(0.01, 20, 200).round(4)]),
-    *({"slack": 20.0, "patience": patience} for patience in range(PATIENCE, -1, -20)),
-]
+_TOLERANCE = 1.1  # new rows may cost this many times the budget
+
+# Two ways to search less, each from the most thorough setting down. Slack gives up the least promising nodes
+# of every row, and is usually better. Patience gives up on the hard rows, and reaches greedy descent.
+_BY_SLACK: list[Search] = [{"slack": step / 50} for step in range(200)]
+_BY_PATIENCE: list[Search] = [{"patience": patience} for patience in range(PATIENCE, -1, -1)]
 
 
 class Budget(NamedTuple):
     ratio: float
-    descent_share: float  # of the budget, for the first descent. The rest pays for going back
+    greedy: bool  # whether the search never goes back
     strict: bool  # whether a ratio that cannot be met is an error, or gets the cheapest model
 
 
@@ -41,30 +43,45 @@ def fit_within(
     """`split` holds the rows that trial models learn from, and the rows that they are measured on."""
     training, held_out = (task.take(rows) for rows in split)
     allowance = budget.ratio * task.n_labels
-    descent = allowance * (1 if budget.ratio >= 1 else budget.descent_share)
+    descent = allowance * (1 if budget.greedy or budget.ratio >= 1 else _DESCENT_SHARE)
     trees: list[LabelTree] = []
     least = math.inf
     for attempt in range(_SHAPES_TRIED + 1):
         if (shaped := distinct_trees(shapers, descent if attempt < _SHAPES_TRIED else 0)) != trees:
             trial = fit(training, trees := shaped)
-            least = _cost(trial, _SEARCHES[-1], held_out.X)
+            least = _cost(replace(trial, patience=0), held_out.X)
         if least <= allowance:
-            break
+            return replace(fit(task, trees), **_best_search(trial, held_out, allowance))
         descent *= 0.98 * allowance / least
-    if least > allowance and budget.strict:
+    if budget.strict:
         raise InputError(
             f"A budget of {budget.ratio:g} cannot be met: it allows {allowance:.3g} classifiers a row, "
             f"and this tree needs {least:.3g} for {task.n_labels:,} labels. "
             f"The least budget that can be met is {_rounded_up(least / task.n_labels):g}."
         )
-    first = bisect_left(_SEARCHES, True, key=lambda search: _cost(trial, search, held_out.X) <= allowance)
-    return replace(fit(task, trees), **_SEARCHES[min(first, len(_SEARCHES) - 1)])
+    return replace(fit(task, trees), patience=0)
 
 
-def _cost(forest: Forest, search: dict[str, Any], X: Rows) -> float:
-    """The mean cost of a row, plus its standard error."""
-    costs = replace(forest, **search).costs(X)
-    return float(costs.mean() + costs.std() / math.sqrt(len(costs)))
+def _best_search(trial: Forest, held_out: Task, allowance: float) -> Search:
+    """The more accurate of the first slack and the first patience that keep to the allowance."""
+
+    def affordable(search: Search) -> bool:
+        return _cost(replace(trial, **search), held_out.X) <= allowance
+
+    def accuracy(search: Search) -> float:
+        best = replace(trial, **search).top_k(held_out.X, 1)[0][:, 0]
+        return float(held_out.weights[held_out.Y[np.arange(len(best)), best]].sum())
+
+    if affordable(_BY_SLACK[0]):
+        return _BY_SLACK[0]
+    firsts = [(steps, bisect_left(steps, True, key=affordable)) for steps in (_BY_SLACK, _BY_PATIENCE)]
+    return max((steps[at] for steps, at in firsts if at < len(steps)), key=accuracy, default=_BY_PATIENCE[-1])
+
+
+def _cost(forest: Forest, X: Rows) -> float:
+    """The mean cost of a row; or more, if the rows are too few to show that the tolerance holds."""
+    costs = forest.costs(X)
+    return float(max(costs.mean(), (costs.mean() + 2.5 * costs.std() / math.sqrt(len(costs))) / _TOLERANCE))
 
 
 def _rounded_up(ratio: float) -> float:

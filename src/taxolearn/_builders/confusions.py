@@ -13,7 +13,6 @@ from taxolearn._structure.label_tree import Task
 _FOLDS = 3
 _GUESSES = 16  # labels scored for each row
 _NEIGHBOURS = 24  # kept for each label
-_SHARPNESS = 4.0  # of the softmax over margins. Hard counts would leave most pairs at zero
 
 
 def confusions(task: Task, engine: Engine) -> sparse.csr_array:
@@ -27,7 +26,8 @@ def confusions(task: Task, engine: Engine) -> sparse.csr_array:
         part = task.take(training)
         tree = kmeans_tree(label_centroids(part, engine.threads), engine.seed, engine.threads)
         labels, margins = engine.top_k(engine.fit(part, [tree]), task.X.take(held_out), _GUESSES)
-        odds = np.exp(_SHARPNESS * (margins - margins[:, :1]).astype(np.float64))
+        # A softmax of the margins, since hard counts would leave most pairs at zero.
+        odds = np.exp(margins - margins[:, :1], dtype=np.float64)
         shares = odds * (task.weights[held_out] / odds.sum(axis=1))[:, None]
         places = np.nonzero(labels >= 0)[0], labels[labels >= 0]
         totals += task.Y[held_out].T @ sparse.csr_array((shares[labels >= 0], places), (len(odds), n_labels))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -39,13 +39,11 @@ from taxolearn._training.jobs import SolverSettings
 TREES = ("auto", "taxonomy", "kmeans", "hcst", "hcst-greedy", "spectral", "flat")
 
 _CUSTOM = "custom"  # stands for a builder object in a model file, which holds no code
-_BOTTOM_UP = {
+_FROM_CONFUSIONS: dict[str, Callable[[Task, Engine], Shaper]] = {
     "hcst": partial(hcst_shaper, filtered=True),
     "hcst-greedy": partial(hcst_shaper, filtered=False),
+    "spectral": spectral_shaper,
 }
-_LEARNED = {**_BOTTOM_UP, "spectral": spectral_shaper}
-# The share of a budget for a best-first search's first descent. Binary subtrees are cheap to revisit.
-_DESCENT_SHARE, _BOTTOM_UP_DESCENT_SHARE = 0.75, 0.85
 
 
 class TreeClassifier(Classifier):
@@ -56,8 +54,9 @@ class TreeClassifier(Classifier):
     taxonomy : the categories. It gives names, parents to back off to, and one possible tree.
     tree : "kmeans" clusters the labels, "taxonomy" follows the taxonomy, and "flat" is one against the rest.
         "hcst", "hcst-greedy" and "spectral" learn from the labels' confusions. "auto" is "kmeans", with the
-        taxonomy as one member of an ensemble, and with a second round of training under a budget. A Taxonomy
-        is followed as it is, and so is the result of an object's `build`: see docs/learned-trees.md.
+        taxonomy as one member of an ensemble; under a budget it is "spectral", with a second round of
+        training. A Taxonomy is followed as it is, and so is what an object's `build` returns: see
+        docs/learned-trees.md.
     n_trees : trees whose probabilities are averaged.
     beam : nodes opened on each level. 1 is greedy descent and a wide beam is exact. None searches best-first.
     budget : the share of a flat model's classifiers that finding a row's best label may evaluate, on average.
@@ -121,9 +120,7 @@ class TreeClassifier(Classifier):
     def _budget(self) -> Budget | None:
         if self.budget is None:
             return None
-        bottom_up = isinstance(self.tree, str) and self.tree in _BOTTOM_UP
-        share = 1 if self.beam == 1 else _BOTTOM_UP_DESCENT_SHARE if bottom_up else _DESCENT_SHARE
-        return Budget(check_number("budget", self.budget, above=0), share, self._strict_budget)
+        return Budget(check_number("budget", self.budget, above=0), self.beam == 1, self._strict_budget)
 
     def _shapers(self, task: Task, labels: Labels, engine: Engine) -> list[Shaper]:
         """One for each tree."""
@@ -133,10 +130,11 @@ class TreeClassifier(Classifier):
             return [custom_shaper(self.tree, task, each.seed) for each in engines]
         if (fixed := self._fixed_tree(labels)) is not None:
             return [lambda _: fixed]
-        if self.tree in _LEARNED:
-            return [_LEARNED[self.tree](task, each) for each in engines]
+        name = "spectral" if self.tree == "auto" and self.budget is not None else self.tree
+        if name in _FROM_CONFUSIONS:
+            return [_FROM_CONFUSIONS[name](task, each) for each in engines]
         shapers: list[Shaper] = []
-        if self.tree == "auto" and n_trees > 1 and labels.taxonomy is not None and self.budget is None:
+        if self.tree == "auto" and n_trees > 1 and labels.taxonomy is not None:
             given = taxonomy_tree(labels.taxonomy, labels.ids)
             shapers = [lambda _: given] if given.child_counts.max() <= PATIENCE / 2 else []
         centroids = label_centroids(task, self._threads)
