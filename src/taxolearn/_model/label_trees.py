@@ -39,7 +39,7 @@ def learned_tree(model: Model) -> Taxonomy:
     for node, parent in enumerate(tree.parents[1:].tolist(), 1):
         parents.setdefault(ids[node], []).extend([ids[parent]] if parent else [])
     names = {label: labels.hierarchy.name(label) for label in labels.ids}
-    leading = _leading_labels(tree, model.scorer.blocks.biases[1 - len(tree) :])
+    leading = _leading_labels(tree, model.supports)
     sizes = tree.paths(len(labels)).sum(axis=0)
     for node in np.flatnonzero(tree.labels == INNER)[1:]:
         shown = "; ".join(names[labels.ids[label]] or labels.ids[label] for label in leading[node])
@@ -60,14 +60,11 @@ def _node_ids(tree: LabelTree, label_ids: tuple[str, ...]) -> list[str]:
     return ids
 
 
-def _leading_labels(tree: LabelTree, biases: np.ndarray) -> list[list[int]]:
-    """For each node, the labels below it that score best on an empty row, as the common ones do."""
-    shortfalls = np.append(0, np.maximum(1 - biases, 0) ** 2)
-    for node in range(1, len(tree)):
-        shortfalls[node] += shortfalls[tree.parents[node]]
+def _leading_labels(tree: LabelTree, supports: np.ndarray) -> list[list[int]]:
+    """For each node, the labels below it that have the most training rows."""
     leading: list[list[int]] = [[] for _ in range(len(tree))]
     leaves = np.flatnonzero(tree.labels != INNER)
-    for node in leaves[np.argsort(shortfalls[leaves], kind="stable")].tolist():
+    for node in leaves[np.argsort(-supports[tree.labels[leaves]], kind="stable")].tolist():
         label = int(tree.labels[node])
         while node and len(leading[node]) < _LEADING:
             leading[node] += [] if label in leading[node] else [label]

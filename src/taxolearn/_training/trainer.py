@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from scipy import sparse
 
 from taxolearn._core.shuffle import derive_seed
-from taxolearn._core.workers import run_jobs
 from taxolearn._packed.block import Blocks
 from taxolearn._structure.label_tree import LabelTree, Task
-from taxolearn._training.jobs import SolverSettings, block_jobs, train_block
+from taxolearn._training.jobs import SolverSettings, block_jobs
+from taxolearn._training.scheduling import run_block_jobs
 
 
 def train_trees(
@@ -24,11 +24,4 @@ def train_trees(
         for at, tree in enumerate(trees)
         for job in block_jobs(task, tree, derive_seed(seed, at), suspects)
     ]
-    blocks = run_jobs(
-        lambda job: train_block(task.X, task.weights, job, settings),
-        jobs,
-        threads,
-        title="Training",
-        sizes=[job.effort for job in jobs],
-    )
-    return Blocks.join(blocks)
+    return Blocks.join(run_block_jobs(task, trees, jobs, settings, threads))
