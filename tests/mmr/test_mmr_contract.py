@@ -4,7 +4,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import CONTRACT_EXCEPTIONS
 
-from taxolearn._estimators.mmr import MMRClassifier
+from taxolearn import MMRClassifier
 
 
 # Some checks use rows that lie around (100, 100), on which coordinate descent reaches its cap.

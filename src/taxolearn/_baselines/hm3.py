@@ -2,10 +2,9 @@
 
     minimise  |w|^2 / 2 + sum_i C_i max_z (loss(y_i, z) + <w, phi(x_i, z) - phi(x_i, y_i)>),
 
-where phi puts x at each edge's joint state. Here z ranges over rooted subtrees, and roots hang from a node
-that is always on. The states (on, on), (on, off) and (off, off) of the edge from p to v are then z_v,
-z_p - z_v and 1 - z_p. Both phi and the loss are affine in z, so w folds into one vector for each node, and a
-row's dual variables into one marginal for each node. Block-coordinate Frank-Wolfe moves those marginals.
+where z switches each node on or off, and phi puts x at each edge's joint state: 2 z_parent + z_child. A root
+hangs from a node that is always on. A row's dual variables are marginals over those states, and pairwise
+Frank-Wolfe steps move them, one row at a time. Plain steps would zigzag for hundreds of epochs.
 """
 
 import numpy as np
@@ -13,20 +12,18 @@ from scipy import sparse
 
 from taxolearn._baselines.local import Weights
 from taxolearn._baselines.nodes import Nodes
-from taxolearn._baselines.subtrees import pass_up
 from taxolearn._core.errors import InputError
 from taxolearn._core.jit import inlined, kernel
 from taxolearn._core.rows import Rows
 from taxolearn._core.shuffle import shuffle
 from taxolearn._core.workers import stop_flag
 from taxolearn._mmr.kernels import row_squares
-from taxolearn._mmr.products import with_constant
-from taxolearn._packed.scaling import Scaling
 from taxolearn._structure.label_tree import Task
 
 LOSSES = ("delta", "hierarchical")
 
-_STEPS = 5  # on a row at each visit. They read no features, and so are cheap
+_OFF_OFF, _ON_OFF, _ON_ON = 0, 2, 3
+_STEPS = 3  # on a row at each visit. They read no features, and so are cheap
 _MOST_BYTES = 4e9
 
 
@@ -36,19 +33,21 @@ def hm3(
     """The nodes' gains, the relative duality gap, and the number of epochs."""
     if np.diff(nodes.parents.starts).max() > 1:
         raise InputError("HM3 needs a tree, but a category has several parents. Use HSVM, which takes a DAG.")
-    scaling = Scaling.of(task.X)
-    X = with_constant(scaling.centered(task.X), scaling.row_length)
-    features, columns = np.unique(X.columns, return_inverse=True)
-    X = Rows(X.starts, columns.astype(np.uint32), X.values, len(features))
-    if (needed := len(nodes) * (4 * X.width + 5 * X.n_rows)) > _MOST_BYTES:
+    features, columns = np.unique(task.X.columns, return_inverse=True)
+    X = Rows(task.X.starts, columns.astype(np.uint32), task.X.values, len(features))
+    if (needed := len(nodes) * (16 * X.width + 17 * X.n_rows)) > _MOST_BYTES:
         raise InputError(
-            f"HM3 keeps a number for each node and each feature or row, which is {needed / 1e9:.0f} GB here. "
+            f"HM3 keeps numbers for each node and each feature or row, which is {needed / 1e9:.0f} GB here. "
             "Use MMRClassifier or TreeClassifier."
         )
-    truth = np.ascontiguousarray(nodes.reached(task.Y).toarray())
-    costs = task.weights * np.float64(C / scaling.row_length**2)
-    problem = X, row_squares(X), truth, costs, nodes.tree_parents, loss == "hierarchical"
-    weights, marginals = np.zeros((X.width, len(nodes)), np.float32), truth.astype(np.float32)
+    parents = nodes.tree_parents
+    on = np.pad(nodes.reached(task.Y).toarray(), ((0, 0), (0, 1)), constant_values=True)
+    truth = np.ascontiguousarray(on[:, :-1] + np.uint8(2) * on[:, parents])
+    squares = row_squares(X)
+    costs = task.weights * np.float64(C / (squares.mean() or 1))
+    problem = X, squares, truth, costs, parents, _edge_losses(loss)
+    weights = np.zeros((X.width, 4 * len(nodes)), np.float32)
+    marginals = np.eye(4, dtype=np.float32)[truth].reshape(X.n_rows, -1)
     order, epochs, gap = np.arange(X.n_rows), 0, 1.0
     while gap > tolerance and epochs < max_epochs and not stop_flag()[0]:
         epochs += 1
@@ -56,21 +55,34 @@ def hm3(
         gap = _epoch(*problem, order, _STEPS, weights, marginals, stop_flag())
         if gap <= tolerance:  # that was read while w moved
             gap = _epoch(*problem, order, 0, weights, marginals, stop_flag())
-    found = sparse.csr_array(weights[:-1].T)
+
+    # An answer is a rooted subtree. Adding a node changes the state of its own edge and its children's.
+    by_child = (weights[:, _ON_OFF::4] - weights[:, _OFF_OFF::4]) @ nodes.parents.rows.matrix
+    gains = weights[:, _ON_ON::4] - weights[:, _ON_OFF::4] + by_child
+    found = sparse.csr_array(gains.T)
     matrix = sparse.csr_array((found.data, features[found.indices], found.indptr), (len(nodes), task.X.width))
-    biases = weights[-1] * scaling.row_length - (matrix @ scaling.center if len(scaling.center) else 0)
-    return (matrix, biases), gap, epochs
+    return (matrix, np.zeros(len(nodes))), gap, epochs
+
+
+def _edge_losses(loss: str) -> np.ndarray:
+    """True states by predicted states. The hierarchical loss charges a child only under a right parent."""
+    differences = np.arange(4)[:, None] ^ np.arange(4)
+    return (differences == 1 if loss == "hierarchical" else differences % 2 == 1).astype(np.float32)
 
 
 @inlined
-def _loss_slopes(truth: np.ndarray, parents: np.ndarray, hierarchical: bool, slopes: np.ndarray) -> None:
-    """loss(y, z) = slopes . (z - y). The hierarchical loss charges a node only if its parent is right."""
-    for node in range(len(parents)):
-        parent = parents[node]
-        charged = not hierarchical or parent == len(parents) or truth[parent]
-        slopes[node] = -1.0 if truth[node] else 1.0 if charged else 0.0
-        if hierarchical and truth[node] and parent < len(parents):
-            slopes[parent] += 1
+def _decode(scores: np.ndarray, parents: np.ndarray, below: np.ndarray, states: np.ndarray) -> None:
+    """Find the place in `scores` of each edge's state in the best labelling: one pass up, and one down."""
+    n = len(parents)
+    for node in range(n + 1):
+        below[node, 0] = below[node, 1] = 0  # the best score under the node, if it is off and if it is on
+    for node in range(n - 1, -1, -1):
+        for above in range(2):
+            at = 4 * node + 2 * above
+            below[parents[node], above] += max(scores[at] + below[node, 0], scores[at + 1] + below[node, 1])
+    for node in range(n):
+        at = 4 * node + 2 * (1 if parents[node] == n else states[parents[node]] & 1)
+        states[node] = at + (scores[at + 1] + below[node, 1] > scores[at] + below[node, 0])
 
 
 @kernel
@@ -80,58 +92,62 @@ def _epoch(
     truth: np.ndarray,
     costs: np.ndarray,
     parents: np.ndarray,
-    hierarchical: bool,
+    losses: np.ndarray,
     order: np.ndarray,
     n_steps: int,
     weights: np.ndarray,
     marginals: np.ndarray,
     stop: np.ndarray,
 ) -> float:
-    n = len(parents)
-    gains, slopes, best, moved = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(n, np.float32)
-    way, pull = np.zeros(n + 1), np.zeros(n + 1)  # the last place is the roots' parent, which never moves
+    n, size = len(parents), 4 * len(parents)
+    scores, held, moved = np.zeros(size, np.float32), np.zeros(size, np.float32), np.zeros(size, np.float32)
+    below, best, worst = np.zeros((n + 1, 2)), np.zeros(n, np.int64), np.zeros(n, np.int64)
     gap = primal = 0.0
     for row in order:
         if stop[0]:
             break
         own, cost = marginals[row], costs[row]
-        _loss_slopes(truth[row], parents, hierarchical, slopes)
-        for node in range(n):
-            gains[node], moved[node] = slopes[node], 0
+        for at in range(size):
+            scores[at], moved[at] = losses[truth[row, at >> 2], at & 3], 0
         for entry in range(X.starts[row], X.starts[row + 1]):
             value, feature = X.values[entry], weights[X.columns[entry]]
+            for at in range(size):
+                scores[at] += value * feature[at]
+
+        _decode(scores, parents, below, best)
+        top = true = expected = expected_loss = 0.0
+        for node in range(n):
+            top, true = top + scores[best[node]], true + scores[4 * node + truth[row, node]]
+            for at in range(4 * node, 4 * node + 4):
+                expected += own[at] * scores[at]
+                expected_loss += own[at] * losses[truth[row, node], at & 3]
+        gap += cost * (top - expected)
+        primal += cost * (top - true + (true - expected + expected_loss) / 2)
+        if n_steps == 0 or top - expected < 1e-4:
+            continue
+
+        for step in range(n_steps):  # move mass to the best labelling from the worst that has some
+            if step:
+                _decode(scores, parents, below, best)
+            for at in range(size):
+                held[at] = -scores[at] if own[at] > 1e-6 else -1e9
+            _decode(held, parents, below, worst)
+            rise, changes, most = 0.0, 0, 1.0
             for node in range(n):
-                gains[node] += value * feature[node]
-        changed = False
-        for step in range(max(n_steps, 1)):
-            for node in range(n):
-                best[node] = gains[node]
-            pass_up(best, parents)
-            rise = curvature = 0.0
-            for node in range(n):
-                best[node] = best[node] > 0 and (parents[node] == n or best[parents[node]] > 0)
-                way[node], pull[node] = best[node] - own[node], 0.0
-                rise += gains[node] * way[node]
-            if step == 0:
-                gap += cost * rise
-                for node in range(n):
-                    primal += cost * gains[node] * (best[node] - truth[row, node])
-                    primal += cost * (gains[node] - slopes[node]) * (truth[row, node] - own[node]) / 2
-            if n_steps == 0 or rise <= 1e-6:
+                if best[node] != worst[node]:
+                    rise += scores[best[node]] - scores[worst[node]]
+                    changes, most = changes + 2, min(most, own[worst[node]])
+            if rise <= 0:
                 break
+            mass = min(rise / (cost * squares[row] * changes), most)
             for node in range(n):
-                child, parent = way[node], way[parents[node]]
-                curvature += child**2 + (parent - child) ** 2 + parent**2
-                pull[node] += 2 * child - parent
-                pull[parents[node]] += 2 * parent - child
-            length, changed = min(rise / (cost * squares[row] * curvature), 1.0), True
-            for node in range(n):
-                own[node] += length * way[node]
-                moved[node] += length * cost * pull[node]
-                gains[node] -= length * cost * squares[row] * pull[node]
-        if changed:
-            for entry in range(X.starts[row], X.starts[row + 1]):
-                value, feature = X.values[entry], weights[X.columns[entry]]
-                for node in range(n):
-                    feature[node] -= value * moved[node]
+                if best[node] != worst[node]:
+                    for at, amount in ((best[node], mass), (worst[node], -mass)):
+                        own[at] += amount
+                        moved[at] += cost * amount
+                        scores[at] -= cost * amount * squares[row]
+        for entry in range(X.starts[row], X.starts[row + 1]):
+            value, feature = X.values[entry], weights[X.columns[entry]]
+            for at in range(size):
+                feature[at] -= value * moved[at]
     return gap / max(primal, gap, 1e-300)

@@ -82,7 +82,8 @@ def _for_each_node(
     families = defaultdict(list)
     for node, parents in enumerate(np.split(nodes.parents.columns, nodes.parents.starts[1:-1])):
         families[tuple(parents) if under_parents else ()].append(node)
-    jobs, order = [], []
+    jobs: list[BlockJob] = []
+    order: list[int] = []
     for above, family in families.items():
         rows = reduce(np.intersect1d, [rows_of[node] for node in above] or [np.arange(task.X.n_rows)])
         for part in slices(len(family), _GROUP):

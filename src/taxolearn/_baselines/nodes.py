@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from taxolearn._baselines.subtrees import best_below
+from taxolearn._core.jit import kernel
 from taxolearn._core.rows import Rows, offsets
 from taxolearn._core.steps import Step
 from taxolearn._core.stored import require, require_array
@@ -118,7 +118,9 @@ class NodeScorer:
         for batch in batches(X, len(self.nodes)):
             margins = sparse_product(batch, self.weights.rows) + self.biases
             yield (
-                best_below(margins, self.nodes.tree_parents) if self.joint and not self.exclusive else margins
+                _best_below(margins, self.nodes.tree_parents)
+                if self.joint and not self.exclusive
+                else margins
             )
 
     def _label_margins(self, margins: np.ndarray) -> np.ndarray:
@@ -133,3 +135,13 @@ class NodeScorer:
             shortfalls += self.nodes.children @ np.square(np.maximum(1 + margins, 0)).T
         tie_breaks = 1e-3 * margins[:, self.nodes.own]
         return np.ascontiguousarray(1 - np.sqrt(shortfalls.T) + tie_breaks)
+
+
+@kernel
+def _best_below(gains: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    """Add to each node's gain the most that can be gained below it."""
+    for row in range(len(gains)):
+        for node in range(len(parents) - 1, -1, -1):
+            if parents[node] < len(parents) and gains[row, node] > 0:
+                gains[row, parents[node]] += gains[row, node]
+    return gains

@@ -102,7 +102,7 @@ class HM3(_NodeClassifier):
     ----------
     taxonomy : a tree or a forest.
     loss : "delta" counts the wrong nodes, and "hierarchical" those of them whose parent is right.
-    C : the cost of a training error, for rows scaled to length 1.
+    C : the cost of a training error, for rows scaled to length 1. There is no intercept.
     tol : the relative duality gap at which to stop.
     max_iter : the most passes over the rows.
     n_jobs : threads for predicting; -1 is all cores.
@@ -121,7 +121,7 @@ class HM3(_NodeClassifier):
         *,
         loss: str = "delta",
         C: float = 1.0,
-        tol: float = 0.02,
+        tol: float = 0.05,
         max_iter: int = 1000,
         n_jobs: int | None = None,
         random_state: int | None = 0,

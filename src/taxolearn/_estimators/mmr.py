@@ -188,6 +188,8 @@ class MMRClassifier(Classifier):
             name: AUTO if getattr(self, name) == AUTO else check_number(name, getattr(self, name), **bound)
             for name, bound in bounds.items()
         }
+        if self.q != AUTO and float(self.q) > 1:
+            raise InputError(f"q must be a number from 0 to 1, not {self.q!r}.")
         return numbers | {"center": self.center, "normalize": self.normalize}
 
     def _solver(self) -> Solver:

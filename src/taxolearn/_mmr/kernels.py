@@ -58,7 +58,7 @@ class Gram:
     def __call__(self, X: Rows) -> np.ndarray:
         """Rows by anchors, as float32."""
         with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-            return self._called(X) if callable(self.kernel.kind) else self._computed(X)
+            return check_finite(self._called(X) if callable(self.kernel.kind) else self._computed(X))
 
     def _computed(self, X: Rows) -> np.ndarray:
         kernel = self.kernel

@@ -15,7 +15,7 @@ import numpy as np
 
 from taxolearn._core.rows import Rows
 from taxolearn._mmr.embedding import LabelVectors
-from taxolearn._mmr.kernels import Gram, Kernel, check_finite
+from taxolearn._mmr.kernels import Gram, Kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Inputs:
     def typical_square(self) -> float:
         """About the mean of k(x, x)."""
         sample = self.sample(128)
-        square = check_finite(Gram(self.kernel, sample.anchors)(sample.X)).diagonal().mean(dtype=np.float64)
+        square = Gram(self.kernel, sample.anchors)(sample.X).diagonal().mean(dtype=np.float64)
         return float(f"{square:.3g}") if square > 0 else 1.0
 
 

@@ -14,7 +14,7 @@ from taxolearn._core.rows import Rows
 from taxolearn._core.steps import Step
 from taxolearn._core.stored import require
 from taxolearn._mmr.inversion import Inversion
-from taxolearn._mmr.kernels import Gram, Kernel, check_finite
+from taxolearn._mmr.kernels import Gram, Kernel
 from taxolearn._mmr.products import SparseMatrix, batches, sparse_product
 from taxolearn._mmr.ranking import best_k, joined
 
@@ -105,7 +105,7 @@ class KernelMMR(MMR):
         return max(super()._widest, len(self.support))
 
     def _images(self, X: Rows) -> np.ndarray:
-        return check_finite(self._gram(X) @ self.weights.rows.matrix)
+        return self._gram(X) @ self.weights.rows.matrix
 
     @cached_property
     def _gram(self) -> Gram:

@@ -5,6 +5,7 @@ from taxolearn._confidence.calibration import Calibration
 from taxolearn._confidence.label_sets import SetRule
 from taxolearn._decision.certificate import Certificate, Outcomes
 from taxolearn._features.columns import CategoryColumn, NumberColumn
+from taxolearn._features.embedding import Embedding
 from taxolearn._features.matrix import MatrixFeatures
 from taxolearn._features.table import TableFeatures
 from taxolearn._features.text import TextColumn
@@ -13,6 +14,7 @@ from taxolearn._mmr.kernels import Kernel
 from taxolearn._mmr.products import SparseMatrix
 from taxolearn._mmr.scorer import KernelMMR, LinearMMR
 from taxolearn._model.model import Model, Settings
+from taxolearn._model.provenance import Provenance
 from taxolearn._packed.block import Blocks
 from taxolearn._packed.scaling import Scaling
 from taxolearn._search.forest import Forest
@@ -24,6 +26,7 @@ PARTS: dict[str, type] = {
     "calibration": Calibration,
     "category_column": CategoryColumn,
     "certificate": Certificate,
+    "embedding": Embedding,
     "forest": Forest,
     "inversion": Inversion,
     "kernel": Kernel,
@@ -37,6 +40,7 @@ PARTS: dict[str, type] = {
     "nodes": Nodes,
     "number_column": NumberColumn,
     "outcomes": Outcomes,
+    "provenance": Provenance,
     "scaling": Scaling,
     "set_rule": SetRule,
     "settings": Settings,
