@@ -1,13 +1,14 @@
 """Compiled text features against scikit-learn's vectorizer."""
 
 import unicodedata
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.preprocessing import normalize
 from support import topic_texts
 
@@ -20,14 +21,33 @@ RECIPE = Recipe(True, 3, 4)
 TRAINING = [*topic_texts(200)[0], "twice twice over", "ab", ""]
 
 
+def stems(text):
+    return [word[:5] for word in text.split()]
+
+
+def near(text):
+    own = stems(text)
+    return [" ".join(sorted([stem, other])) for at, stem in enumerate(own) for other in own[at + 1 : at + 5]]
+
+
+def pairs(text):
+    return [" ".join(pair) for pair in pairwise(["^", *stems(text), "^"])] if text else []
+
+
 def twin(training, texts):
-    kinds = [({"ngram_range": (1, 1)}, 1.0), ({"ngram_range": (2, 2)}, 0.7)]
-    kinds.append(({"analyzer": "char_wb", "ngram_range": (3, 4), "token_pattern": None}, 1.2))
-    parts = [
-        TfidfVectorizer(**{"sublinear_tf": True, "token_pattern": r"\w+", **kind}).fit(training).transform(texts) * length
-        for kind, length in kinds
-    ]
-    return normalize(sparse.hstack(parts))
+    fragments = CountVectorizer(analyzer="char_wb", ngram_range=(3, 4)).build_analyzer()
+    parts = []
+    for analyzer, length in [(str.split, 0.7), (stems, 0.7), (pairs, 0.9), (near, 0.7), (fragments, 1.0)]:
+        known = TfidfVectorizer(analyzer=analyzer).fit(training)
+        counts = (
+            CountVectorizer(analyzer=analyzer, vocabulary=known.vocabulary_).transform(texts).astype(float)
+        )
+        unknown = np.array([len(analyzer(text)) for text in texts]) - counts.toarray().sum(axis=1)
+        counts.data = (1 + np.log(counts.data)) * np.sqrt(known.idf_[counts.indices])
+        lost = np.sqrt(unknown * (np.log((1 + len(training)) / 2) + 1))
+        parts.append(normalize(sparse.hstack([counts, lost[:, None]])) * length)
+    ends = np.cumsum([part.shape[1] for part in parts]) - 1
+    return sparse.csr_array(np.delete(normalize(sparse.hstack(parts)).toarray(), ends, axis=1))
 
 
 def gram(matrix):
@@ -41,7 +61,7 @@ def test_rows_match_scikit_learn_up_to_the_order_of_columns(monkeypatch, chunk):
     assert column.width == twin(TRAINING, TRAINING).shape[1]
     np.testing.assert_allclose(gram(rows.matrix), gram(twin(TRAINING, TRAINING)), atol=1e-5)
     new = ["Twice unseen, group1w1!", "overs", *topic_texts(20, seed=1)[0]]
-    plain = [text.replace(",", "").replace("!", "") for text in new]
+    plain = [text.lower().replace(",", "").replace("!", "") for text in new]
     rows, words = column.encode(new)
     np.testing.assert_allclose(gram(rows.matrix), gram(twin(TRAINING, plain)), atol=1e-5)
     assert words[:2].tolist() == [[3, 2], [1, 0]]
@@ -49,7 +69,12 @@ def test_rows_match_scikit_learn_up_to_the_order_of_columns(monkeypatch, chunk):
 
 @pytest.mark.parametrize(
     ("text", "variant"),
-    [("Straße", "STRASSE"), ("café", unicodedata.normalize("NFD", "CAFÉ")), ("abc 12", "ＡＢＣ\u00a0１２"), ("οδός", "ΟΔΌΣ")],
+    [
+        ("Straße", "STRASSE"),
+        ("café", unicodedata.normalize("NFD", "CAFÉ")),
+        ("abc 12", "ＡＢＣ\u00a0１２"),
+        ("οδός", "ΟΔΌΣ"),
+    ],
 )
 def test_spelling_variants_give_the_same_row(text, variant):
     column, rows = TextColumn.fit([text, "other"], RECIPE, 1)
@@ -57,7 +82,8 @@ def test_spelling_variants_give_the_same_row(text, variant):
 
 
 @pytest.mark.parametrize(
-    ("text", "n_words"), [("大豆农场", 4), ("हिन्दी भाषा", 2), ("ไทย", 3), ("iPhoneケース", 4), ("a-b_c", 3), ("\ud800", 0)]
+    ("text", "n_words"),
+    [("大豆农场", 4), ("हिन्दी भाषा", 2), ("ไทย", 3), ("iPhoneケース", 4), ("a-b_c", 3), ("\ud800", 0)],
 )
 def test_words_in_several_scripts(text, n_words):
     assert TextColumn.fit(["x"], RECIPE, 1)[0].encode([text])[1][0, 0] == n_words
@@ -66,8 +92,9 @@ def test_words_in_several_scripts(text, n_words):
 def test_rare_ngrams_go_when_there_are_too_many(monkeypatch):
     monkeypatch.setattr(text_module, "_FEW_FEATURES", 2)
     column, rows = TextColumn.fit(["a b", "a c", "d"], Recipe(False, 0, 0), 1)
-    assert column.width == 1
-    assert rows.matrix.toarray().tolist() == [[1], [1], [0]]
+    assert column.width == 2  # the word "a" and its stem
+    assert np.diff(rows.starts).tolist() == [2, 2, 0]
+    np.testing.assert_array_equal(column.encode(["a b"])[0].values, rows.values[:2])
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -7,16 +7,23 @@ label has weights of its own. Where a row has one true label, the others share w
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from taxolearn._core.jit import inlined, kernel
 from taxolearn._core.stored import require, require_array
 
-N_CUES = 10
+N_CUES = 12
 _SHARPNESS = 5.0  # log-odds for each unit of margin
 _ELSEWHERE = -0.5  # the margin that stands for all labels outside the ranking
 _UNFAMILIAR = 1 / 3  # the most that is believed of a text with no known word
+
+
+class Evidence(NamedTuple):
+    margins: np.ndarray  # rows by ranks, padded with -inf
+    supports: np.ndarray  # the log of each ranked label's number of training rows
+    words: np.ndarray  # each row's number of words, and of known words
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +40,20 @@ class Calibration:
         require(type(self.exclusive) is bool and 0 < self.depth <= 1000, "a depth from 1 to 1000")
         require_array(self.weights, "calibration weights", np.float64, 2, N_CUES)
 
-    def probabilities(self, margins: np.ndarray, words: np.ndarray, n_labels: int) -> np.ndarray:
-        """For rankings of margins, padded with -inf. `words` holds each row's words and known words."""
-        out = np.zeros(margins.shape)
-        _probabilities(margins, words, self.exclusive, self.depth, self.weights, n_labels, out)
+    def probabilities(self, evidence: Evidence, n_labels: int) -> np.ndarray:
+        out = np.zeros(evidence.margins.shape)
+        _probabilities(evidence, self.exclusive, self.depth, self.weights, n_labels, out)
         return out
 
-    def cues(self, margins: np.ndarray, words: np.ndarray) -> np.ndarray:
+    def cues(self, evidence: Evidence) -> np.ndarray:
         """What the regression sees: rows by ranks by cues. The first cue is the first log-odds."""
-        return _all_cues(margins, words, self.exclusive, self.depth)
+        return _all_cues(evidence, self.exclusive, self.depth)
 
 
 @inlined
-def _describe(margins: np.ndarray, words: np.ndarray, exclusive: bool, depth: int, cues: np.ndarray) -> int:
+def _describe(evidence: Evidence, row: int, exclusive: bool, depth: int, cues: np.ndarray) -> int:
     """Fill in the cues of one row's ranks, and return how many ranks have them."""
+    margins, supports, words = evidence.margins[row], evidence.supports[row], evidence.words[row]
     count = 0
     while count < (min(depth, len(margins)) if exclusive else len(margins)) and margins[count] > -np.inf:
         count += 1
@@ -71,30 +78,32 @@ def _describe(margins: np.ndarray, words: np.ndarray, exclusive: bool, depth: in
         cues[rank, 4], cues[rank, 5] = lead, min(abs(lead), 0.25)
         cues[rank, 6], cues[rank, 7] = min(max(share / _SHARPNESS, -3.0), 3.0), 1 / (1 + rank)
         cues[rank, 8], cues[rank, 9] = words[1] / max(words[0], 1), known
+        cues[rank, 10], cues[rank, 11] = supports[rank], supports[0 if rank else min(1, count - 1)]
     return count
 
 
 @kernel
-def _all_cues(margins: np.ndarray, words: np.ndarray, exclusive: bool, depth: int) -> np.ndarray:
+def _all_cues(evidence: Evidence, exclusive: bool, depth: int) -> np.ndarray:
+    margins = evidence.margins
     cues = np.zeros((margins.shape[0], margins.shape[1], N_CUES))
     for row in range(len(margins)):
-        _describe(margins[row], words[row], exclusive, depth, cues[row])
+        _describe(evidence, row, exclusive, depth, cues[row])
     return cues
 
 
 @kernel
 def _probabilities(
-    margins: np.ndarray,
-    words: np.ndarray,
+    evidence: Evidence,
     exclusive: bool,
     depth: int,
     weights: np.ndarray,
     n_labels: int,
     out: np.ndarray,
 ) -> None:
+    margins, words = evidence.margins, evidence.words
     cues = np.empty((margins.shape[1], N_CUES))
     for row in range(len(margins)):
-        count = _describe(margins[row], words[row], exclusive, depth, cues)
+        count = _describe(evidence, row, exclusive, depth, cues)
         others = 0.0
         for rank in range(count):
             odds = cues[rank, 0]

@@ -4,18 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from taxolearn._confidence.calibration import Calibration
+from taxolearn._confidence.calibration import Calibration, Evidence
 
 DEPTH = 10
 _STIFFNESS = 2.0  # the pull towards the earlier weights, which rules when there are few rows
 
 
-def recalibrated(
-    earlier: Calibration, margins: np.ndarray, words: np.ndarray, hits: np.ndarray
-) -> Calibration:
+def recalibrated(earlier: Calibration, evidence: Evidence, hits: np.ndarray) -> Calibration:
     """`hits` marks the ranked labels that are true."""
     calibration = replace(earlier, depth=DEPTH)
-    cues = calibration.cues(margins, words)
+    cues = calibration.cues(evidence)
     ranked = cues[:, :, 1] > 0
     best, others = ranked & (np.arange(hits.shape[1]) == 0), ranked & (np.arange(hits.shape[1]) > 0)
     if calibration.exclusive:

@@ -31,6 +31,13 @@ class Rows(NamedTuple):
         return cls(np.require(matrix.indptr, np.int64, "CW"), columns, values, int(matrix.shape[1]))
 
     @classmethod
+    def dense(cls, array: np.ndarray) -> Rows:
+        """Every cell, zeros too. Kernels take a faster path over columns 0, 1, 2... at the start of a row."""
+        n_rows, width = array.shape
+        columns = np.tile(np.arange(width, dtype=np.uint32), n_rows)
+        return cls(np.arange(n_rows + 1) * width, columns, np.require(array, np.float32, "CW").ravel(), width)
+
+    @classmethod
     def stack(cls, parts: Sequence[Rows]) -> Rows:
         if len(parts) == 1:
             return parts[0]

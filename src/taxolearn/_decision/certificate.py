@@ -20,6 +20,7 @@ from taxolearn._decision.fallbacks import deepest_safe
 
 PLANNING_SHARE = 1 / 3
 NEVER = math.inf
+_PRIOR_ROWS = 50  # in planning, the model's own confidence counts as this many rows' outcomes
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +127,7 @@ class Certificate:
         from scipy.special import bdtrc  # slow to import, and plain predicting does not need it
 
         # The highest thresholds let too few rows through to prove anything: start where a pass is likeliest.
-        strengths = [_strength(answers(self.planning, threshold)[0], precision) for threshold in falling]
+        strengths = [_strength(*answers(self.planning, threshold), precision) for threshold in falling]
         passed = NEVER
         for threshold in falling[np.argmax(strengths) if strengths else 0 :]:
             right = answers(self.testing, threshold)[1]
@@ -139,13 +140,13 @@ class Certificate:
 def _grid(confidences: np.ndarray, steps: int) -> np.ndarray:
     """At most `steps` falling thresholds, each letting about as many more answers through."""
     given = confidences[confidences >= 0]
-    return np.unique(np.quantile(given, np.arange(steps) / steps))[::-1] if len(given) else given
+    return np.unique([0, *np.quantile(given, np.arange(1, steps) / steps)])[::-1] if len(given) else given
 
 
-def _strength(confidences: np.ndarray, precision: float) -> float:
+def _strength(confidences: np.ndarray, right: np.ndarray, precision: float) -> float:
     """The expected z-score of the test, up to a constant factor."""
     if not len(confidences):
         return -math.inf
-    expected = min(confidences.mean(), 1 - 1e-9)
-    spread = math.sqrt(expected * (1 - expected)) + math.sqrt(precision * (1 - precision))
+    expected = (right.sum() + _PRIOR_ROWS * confidences.mean()) / (len(right) + _PRIOR_ROWS)
+    spread = math.sqrt(max(expected * (1 - expected), 0)) + math.sqrt(precision * (1 - precision))
     return (expected - precision) * math.sqrt(len(confidences)) / spread

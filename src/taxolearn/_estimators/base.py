@@ -20,13 +20,15 @@ from taxolearn._core.errors import InputError
 from taxolearn._core.workers import thread_count
 from taxolearn._decision.certificate import Promise
 from taxolearn._estimators.weights import row_weights
+from taxolearn._evaluation.evaluation import Evaluation, evaluate
 from taxolearn._features.matrix import MatrixFeatures
 from taxolearn._features.table import TableFeatures
 from taxolearn._model.calibrating import calibrated_on
 from taxolearn._model.deciding import CONFIDENCE_LEVEL, decide
 from taxolearn._model.explaining import Explanation, explain
 from taxolearn._model.file import write_model
-from taxolearn._model.model import Model, Settings
+from taxolearn._model.file_predictions import layout_of, predict_file
+from taxolearn._model.model import Model, Settings, supports_of
 from taxolearn._model.scorer import Scorer
 from taxolearn._structure.label_tree import Task
 from taxolearn._taxonomy.labels import Labels, is_indicator, read_labels
@@ -108,6 +110,35 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The path to one row's answer, the words for and against at each step, and the runner-up."""
         return explain(self._fitted(), row)
 
+    def evaluate(self, X: Any, y: Any, *, precision: float = 0.95) -> Evaluation:
+        """Measure the model on labelled rows. Print the result, or use its `figures` and `write_report`."""
+        return evaluate(self._fitted(), X, y, precision=precision, threads=self._threads)
+
+    def predict_file(
+        self,
+        source: str | os.PathLike[str],
+        target: str | os.PathLike[str] | None = None,
+        *,
+        k: int = 1,
+        precision: float | None = None,
+        confidence_level: float = CONFIDENCE_LEVEL,
+        within: Any = None,
+        outside: Any = None,
+        **options: Any,
+    ) -> None:
+        """Do what `taxolearn predict` does. `options` are its other flags, and `protect_formulas`."""
+        model = self._fitted()
+        promise = None if precision is None else model.promise(precision, confidence_level)
+        allowed = model.allowed(within, outside)
+        predict_file(
+            model, source, target, k=k, promise=promise, allowed=allowed, threads=self._threads, **options
+        )
+
+    @property
+    def layout_(self) -> dict[str, Any]:
+        """For `read_examples`, to read a file as the training file was read."""
+        return layout_of(self._fitted())
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose best label is a true one."""
         model = self._fitted()
@@ -136,7 +167,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             task = task.take(np.flatnonzero(task.weights))
         scorer = self._fit_scorer(task, labels)
         return Model(
-            features, scorer, labels, Calibration(labels.exclusive), SetRule.of(task.Y), self._settings()
+            features,
+            scorer,
+            labels,
+            Calibration(labels.exclusive),
+            SetRule.of(task.Y),
+            supports_of(task.Y),
+            self._settings(),
         )
 
     def _row_weights(self, labels: Labels, Y: sparse.csr_array, sample_weight: Any) -> np.ndarray:

@@ -1,29 +1,15 @@
 """Which training rows to hold out for calibration, at a bounded cost."""
 
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from taxolearn._core.rows import Rows
 from taxolearn._core.shuffle import derive_seed
-from taxolearn._features.characters import fold
+from taxolearn._estimators.inputs import row_keys as row_groups  # noqa: F401
 
 _ENOUGH_HELD_OUT = 8000
 _SMALL = 3000  # rows. Fits are so quick here that every row takes its turn
 _MOST_TRAINING_ROWS = 200_000
-
-
-def text_groups(columns: Sequence[Sequence[str]]) -> np.ndarray:
-    """A number for each row, the same for texts that differ only in case or spacing."""
-    texts = (" ".join(fold(" ".join(cells)).split()) for cells in zip(*columns, strict=True))
-    return np.array([zlib.crc32(text.encode(errors="replace")) for text in texts])
-
-
-def row_groups(X: Rows) -> np.ndarray:
-    """A number for each row, the same for equal rows."""
-    entries = map(slice, X.starts[:-1], X.starts[1:])
-    return np.array([zlib.crc32(X.values[row].data, zlib.crc32(X.columns[row].data)) for row in entries])
 
 
 def calibration_folds(groups: np.ndarray, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,79 +1,87 @@
-"""The rows that a TextClassifier learns from: the user's, and the taxonomy's names."""
+"""The rows that a TextClassifier learns from: the user's own, and then the taxonomy's names."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from taxolearn._core.rows import Rows
-from taxolearn._estimators.folds import row_groups, text_groups
-from taxolearn._features.columns import NumberColumn
-from taxolearn._features.frames import Columns, as_texts
-from taxolearn._features.matrix import MatrixFeatures
-from taxolearn._features.ngrams import Recipe
-from taxolearn._features.table import TableFeatures
-from taxolearn._taxonomy.labels import Labels, indicator
-from taxolearn._taxonomy.name_rows import own_texts
+from taxolearn._core.errors import InputError, listing
+from taxolearn._core.progress import log
+from taxolearn._estimators.base import Classifier
+from taxolearn._estimators.folds import calibration_folds
+from taxolearn._estimators.inputs import Input, TableInput
+from taxolearn._model.calibrating import Truth, calibrated, held_out_ranking
+from taxolearn._model.model import Model, Ranking
+from taxolearn._model.provenance import Provenance
+from taxolearn._structure.label_tree import Task
+from taxolearn._taxonomy.labels import DENSE, SPARSE, Labels, indicator
+from taxolearn._taxonomy.name_rows import categories_without_rows, own_texts
 
 
 @dataclass(frozen=True, eq=False)
-class MatrixSet:
-    features: MatrixFeatures
-    rows: Rows
+class TrainingSet:
+    inputs: Input
+    labels: Labels
+    Y: sparse.csr_array
+    weights: np.ndarray
+    n_own: int
 
-    def __len__(self) -> int:
-        return self.rows.n_rows
+    def with_names(self, use_names: bool, descriptions: bool) -> TrainingSet:
+        """Add the taxonomy's texts as rows, and the categories that only those can teach as labels."""
+        inputs, labels, Y = self.inputs, self.labels, self.Y
+        if (taxonomy := labels.taxonomy) is None:
+            return self
+        used = [labels.ids[number] for number in np.flatnonzero(np.bincount(Y.indices))]
+        empty, found = categories_without_rows(taxonomy, used), []
+        if use_names and isinstance(inputs, TableInput) and inputs.recipes:
+            if labels.form not in (DENSE, SPARSE):  # an indicator's columns are fixed
+                found = [node for node in empty if own_texts(taxonomy, node, descriptions)]
+                labels, Y = labels.extended(found, Y)
+            texts = [own_texts(taxonomy, label, descriptions) for label in labels.ids]
+            numbers = np.repeat(np.arange(len(labels)), list(map(len, texts)))
+            inputs = inputs.with_texts([text for own in texts for text in own])
+            Y = sparse.vstack([Y, indicator(np.arange(len(numbers) + 1), numbers, len(labels))], format="csr")
+        if empty and used:
+            log.info(
+                f"Categories with no rows: {listing(empty)}. "
+                f"{len(found):,} of these {len(empty):,} can still be predicted, from their names."
+            )
+        if not len(inputs):
+            raise InputError("There is nothing to learn from. Give examples, or a taxonomy with names.")
+        weights = np.pad(self.weights, (0, len(inputs) - self.n_own), constant_values=1)
+        return TrainingSet(inputs, labels, Y, weights, self.n_own)
 
-    def groups(self) -> np.ndarray:
-        return row_groups(self.rows)
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """Of the user's own rows: the same for rows that say the same."""
+        return self.inputs.take(np.arange(self.n_own)).keys()
 
-    def inputs(self, rows: np.ndarray) -> Any:
-        return self.rows.matrix[rows]
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance.of(self.keys, self.Y[: self.n_own])
 
-    def fit_features(self, rows: np.ndarray, threads: int) -> tuple[MatrixFeatures, Rows]:
-        return self.features, self.rows if len(rows) == len(self) else self.rows.take(rows)
+    def fit(self, estimator: Classifier, own_rows: np.ndarray | None = None) -> Model:
+        """Fit on all rows, or on the names and some of the user's rows."""
+        inputs, Y, weights = self.inputs, self.Y, self.weights
+        if own_rows is not None:
+            rows = np.concatenate([own_rows, np.arange(self.n_own, len(inputs))])
+            inputs, Y, weights = inputs.take(rows), Y[rows], weights[rows]
+        features, X = inputs.fit_features(estimator._threads)
+        return estimator._fit_model(features, Task(X, Y, weights), self.labels)
 
-
-@dataclass(frozen=True, eq=False)
-class TableSet:
-    columns: Columns
-    kinds: dict[str, type]
-    recipes: dict[str, Recipe]  # of the text columns
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
-
-    def groups(self) -> np.ndarray:
-        return text_groups([as_texts(self.columns[name], name) for name in self.recipes or self.columns])
-
-    def inputs(self, rows: np.ndarray) -> Columns:
-        listed = rows.tolist()
-        return {
-            name: cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in listed]
-            for name, cells in self.columns.items()
-        }
-
-    def fit_features(self, rows: np.ndarray, threads: int) -> tuple[TableFeatures, Rows]:
-        return TableFeatures.fit(self.inputs(rows), self.kinds, self.recipes, threads)
-
-    def with_texts(self, texts: list[str]) -> TableSet:
-        """More rows, each with one text in every text column and nothing in the others."""
-        columns: dict[str, Any] = {}
-        for name, cells in self.columns.items():
-            if self.kinds[name] is NumberColumn:
-                columns[name] = np.append(cells, np.full(len(texts), np.nan))
-            else:
-                columns[name] = [*cells, *(texts if name in self.recipes else [""] * len(texts))]
-        return TableSet(columns, self.kinds, self.recipes)
-
-
-def name_rows(labels: Labels, descriptions: bool) -> tuple[list[str], sparse.csr_array]:
-    """The taxonomy's texts for each label, and their rows of Y."""
-    by_label = [own_texts(labels.hierarchy, label, descriptions) for label in labels.ids]
-    numbers = np.repeat(np.arange(len(labels)), list(map(len, by_label)))
-    return [text for texts in by_label for text in texts], indicator(
-        np.arange(len(numbers) + 1), numbers, len(labels)
-    )
+    def cross_validated(self, model: Model, estimator: Classifier, seed: int) -> Model:
+        """Calibrate `model` by stand-ins, each scored on rows that it has not seen."""
+        estimator, rankings, held_out = estimator._with_choices_of(model.scorer), [], []
+        for training, testing in calibration_folds(self.keys, seed) if self.n_own else ():
+            stand_in = replace(self.fit(estimator, training), set_rule=model.set_rule)
+            rankings.append(held_out_ranking(stand_in, self.inputs.take(testing).raw, estimator._threads))
+            held_out.append(testing)
+            del stand_in  # before the next is fitted
+        if not rankings:
+            return model
+        ranking = Ranking(*map(np.concatenate, zip(*rankings, strict=True)))
+        truth = Truth.known(self.labels, self.Y[np.concatenate(held_out)])
+        return calibrated(model, ranking, truth, guaranteed=False)

@@ -3,12 +3,10 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-import numpy as np
-
 from taxolearn._core.rows import Rows
 from taxolearn._features.characters import fold
 from taxolearn._features.matrix import MatrixFeatures
-from taxolearn._features.ngrams import KIND_MASK, PAIR, WORD
+from taxolearn._features.ngrams import KIND_MASK, NEAR, PAIR, WORD
 from taxolearn._features.table import TableFeatures
 from taxolearn._features.text import TextColumn
 
@@ -20,7 +18,8 @@ def entry_owners(features: MatrixFeatures | TableFeatures, batch: Any, x: Rows) 
     if isinstance(features, MatrixFeatures):
         return [{features.names[at] if features.names else f"feature {at}": 1.0} for at in x.columns.tolist()]
     owners: dict[int, Shares] = {}
-    start = 0
+    start = features.embedding.width if features.embedding else 0
+    owners |= dict.fromkeys(range(start), {"(the whole text's meaning)": 1.0})  # noqa: RUF024
     for name, encoder, (cell,) in zip(features.names, features.encoders, batch, strict=True):
         if isinstance(encoder, TextColumn):
             owners |= {start + column: shares for column, shares in _word_shares(encoder, cell).items()}
@@ -37,9 +36,16 @@ def _word_shares(encoder: TextColumn, text: str) -> dict[int, Shares]:
     folded, kinds = fold(text), grams.keys & KIND_MASK
     words = [folded[start:end] for start, end in grams.word_spans.tolist()]
     sources: dict[int, list[str]] = defaultdict(list)
-    for column, kind, word in zip(columns.tolist(), kinds, np.cumsum(kinds == WORD) - 1, strict=True):
+    word, seen = -1, Counter[int]()
+    for column, kind in zip(columns.tolist(), kinds.tolist(), strict=True):
+        if kind == WORD:
+            word, seen = word + 1, Counter()
+        seen[kind] += 1
+        # A word's nth near stem lies n words back. Its first pair is with the word before, its second with the end.
+        back = seen[kind] if kind == NEAR else int(kind == PAIR and seen[kind] == 1)
         if column >= 0:
-            sources[column] += words[word - (kind == PAIR) : word + 1]
+            sources[column] += [words[word], words[max(word - back, 0)]]
     return {
-        column: {word: count / len(own) for word, count in Counter(own).items()} for column, own in sources.items()
+        column: {word: count / len(own) for word, count in Counter(own).items()}
+        for column, own in sources.items()
     }

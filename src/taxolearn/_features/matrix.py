@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from taxolearn._core.errors import InputError, listing
+from taxolearn._core.errors import InputError
 from taxolearn._core.limits import MAX_FEATURES
 from taxolearn._core.rows import Rows, as_rows
 from taxolearn._core.stored import require
 from taxolearn._core.workers import slices
+from taxolearn._features.frames import columns_of, has_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +39,8 @@ class MatrixFeatures:
 
     def batches(self, X: Any, size: int) -> list[Rows]:
         """Check the input, and cut it into parts for `encode`."""
-        if self.names and hasattr(X, "columns") and tuple(X.columns) != self.names:
-            if missing := [name for name in self.names if name not in X.columns]:
-                raise InputError(f"X lacks the columns {listing(missing)}, which the model was trained on.")
-            X = X[list(self.names)]
+        if self.names and has_names(X) and tuple(getattr(X, "columns", ())) != self.names:
+            X = np.column_stack(list(columns_of(X, self.names).values()))
         rows = as_rows(X)
         if rows.width != self.width:
             raise InputError(
@@ -49,6 +48,9 @@ class MatrixFeatures:
                 "as in training. Build both matrices in the same way."
             )
         return [rows] if rows.n_rows <= size else [rows.take(part) for part in slices(rows.n_rows, size)]
+
+    def rows(self, X: Any, threads: int) -> Rows:
+        return Rows.stack(self.batches(X, 2**62))
 
     def encode(self, batch: Rows) -> tuple[Rows, np.ndarray]:
         """The rows, and word counts as for a text: one word, which is known unless the row is all zeros."""

@@ -1,6 +1,6 @@
-"""Cutting texts into words, pairs of words and runs of characters, each known by a 64-bit key.
+"""Cutting texts into n-grams, each known by a 64-bit key.
 
-A key is a hash whose lowest two bits give its kind. Saved models hold keys, so the hash is part of the
+A key is a hash whose lowest three bits give its kind. Saved models hold keys, so the hash is part of the
 file format.
 """
 
@@ -11,20 +11,27 @@ import numpy as np
 from taxolearn._core.jit import inlined, kernel
 from taxolearn._features.characters import LETTER, SEPARATOR, Characters
 
-WORD, PAIR, FRAGMENT = 1, 2, 3
-KIND_MASK = 3
+WORD = 1
+STEM = 2  # a word's first letters, which in most languages survive inflection
+PAIR = 3  # neighbouring stems in order; the text's start and end count as neighbours
+NEAR = 4  # stems close to each other, in either order
+FRAGMENT = 5  # a run of characters within a word that has a space at each end
+KIND_MASK = 7
 
+_STEM_LENGTH = 5
+_REACH = 4  # how many words apart near stems may be
 _SPACE = 32
+_EDGE = 1
 
 
 class Recipe(NamedTuple):
-    pairs: bool  # of neighbouring words. Characters of unspaced scripts are always paired
-    shortest: int  # fragments of a word with a space at each end; 0 for none
+    pairs: bool  # PAIR and NEAR. Without it, characters of unspaced scripts are still paired
+    shortest: int  # FRAGMENT lengths; 0 for none
     longest: int
 
 
 class NGrams(NamedTuple):
-    """Every occurrence, text after text. Each word's key comes before its pair's and its fragments'."""
+    """Every occurrence, text after text, and word after word in the order of the kinds."""
 
     starts: np.ndarray
     keys: np.ndarray
@@ -33,7 +40,7 @@ class NGrams(NamedTuple):
 
 def ngrams(text: Characters, recipe: Recipe) -> NGrams:
     sizes = recipe.longest - recipe.shortest + 1 if recipe.shortest else 0
-    keys = np.empty(len(text.codes) * (2 + 2 * sizes), np.int64)
+    keys = np.empty(len(text.codes) * (3 + _REACH + 2 * sizes), np.int64)
     starts, spans = np.zeros(len(text.starts), np.int64), np.empty((len(text.codes), 2), np.int64)
     n_words = _cut(text, recipe, starts, keys, spans)
     return NGrams(starts, keys[: starts[-1]], spans[:n_words])
@@ -46,44 +53,58 @@ def _extended(state: int, code: int) -> int:
 
 
 @inlined
-def _key(state: int, kind: int) -> int:
-    return state * 0x2545F4914F6CDD1D & ~KIND_MASK | kind
+def _put(keys: np.ndarray, at: int, state: int, kind: int) -> int:
+    keys[np.uint64(at)] = state * 0x2545F4914F6CDD1D & ~KIND_MASK | kind
+    return at + 1
+
+
+@inlined
+def _put_pair(keys: np.ndarray, at: int, first: int, second: int, kind: int) -> int:
+    return _put(keys, at, _extended(_extended(first, kind), second), kind)
+
+
+@inlined
+def _put_fragments(keys: np.ndarray, at: int, codes: np.ndarray, start: int, end: int, recipe: Recipe) -> int:
+    for first in range(start - 1, end + 2 - recipe.shortest):
+        state = np.int64(FRAGMENT)
+        for last in range(first, min(first + recipe.longest, end + 1)):
+            state = _extended(state, np.int64(codes[np.uint64(last)]) if start <= last < end else _SPACE)
+            if last - first + 1 >= recipe.shortest:
+                at = _put(keys, at, state, FRAGMENT)
+    return at
 
 
 @kernel
 def _cut(text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray, spans: np.ndarray) -> int:
     codes, kinds = text.codes, text.kinds
-    n_keys = n_words = 0
+    recent = np.empty(_REACH, np.int64)
+    n_keys = n_words = np.int64(0)
     for row in range(len(starts) - 1):
-        at, previous, previous_spaced = text.starts[row], 0, True
+        at, place, previous, previous_spaced = text.starts[row], 0, np.int64(_EDGE), True
         while at < text.starts[row + 1]:
             start, kind = at, kinds[np.uint64(at)]
             at += 1
             if kind == SEPARATOR:
                 continue
             spaced = kind == LETTER
-            word = _extended(WORD, np.int64(codes[np.uint64(start)]))
+            word = stem = _extended(np.int64(WORD), np.int64(codes[np.uint64(start)]))
             while spaced and kinds[np.uint64(at)] == LETTER:
                 word = _extended(word, np.int64(codes[np.uint64(at)]))
                 at += 1
+                stem = word if at - start <= _STEM_LENGTH else stem
             spans[n_words, 0], spans[n_words, 1] = start, at
             n_words += 1
-            keys[n_keys] = _key(word, WORD)
-            n_keys += 1
-            if previous and (recipe.pairs or not (spaced or previous_spaced)):
-                keys[n_keys] = _key(_extended(_extended(previous, PAIR), word), PAIR)
-                n_keys += 1
-            previous, previous_spaced = word, spaced
-            if not (spaced and recipe.shortest):
-                continue
-            for first in range(start - 1, at + 2 - recipe.shortest):
-                fragment = FRAGMENT
-                for last in range(first, min(first + recipe.longest, at + 1)):
-                    fragment = _extended(
-                        fragment, np.int64(codes[np.uint64(last)]) if start <= last < at else _SPACE
-                    )
-                    if last - first + 1 >= recipe.shortest:
-                        keys[np.uint64(n_keys)] = _key(fragment, FRAGMENT)
-                        n_keys += 1
+            n_keys = _put(keys, _put(keys, n_keys, word, WORD), stem, STEM)
+            if recipe.pairs or not (spaced or previous_spaced):
+                n_keys = _put_pair(keys, n_keys, previous, stem, PAIR)
+            for back in range(1, min(place, _REACH) + 1 if recipe.pairs else 0):
+                other = recent[(place - back) % _REACH]
+                n_keys = _put_pair(keys, n_keys, min(other, stem), max(other, stem), NEAR)
+            if spaced and recipe.shortest:
+                n_keys = _put_fragments(keys, n_keys, codes, start, at, recipe)
+            recent[place % _REACH], previous, previous_spaced = stem, stem, spaced
+            place += 1
+        if recipe.pairs and place:
+            n_keys = _put_pair(keys, n_keys, previous, np.int64(_EDGE), PAIR)
         starts[row + 1] = n_keys
     return n_words

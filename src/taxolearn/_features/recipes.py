@@ -7,7 +7,7 @@ from typing import Any
 from taxolearn._core.errors import InputError, check_choice
 from taxolearn._features.ngrams import Recipe
 
-_LONG_TEXT = 400  # mean characters. A long text has enough whole words, and ten times the n-grams
+_LONG_TEXT = 400  # mean characters. Among hundreds of words, pairs and short fragments add cost but no signal
 
 
 def choose_recipe(texts: Sequence[str], word_pairs: Any = "auto", char_ngrams: Any = "auto") -> Recipe:
@@ -16,7 +16,7 @@ def choose_recipe(texts: Sequence[str], word_pairs: Any = "auto", char_ngrams: A
     pairs = short if word_pairs == "auto" else word_pairs
     match char_ngrams:
         case "auto":
-            return Recipe(pairs, 4, 4) if short else Recipe(pairs, 0, 0)
+            return Recipe(pairs, 4, 4) if short else Recipe(pairs, 6, 6)
         case None:
             return Recipe(pairs, 0, 0)
         case (Integral() as shortest, Integral() as longest) if 1 <= int(shortest) <= int(longest) <= 16:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,15 +11,18 @@ import numpy as np
 from scipy import sparse
 
 from taxolearn._core.errors import InputError
-from taxolearn._core.rows import Rows
+from taxolearn._core.rows import Rows, offsets
 from taxolearn._core.stored import require
-from taxolearn._core.workers import slices
+from taxolearn._core.workers import run_jobs, slices
 from taxolearn._features.columns import CategoryColumn, NumberColumn
+from taxolearn._features.embedding import Embedding
 from taxolearn._features.frames import Columns, as_categories, as_numbers, as_texts, columns_of, holds_numbers
 from taxolearn._features.ngrams import Recipe
 from taxolearn._features.text import TextColumn
 
 Encoder = TextColumn | NumberColumn | CategoryColumn
+
+EMBEDDING_SHARE = 0.4  # of a row's squared length
 
 _READERS: dict[type, Any] = {TextColumn: as_texts, NumberColumn: as_numbers, CategoryColumn: as_categories}
 
@@ -37,6 +40,7 @@ def typed_columns(columns: Columns, text_names: Collection[str]) -> tuple[Column
 class TableFeatures:
     names: tuple[str, ...]
     encoders: tuple[Encoder, ...]
+    embedding: Embedding | None = None  # of the texts together. Its columns come first
 
     def __post_init__(self) -> None:
         require(0 < len(self.names) == len(self.encoders), "an encoder for each column")
@@ -44,7 +48,12 @@ class TableFeatures:
 
     @classmethod
     def fit(
-        cls, columns: Columns, kinds: dict[str, type], recipes: dict[str, Recipe], threads: int
+        cls,
+        columns: Columns,
+        kinds: dict[str, type],
+        recipes: dict[str, Recipe],
+        threads: int,
+        embedded: tuple[Embedding, np.ndarray] | None = None,
     ) -> tuple[TableFeatures, Rows]:
         """`columns` and `kinds` come from `typed_columns`; each text column has a recipe."""
         encoders, parts = [], []
@@ -56,14 +65,15 @@ class TableFeatures:
                 rows = encoder.encode(cells)  # type: ignore[assignment]
             encoders.append(encoder)
             parts.append(rows)
-        features = cls(tuple(columns), tuple(encoders))
+        embedding, vectors = embedded or (None, None)
+        features = cls(tuple(columns), tuple(encoders), embedding)
         if features.width == 0:
             raise InputError("There is not one word in the training texts. Check which column holds them.")
-        return features, features.joined(parts)
+        return features, features._joined(parts, vectors)
 
     @cached_property
     def width(self) -> int:
-        return sum(encoder.width for encoder in self.encoders)
+        return sum(part.width for part in (*self.encoders, self.embedding) if part)
 
     @cached_property
     def text_names(self) -> tuple[str, ...]:
@@ -86,14 +96,33 @@ class TableFeatures:
             else:
                 rows = encoder.encode(cells)
             parts.append(rows)
-        return self.joined(parts), words
+        if self.embedding is None:
+            return self._joined(parts, None), words
+        texts = [cells for name, cells in zip(self.names, batch, strict=True) if name in self.text_names]
+        return self._joined(parts, self.embedding.vectors(texts)), words
 
-    def joined(self, parts: Sequence[Rows]) -> Rows:
+    def rows(self, X: Any, threads: int) -> Rows:
+        return Rows.stack(run_jobs(lambda batch: self.encode(batch)[0], self.batches(X, 2048), threads))
+
+    def extended(self, columns: Columns) -> tuple[TableFeatures, np.ndarray]:
+        """Add the unknown n-grams of these rows. Also returns each old feature's new number."""
+        encoders = tuple(
+            encoder.extended(columns[name]) if isinstance(encoder, TextColumn) else encoder
+            for name, encoder in zip(self.names, self.encoders, strict=True)
+        )
+        old, new = (np.array([part.width for part in parts]) for parts in (self.encoders, encoders))
+        shifts = np.repeat(offsets(new - old)[:-1], old)
+        renumbered = np.arange(self.width) + np.pad(shifts, (self.width - len(shifts), 0))
+        return replace(self, encoders=encoders), renumbered.astype(np.uint32)
+
+    def _joined(self, parts: Sequence[Rows], vectors: np.ndarray | None) -> Rows:
         """Each text column weighs the same, and all other columns together weigh as much as one of them."""
-        if len(parts) == 1:
+        if len(parts) == 1 and vectors is None:
             return parts[0]
         n_others = len(self.names) - len(self.text_names)
-        scale = 1 / np.sqrt(len(self.text_names) + bool(n_others))
-        scales = [scale if name in self.text_names else scale / np.sqrt(n_others) for name in self.names]
-        matrices = [part.matrix * np.float32(scale) for part, scale in zip(parts, scales, strict=True)]
+        share = (1 if vectors is None else 1 - EMBEDDING_SHARE) / (len(self.text_names) + bool(n_others))
+        shares = [share if name in self.text_names else share / n_others for name in self.names]
+        if vectors is not None:
+            parts, shares = [Rows.dense(vectors), *parts], [EMBEDDING_SHARE, *shares]
+        matrices = [part.matrix * np.float32(share**0.5) for part, share in zip(parts, shares, strict=True)]
         return Rows.of(sparse.hstack(matrices, format="csr"))

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from taxolearn._core.jit import kernel
+from taxolearn._core.cluster import spread
 from taxolearn._core.rows import Rows, offsets
 from taxolearn._core.stored import require, require_array
 from taxolearn._core.workers import run_jobs
-from taxolearn._features import tfidf
 from taxolearn._features.characters import characters
 from taxolearn._features.key_table import KeyTable
-from taxolearn._features.ngrams import KIND_MASK, WORD, NGrams, Recipe, ngrams
+from taxolearn._features.ngrams import KIND_MASK, NGrams, Recipe, ngrams
+from taxolearn._features.tfidf import Occurrences, document_frequencies, rarity, weigh
 
-_CHUNK_CHARACTERS = 2**19
+_CHUNK_CHARACTERS = 2**18
 _FEW_FEATURES = 500_000  # above this, n-grams that occur in one text only are dropped
 _MOST_FEATURES = 4_000_000
 
@@ -32,64 +32,72 @@ class TextColumn:
     shortest: int
     longest: int
     keys: np.ndarray
-    idf: np.ndarray
+    rarities: np.ndarray
+    unknown_rarity: float
 
     def __post_init__(self) -> None:
         require(0 <= self.shortest <= self.longest <= 16, "fragments of at most 16 characters")
         require_array(self.keys, "n-gram keys", np.int64, None)
-        require_array(self.idf, "inverse document frequencies", np.float32, len(self.keys))
-        require(self._kinds.all() and (self.idf > 0).all(), "n-grams of known kinds and positive weights")
+        require_array(self.rarities, "rarities", np.float32, len(self.keys))
+        require(
+            self.keys.all() and (self.rarities > 0).all() and self.unknown_rarity > 0, "positive rarities"
+        )
 
     @classmethod
     def fit(cls, texts: Sequence[str], recipe: Recipe, threads: int) -> tuple[TextColumn, Rows]:
         """Learn a vocabulary and encode the texts, cutting each only once."""
-        chunks = [texts[part] for part in text_slices(texts)]
-        counted = run_jobs(partial(_count_chunk, recipe), chunks, threads, title="Reading words")
-        table = KeyTable()
+        chunks = [texts[part] for part in _text_slices(texts)]
+        counted = spread(partial(_count_chunk, recipe), chunks, threads, title="Reading words")
+        table = KeyTable(room=max(len(chunk.keys) for chunk in counted))
         numbers = [table.add(chunk.keys) for chunk in counted]
         keys = table.keys
-        frequencies = np.zeros(len(keys), np.int64)
+        frequencies = np.zeros(len(keys), np.int32)
         for chunk, own in zip(counted, numbers, strict=True):
             frequencies[own] += chunk.frequencies
         kept = frequencies >= _least_frequency(frequencies)
-        idf = np.log((1 + len(texts)) / (1 + frequencies[kept])) + 1
-        column = cls(*recipe, keys[kept], idf.astype(np.float32))
-        renumbered = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
+        unknown = float(rarity(np.ones(1), len(texts))[0])
+        column = cls(*recipe, keys[kept], rarity(frequencies[kept], len(texts)), unknown)
+        renumbered = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
 
-        def weigh(at: int) -> Rows:
-            counts = counted[at].counts
-            return tfidf.weigh(
-                counts, renumbered[numbers[at]].take(counts.columns), column.idf, column._kinds
-            )
+        def encode(at: int) -> Rows:
+            grams, counted[at] = counted[at].grams, None
+            columns = renumbered.take(numbers[at]).take(grams.numbers)
+            return weigh(grams._replace(numbers=columns), column.rarities, unknown)[0]
 
-        return column, Rows.stack(run_jobs(weigh, range(len(counted)), threads))
+        return column, Rows.stack(run_jobs(encode, range(len(counted)), threads))
 
     @property
     def width(self) -> int:
         return len(self.keys)
 
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.pairs, self.shortest, self.longest)
+
     def encode(self, texts: Sequence[str]) -> tuple[Rows, np.ndarray]:
-        """Rows of length 1, and for each text its number of words and of words in the vocabulary."""
-        grams, columns = self.look_up(texts)
-        counts = tfidf.count(grams.starts, columns, self.width)
-        rows = tfidf.weigh(counts, counts.columns.view(np.int32), self.idf, self._kinds)
-        return rows, _word_counts(grams, columns)
+        """Rows of length up to 1, and for each text its number of words and of words in the vocabulary."""
+        return weigh(_occurrences(*self.look_up(texts)), self.rarities, self.unknown_rarity)
 
     def look_up(self, texts: Sequence[str]) -> tuple[NGrams, np.ndarray]:
         """Every n-gram, and its column or -1."""
-        grams = ngrams(characters(texts), Recipe(self.pairs, self.shortest, self.longest))
+        grams = ngrams(characters(texts), self.recipe)
         return grams, self._table.find(grams.keys)
+
+    def extended(self, texts: Sequence[str]) -> TextColumn:
+        """Add these texts' unknown n-grams, at the rarity that they had as unknowns: no other value changes."""
+        grams, columns = self.look_up(texts)
+        fresh = np.unique(grams.keys[columns < 0])
+        rarities = np.pad(self.rarities, (0, len(fresh)), constant_values=self.unknown_rarity)
+        return replace(self, keys=np.concatenate([self.keys, fresh]), rarities=rarities)
 
     @cached_property
     def _table(self) -> KeyTable:
-        return KeyTable(self.keys)
-
-    @cached_property
-    def _kinds(self) -> np.ndarray:
-        return (self.keys & KIND_MASK).astype(np.uint8)
+        table = KeyTable(room=len(self.keys))
+        table.add(self.keys)
+        return table
 
 
-def text_slices(texts: Sequence[str]) -> list[slice]:
+def _text_slices(texts: Sequence[str]) -> list[slice]:
     """Runs of texts with about the same number of characters."""
     chunk_of_text = offsets([len(text) + 1 for text in texts])[:-1] // _CHUNK_CHARACTERS
     bounds = [0, *(np.flatnonzero(np.diff(chunk_of_text)) + 1).tolist(), len(texts)]
@@ -101,16 +109,18 @@ class _Counted(NamedTuple):
 
     keys: np.ndarray
     frequencies: np.ndarray  # the number of texts that have each key
-    counts: Rows
+    grams: Occurrences
 
 
 def _count_chunk(recipe: Recipe, texts: Sequence[str]) -> _Counted:
     grams = ngrams(characters(texts), recipe)
-    table = KeyTable()
-    numbers = table.add(grams.keys)
-    keys = table.keys
-    counts = tfidf.count(grams.starts, numbers, len(keys))
-    return _Counted(keys, np.bincount(counts.columns, minlength=len(keys)), counts)
+    table = KeyTable(room=min(len(grams.keys), _CHUNK_CHARACTERS) // 2)
+    occurrences = _occurrences(grams, table.add(grams.keys))
+    return _Counted(table.keys.copy(), document_frequencies(occurrences, len(table.keys)), occurrences)
+
+
+def _occurrences(grams: NGrams, numbers: np.ndarray) -> Occurrences:
+    return Occurrences(grams.starts, numbers, grams.keys.astype(np.uint8) & KIND_MASK)
 
 
 def _least_frequency(frequencies: np.ndarray) -> int:
@@ -118,14 +128,3 @@ def _least_frequency(frequencies: np.ndarray) -> int:
     while np.count_nonzero(frequencies >= least) > _MOST_FEATURES:
         least += 1
     return least
-
-
-@kernel
-def _word_counts(grams: NGrams, columns: np.ndarray) -> np.ndarray:
-    counts = np.zeros((len(grams.starts) - 1, 2), np.int64)
-    for row in range(len(counts)):
-        for at in range(grams.starts[row], grams.starts[row + 1]):
-            if grams.keys[at] & KIND_MASK == WORD:
-                counts[row, 0] += 1
-                counts[row, 1] += columns[at] >= 0
-    return counts

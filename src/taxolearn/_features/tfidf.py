@@ -1,79 +1,99 @@
 """From numbered n-grams to weighted rows."""
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
 from taxolearn._core.jit import kernel
 from taxolearn._core.rows import Rows
-from taxolearn._features.ngrams import FRAGMENT, KIND_MASK, PAIR, WORD
+from taxolearn._features.ngrams import FRAGMENT, KIND_MASK, NEAR, PAIR, STEM, WORD
 
 _this_thread = threading.local()
 
 # The length of each kind's part of a row, before the whole row is brought to length 1.
 _KIND_LENGTHS = np.zeros(KIND_MASK + 1)
-_KIND_LENGTHS[[WORD, PAIR, FRAGMENT]] = 1.0, 0.7, 1.2
+_KIND_LENGTHS[[WORD, STEM, PAIR, NEAR, FRAGMENT]] = 0.7, 0.7, 0.9, 0.7, 1.0
 
 
-def count(starts: np.ndarray, numbers: np.ndarray, width: int) -> Rows:
-    """How often each number from 0 occurs in each run of `numbers`."""
+class Occurrences(NamedTuple):
+    """The n-grams of some texts, in order."""
+
+    starts: np.ndarray
+    numbers: np.ndarray  # in some vocabulary, or -1
+    kinds: np.ndarray
+
+
+def rarity(frequencies: np.ndarray, n_texts: int) -> np.ndarray:
+    """The root of the usual inverse document frequency: with many features, rare ones need less help."""
+    return np.sqrt(np.log((1 + n_texts) / (1 + frequencies)) + 1).astype(np.float32)
+
+
+@kernel
+def document_frequencies(grams: Occurrences, width: int) -> np.ndarray:
+    frequencies, last_rows = np.zeros(width, np.int32), np.full(width, -1, np.int32)
+    for row in range(len(grams.starts) - 1):
+        for at in range(np.uint64(grams.starts[row]), np.uint64(grams.starts[row + 1])):
+            number = np.uint32(grams.numbers[at])
+            frequencies[number] += last_rows[number] != row
+            last_rows[number] = row
+    return frequencies
+
+
+def weigh(grams: Occurrences, rarities: np.ndarray, unknown_rarity: float) -> tuple[Rows, np.ndarray]:
+    """Rows of (1 + log count) * rarity, and each text's number of words and of known words.
+
+    An unknown n-gram takes its share of the row's length, so that a strange text gives weak evidence.
+    """
     tally = getattr(_this_thread, "tally", None)
-    if tally is None or len(tally) < width:
-        tally = _this_thread.tally = np.zeros(width, np.int32)  # kept, since one text touches little of it
-    room = len(numbers) + 1
-    counts = Rows(
-        np.zeros(len(starts), np.int64), np.empty(room, np.uint32), np.empty(room, np.float32), width
-    )
-    return _first(counts, _count(starts, numbers, tally, counts))
-
-
-def weigh(counts: Rows, columns: np.ndarray, idf: np.ndarray, kinds: np.ndarray) -> Rows:
-    """Overwrite counts with (1 + log count) * idf, under `columns`; an entry whose column is -1 is dropped."""
-    return _first(counts, _weigh(counts, columns, idf, kinds, _KIND_LENGTHS))._replace(width=len(idf))
-
-
-def _first(rows: Rows, n_entries: int) -> Rows:
-    return Rows(rows.starts, rows.columns[:n_entries], rows.values[:n_entries], rows.width)
+    if tally is None or len(tally) < len(rarities):
+        tally = _this_thread.tally = np.zeros(
+            len(rarities), np.int32
+        )  # kept, since a text touches little of it
+    starts, words = np.zeros(len(grams.starts), np.int64), np.zeros((len(grams.starts) - 1, 2), np.int64)
+    room = len(grams.numbers) + 1
+    rows = Rows(starts, np.empty(room, np.uint32), np.empty(room, np.float32), len(rarities))
+    end = _weigh(grams, rarities, unknown_rarity, _KIND_LENGTHS, tally, rows, words)
+    return Rows(starts, rows.columns[:end], rows.values[:end], rows.width), words
 
 
 @kernel
-def _count(starts: np.ndarray, numbers: np.ndarray, tally: np.ndarray, out: Rows) -> int:
+def _weigh(
+    grams: Occurrences,
+    rarities: np.ndarray,
+    unknown_rarity: float,
+    lengths: np.ndarray,
+    tally: np.ndarray,
+    out: Rows,
+    words: np.ndarray,
+) -> int:
+    kinds, scales = np.empty(len(out.values), np.uint8), np.empty(len(lengths))
     end = np.uint64(0)
-    for row in range(len(starts) - 1):
+    for row in range(len(words)):
         start = end
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            if numbers[at] >= 0:
-                column = np.uint32(numbers[at])
-                out.columns[end] = column
-                end += np.uint64(tally[column] == 0)
-                tally[column] += 1
-        for entry in range(start, end):
-            out.values[entry] = tally[out.columns[entry]]
-            tally[out.columns[entry]] = 0
-        out.starts[row + 1] = end
-    return np.int64(end)
-
-
-@kernel
-def _weigh(rows: Rows, columns: np.ndarray, idf: np.ndarray, kinds: np.ndarray, lengths: np.ndarray) -> int:
-    scales = np.empty(len(lengths))
-    read = end = np.uint64(0)
-    for row in range(len(rows.starts) - 1):
-        start, read_end = end, np.uint64(rows.starts[row + 1])
         scales.fill(0)
-        for entry in range(read, read_end):
-            if columns[entry] >= 0:
-                column, times = np.uint32(columns[entry]), rows.values[entry]
-                value = idf[column] if times == 1 else idf[column] * (np.float32(1) + np.log(times))
-                rows.columns[end], rows.values[end] = column, value
-                scales[kinds[column]] += value * value
-                end += np.uint64(1)
+        for at in range(np.uint64(grams.starts[row]), np.uint64(grams.starts[row + 1])):
+            kind, column = grams.kinds[at], np.uint32(grams.numbers[at])
+            words[row, 0] += kind == WORD
+            if grams.numbers[at] < 0:
+                scales[kind] += unknown_rarity**2
+                continue
+            words[row, 1] += kind == WORD
+            out.columns[end], kinds[end] = column, kind
+            end += np.uint64(tally[column] == 0)
+            tally[column] += 1
+        for entry in range(start, end):
+            column = out.columns[entry]
+            times = np.float32(tally[column])
+            value = rarities[column] if times == 1 else rarities[column] * (np.float32(1) + np.log(times))
+            out.values[entry], tally[column] = value, 0
+            scales[kinds[entry]] += value * value
         square = 0.0
         for kind in range(len(lengths)):
             square += lengths[kind] ** 2 * (scales[kind] > 0)
         for kind in range(len(lengths)):
             scales[kind] = lengths[kind] / np.sqrt(scales[kind] * square)
         for entry in range(start, end):
-            rows.values[entry] *= scales[kinds[rows.columns[entry]]]
-        rows.starts[row + 1], read = end, read_end
+            out.values[entry] *= scales[kinds[entry]]
+        out.starts[row + 1] = end
     return np.int64(end)

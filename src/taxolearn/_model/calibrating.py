@@ -9,16 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from taxolearn._confidence.calibration import Evidence
 from taxolearn._confidence.fitting import DEPTH, recalibrated
 from taxolearn._core.errors import InputError
-from taxolearn._core.rows import offsets
 from taxolearn._decision.certificate import PLANNING_SHARE, Certificate, Outcomes
 from taxolearn._decision.fallbacks import entries
 from taxolearn._model.deciding import offered
 from taxolearn._model.model import Model, Ranking
 from taxolearn._taxonomy.ancestry import ancestor_matrix
-from taxolearn._taxonomy.labels import Labels, indicator
+from taxolearn._taxonomy.labels import Labels, marked
 from taxolearn._taxonomy.taxonomy import check_known
+
+_ENOUGH_PLANNING = 2000  # rows for two dozen weights. More serve better as tests
 
 
 class Truth(NamedTuple):
@@ -36,18 +38,12 @@ class Truth(NamedTuple):
         placed = {
             label: at for at, label in enumerate(label for label in distinct if label in labels.hierarchy)
         }
-        nodes = _marked(id_lists, placed) @ ancestor_matrix(labels.hierarchy, placed).astype(bool)
-        return cls(_marked(id_lists, labels.numbers), nodes, np.array([len(row) for row in id_lists]))
+        nodes = marked(id_lists, placed) @ ancestor_matrix(labels.hierarchy, placed).astype(bool)
+        return cls(marked(id_lists, labels.numbers), nodes, np.array([len(row) for row in id_lists]))
 
     @classmethod
     def known(cls, labels: Labels, Y: sparse.csr_array) -> Truth:
         return cls(Y, Y @ labels.ancestry.astype(bool), np.diff(Y.indptr))
-
-
-def _marked(id_lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_array:
-    rows = [[numbers[label] for label in row if label in numbers] for row in id_lists]
-    flat = np.array([number for row in rows for number in row], np.int32)
-    return indicator(offsets(list(map(len, rows))), flat, len(numbers))
 
 
 def held_out_ranking(model: Model, X: Any, threads: int) -> Ranking:
@@ -66,15 +62,13 @@ def calibrated_on(model: Model, X: Any, y: Any, threads: int) -> Model:
 
 def calibrated(model: Model, ranking: Ranking, truth: Truth, *, guaranteed: bool) -> Model:
     order = np.random.default_rng(0).permutation(len(truth.sizes))
-    planning, testing = np.split(order, [int(PLANNING_SHARE * len(order))])
+    planning, testing = np.split(order, [min(int(PLANNING_SHARE * len(order)), _ENOUGH_PLANNING)])
     hits = entries(truth.labels, ranking.numbers)
+    evidence = Evidence(*map(np.ascontiguousarray, (ranking.margins, ranking.supports, ranking.words)))
     calibration = recalibrated(
-        model.calibration, ranking.margins[planning], ranking.words[planning], hits[planning]
+        model.calibration, Evidence(*(part[planning] for part in evidence)), hits[planning]
     )
-    margins = np.ascontiguousarray(ranking.margins)
-    ranking = ranking._replace(
-        probabilities=calibration.probabilities(margins, ranking.words, len(model.labels))
-    )
+    ranking = ranking._replace(probabilities=calibration.probabilities(evidence, len(model.labels)))
     model = replace(model, calibration=calibration)
     if not model.labels.exclusive:
         model = replace(

@@ -11,17 +11,18 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from taxolearn._confidence.calibration import Calibration
+from taxolearn._confidence.calibration import Calibration, Evidence
 from taxolearn._confidence.label_sets import SetRule
 from taxolearn._confidence.subtrees import subtree_probabilities
+from taxolearn._core.cluster import spread
 from taxolearn._core.errors import InputError
 from taxolearn._core.rows import Rows, offsets
-from taxolearn._core.stored import require
-from taxolearn._core.workers import run_jobs
+from taxolearn._core.stored import require, require_array
 from taxolearn._decision.certificate import Certificate, Promise
 from taxolearn._decision.fallbacks import Fallbacks
 from taxolearn._features.matrix import MatrixFeatures
 from taxolearn._features.table import TableFeatures
+from taxolearn._model.provenance import Provenance
 from taxolearn._model.scorer import Scorer, SetScorer
 from taxolearn._taxonomy.labels import Labels, indicator
 
@@ -44,7 +45,8 @@ class Ranking(NamedTuple):
     numbers: np.ndarray
     margins: np.ndarray
     probabilities: np.ndarray
-    words: np.ndarray  # each row's number of words, and of known words
+    words: np.ndarray
+    supports: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,23 +56,27 @@ class Model:
     labels: Labels
     calibration: Calibration
     set_rule: SetRule
+    supports: np.ndarray  # the log of each label's number of training rows
     settings: Settings
     certificate: Certificate | None = None
+    provenance: Provenance | None = None
     layout: dict[str, Any] = field(default_factory=dict)  # how the training file was read
 
     def __post_init__(self) -> None:
         require(self.scorer.n_features == self.features.width, "a scorer as wide as the features")
         require(self.scorer.n_labels == len(self.labels), "a scorer with as many labels as the model")
         require(self.calibration.exclusive == self.labels.exclusive, "a calibration for this form of labels")
+        require_array(self.supports, "supports", np.float32, len(self.labels))
+        require(
+            not self.provenance or len(self.provenance.counts) == len(self.labels), "a count for each label"
+        )
 
     def over_batches(self, work: Callable[[Rows, np.ndarray], Result], X: Any, threads: int) -> list[Result]:
         """Call `work` with the rows and the word counts of each part of the input."""
         batches = self.features.batches(X, _BATCH_ROWS)
         if len(batches) == 1:
             return [work(*self.features.encode(batches[0]))]
-        return run_jobs(
-            lambda batch: work(*self.features.encode(batch)), batches, threads, title="Predicting"
-        )
+        return spread(lambda batch: work(*self.features.encode(batch)), batches, threads, title="Predicting")
 
     def allowed(self, within: Any = None, outside: Any = None) -> np.ndarray | None:
         """A mask of the labels under the nodes `within`, but not under the nodes `outside`."""
@@ -96,8 +102,9 @@ class Model:
         if k > self.calibration.depth:
             found = _continued(found, self.scorer.top_k(rows, k, allowed))
         n_labels = len(self.labels) if allowed is None else int(allowed.sum())
-        probabilities = self.calibration.probabilities(found[1], words, n_labels)
-        return Ranking(found[0][:, :k], found[1][:, :k], probabilities[:, :k], words)
+        supports = self.supports.take(found[0])
+        probabilities = self.calibration.probabilities(Evidence(found[1], supports, words), n_labels)
+        return Ranking(found[0][:, :k], found[1][:, :k], probabilities[:, :k], words, supports[:, :k])
 
     def predict(self, X: Any, allowed: np.ndarray | None = None, threads: int = 1) -> Any:
         """Answers in the form of the training labels."""
@@ -120,7 +127,7 @@ class Model:
         """Rows by labels. Where one label is true, those that the search did not reach share what is left."""
 
         def of_all(rows: Rows, words: np.ndarray) -> np.ndarray:
-            numbers, _, probabilities, _ = self.rank_rows(rows, words, len(self.labels))
+            numbers, _, probabilities, *_ = self.rank_rows(rows, words, len(self.labels))
             left = np.maximum(1 - probabilities.sum(axis=1), 0) / np.maximum((numbers < 0).sum(axis=1), 1)
             table = np.repeat(left[:, None] * self.labels.exclusive, len(self.labels) + 1, axis=1)
             np.put_along_axis(table, numbers, probabilities, axis=1)
@@ -154,6 +161,10 @@ class Model:
     @cached_property
     def _promises(self) -> dict[tuple[float, float], Promise]:
         return {}
+
+
+def supports_of(Y: sparse.csr_array) -> np.ndarray:
+    return np.log1p(np.bincount(Y.indices, minlength=Y.shape[1])).astype(np.float32)
 
 
 def _continued(head: tuple[np.ndarray, ...], long: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:

@@ -64,7 +64,7 @@ class Blocks:
     def block(self, index: int) -> Blocks:
         runs = slice(*self.run_starts[index : index + 2])
         entries = slice(*self.entry_starts[index : index + 2])
-        first = int(self.sizes[:index].sum())
+        first = self._sibling_starts[index]
         return Blocks(
             self.sizes[index : index + 1],
             self.biases[first : first + int(self.sizes[index])],
@@ -75,9 +75,19 @@ class Blocks:
             self.weights[entries],
         )
 
+    @cached_property
+    def _sibling_starts(self) -> np.ndarray:
+        return offsets(self.sizes)
+
+    def runs(self, chosen: np.ndarray) -> Blocks:
+        """One block with only the runs that a mask chooses."""
+        entries = np.repeat(chosen, self.lengths)
+        kept = self.features[chosen], self.lengths[chosen], self.siblings[entries], self.weights[entries]
+        return Blocks(self.sizes, self.biases, offsets([len(kept[0])]), *kept)
+
     def matrix(self, n_features: int) -> sparse.csr_array:
         """The weights as siblings by features, block after block."""
-        siblings = np.repeat(offsets(self.sizes)[:-1], np.diff(self.entry_starts)) + self.siblings
+        siblings = np.repeat(self._sibling_starts[:-1], np.diff(self.entry_starts)) + self.siblings
         values = (self.weights.astype(np.uint32) << 16).view(np.float32)
         features = np.repeat(self.features, self.lengths)
         return sparse.csr_array((values, (siblings, features)), (len(self.biases), n_features))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from taxolearn._core.rows import Rows
 from taxolearn._core.stored import require, require_array
@@ -38,4 +37,4 @@ class Scaling:
         return cls(center.astype(np.float32), float(f"{np.sqrt(spread):.3g}") if spread > 1e-30 else 1.0)
 
     def centered(self, X: Rows) -> Rows:
-        return Rows.of(sparse.csr_array(X.matrix.toarray() - self.center)) if len(self.center) else X
+        return Rows.dense(X.matrix.toarray() - self.center) if len(self.center) else X

@@ -80,6 +80,13 @@ class Labels:
         renumbered = np.array([wider.numbers[label_id] for label_id in self.ids], np.int32)
         return wider, indicator(Y.indptr, renumbered[Y.indices], len(wider))
 
+    def revised(self, used: Iterable[str], taxonomy: Taxonomy | None) -> Labels:
+        """The labels that rows now use, under another taxonomy. An indicator keeps its columns in place."""
+        values = _sorted(set(map(self.value_of, used)))
+        if self.form in (DENSE, SPARSE):
+            values = list(dict.fromkeys([*self.values, *values]))
+        return replace(self, values=tuple(values), taxonomy=taxonomy)
+
     def under(self, nodes: Any) -> np.ndarray:
         """Which labels lie at or below one node, or any of several."""
         chosen = np.zeros(len(self.hierarchy), np.float32)
@@ -121,6 +128,13 @@ def indicator(starts: Any, numbers: np.ndarray, n_labels: int) -> sparse.csr_arr
     return sparse.csr_array(
         (ones, numbers.astype(index), np.asarray(starts, index)), (len(starts) - 1, n_labels)
     )
+
+
+def marked(id_lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_array:
+    """Rows by labels. An id that has no number is passed over."""
+    rows = [[numbers[label] for label in row if label in numbers] for row in id_lists]
+    flat = np.fromiter(chain.from_iterable(rows), np.int32)
+    return indicator(offsets(list(map(len, rows))), flat, len(numbers))
 
 
 def read_labels(

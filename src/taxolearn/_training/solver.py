@@ -59,13 +59,13 @@ def solve(
     seed: int,
     stop: np.ndarray,
 ) -> None:
-    """Fill `weights` (zeros; the bias comes last) and `signed_alphas` (zeros), which become y_i alpha_i.
+    """Add to `weights` (the bias comes last), and fill `signed_alphas` (zeros) with y_i alpha_i.
 
     `positives` holds a mask for each row: the lanes in which y_i is +1.
     """
     X, terms = problem.X, problem.terms
     starts, columns, values = X.starts, X.columns, X.values
-    zero, bias = simd.splat(0.0), simd.splat(0.0)
+    zero, bias = simd.splat(0.0), simd.load(weights, X.width * LANES)
     one = simd.where(used_lanes, simd.splat(1.0), zero)
     n_rows = n_active = len(positives)
     order = np.arange(n_rows)

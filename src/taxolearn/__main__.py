@@ -1,0 +1,3 @@
+from taxolearn._cli import main
+
+main(prog_name="taxolearn")

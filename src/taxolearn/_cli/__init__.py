@@ -1,0 +1,22 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import click
+
+from taxolearn import __version__
+from taxolearn._cli.demo import demo
+from taxolearn._cli.inspecting import explain, taxonomy
+from taxolearn._cli.predicting import evaluate, predict
+from taxolearn._cli.serve import serve
+from taxolearn._cli.terminal import Commands
+from taxolearn._cli.training import calibrate, train
+from taxolearn._cli.updating import update
+
+
+@click.group(
+    cls=Commands,
+    commands=[demo, train, predict, evaluate, calibrate, explain, update, taxonomy, serve],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__)
+def main() -> None:
+    """Classify texts or feature vectors into large taxonomies. Start with: taxolearn demo"""

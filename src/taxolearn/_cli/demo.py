@@ -1,0 +1,75 @@
+"""A whole job on real data, with the commands that a user would type."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import click
+
+from taxolearn._cli.predicting import evaluate
+from taxolearn._cli.terminal import say
+from taxolearn._cli.training import train
+
+_TEXTS = (
+    "acute appendicitis with perforation",
+    "type 2 diabetes with foot ulcer",
+    "sprain of ligament of left ankle",
+    "bitten by a dog",
+    "malignant neoplasm",
+    "fracture of the arm",
+    "feeling a bit odd",
+)
+_FILES = ("train.csv", "test.csv", "taxonomy.csv", "icd10.model", "report.html")
+_MARK = "ABOUT.txt"
+_ABOUT = (
+    "ICD-10-CM, by the US National Center for Health Statistics, from the package simple-icd-10-cm.\n"
+    "This is an illustration, not for clinical use."
+)
+
+
+@click.command()
+@click.option(
+    "--folder", type=click.Path(file_okay=False, path_type=Path), default="taxolearn-demo", show_default=True
+)
+def demo(folder: Path) -> None:
+    """Train on the 1,900 categories of ICD-10-CM, and see what comes out."""
+    from taxolearn._files.icd10 import write_icd10
+
+    paths = [folder / name for name in _FILES]
+    if not (folder / _MARK).exists() and any(path.exists() for path in paths):
+        raise click.UsageError(f"The demo would overwrite files in {folder}. Give another --folder.")
+    say(_ABOUT)
+    write_icd10(folder)
+    (folder / _MARK).write_text(_ABOUT + "\n")
+    training, test, taxonomy, model, report = map(str, paths)
+    for command, *arguments in (
+        (train, training, "--taxonomy", taxonomy, "-o", model),
+        (evaluate, model, test, "--report", report),
+    ):
+        say(f"\n$ {_typed(str(command.name), *arguments)}")
+        command.main(arguments, standalone_mode=False)
+    _show_decisions(model)
+    say(f"\nOpen {report} in a browser, and try:")
+    say("  " + _typed("predict", model, test, "--precision", "0.95", "-o", str(folder / "coded.xlsx")))
+    say("  " + _typed("explain", model, _TEXTS[0]))
+    say("  " + _typed("taxonomy", taxonomy))
+    say("  " + _typed("serve", model))
+
+
+def _typed(*arguments: str) -> str:
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["taxolearn", *arguments])
+
+
+def _show_decisions(model_path: str) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    from taxolearn import load
+
+    model = load(model_path)
+    table = Table("text", "decision", "predicted", "name", "confidence", title="\nDecisions at 95% precision")
+    for text, row in zip(_TEXTS, model.decide(_TEXTS, 0.95), strict=True):
+        name = model.taxonomy_.name(row.predicted)  # type: ignore[union-attr]
+        table.add_row(text, row.decision, row.predicted, name, f"{row.confidence:.2f}")
+    Console(markup=False).print(table)

@@ -1,0 +1,56 @@
+"""Arguments and flags that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from taxolearn._cli.file_options import Command, example_options
+
+FILE = click.Path(exists=True, dir_okay=False)
+FILE_OR_INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)
+SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+model_argument = click.argument("model_path", metavar="MODEL", type=FILE)
+data_argument = click.argument("data", type=FILE_OR_INPUT)
+optional_data_argument = click.argument("data", type=FILE_OR_INPUT, required=False)
+taxonomy_option = click.option(
+    "--taxonomy", "taxonomy_path", type=FILE, help="The categories, with parents and names."
+)
+model_output = click.option("-o", "--output", required=True, metavar="MODEL", help="The model file to write.")
+text_option = click.option(
+    "--text", multiple=True, metavar="COLUMN", help="A column of text; repeat it for several."
+)
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(1, 1024),
+    callback=lambda _context, _flag, value: value or -1,
+    help="[default: all cores]",
+)
+
+
+def _together(*decorators: Callable[[Command], Command]) -> Callable[[Any], Any]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+# A command that takes these passes them on to `read_examples`.
+labelled_data_options = _together(
+    text_option,
+    click.option(
+        "--label", multiple=True, metavar="COLUMN", help="The column of labels; repeat it for levels."
+    ),
+    click.option("--label-sep", help="What separates the labels of one row.  [default: |]"),
+    click.option(
+        "--unknown-labels",
+        type=click.Choice(["error", "skip"]),
+        default="error",
+        show_default=True,
+        help="What to do with a label that the taxonomy lacks.",
+    ),
+    example_options,
+)

@@ -1,0 +1,112 @@
+"""The commands that apply a model to a file."""
+
+import json
+from typing import Any
+
+import click
+
+from taxolearn._cli import flags
+from taxolearn._cli.file_options import data_options
+from taxolearn._cli.reading import read_for
+from taxolearn._cli.terminal import say
+
+
+@click.command()
+@flags.model_argument
+@flags.data_argument
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help=".csv, .tsv, .jsonl, .parquet or .xlsx.  [default: CSV on standard output]",
+)
+@click.option(
+    "-k", type=click.IntRange(1, 1000), default=1, show_default=True, help="Labels to suggest for each row."
+)
+@click.option("--precision", type=flags.SHARE, help="Add a decision: accept, parent or review. Try 0.95.")
+@click.option("--confidence-level", type=flags.SHARE, help="How sure that precision is.  [default: 0.9]")
+@click.option(
+    "--within", multiple=True, metavar="ID", help="Answer only under this category; repeat it for several."
+)
+@click.option("--outside", multiple=True, metavar="ID", help="Never answer under this category.")
+@click.option(
+    "--raw-text", is_flag=True, help="In CSV, do not put ' before a text that starts like a formula."
+)
+@flags.threads_option
+@flags.text_option
+@data_options
+def predict(
+    model_path: str,
+    data: str,
+    output: str | None,
+    k: int,
+    precision: float | None,
+    confidence_level: float | None,
+    within: tuple[str, ...],
+    outside: tuple[str, ...],
+    raw_text: bool,
+    threads: int,
+    text: tuple[str, ...],
+    data_options: dict[str, Any],
+) -> None:
+    """Classify each row of a file. DATA may be - for standard input."""
+    from taxolearn._core.workers import thread_count
+    from taxolearn._files.writer import check_output
+    from taxolearn._model.deciding import CONFIDENCE_LEVEL
+    from taxolearn._model.file import read_model
+    from taxolearn._model.file_predictions import predict_file
+
+    if confidence_level and not precision:
+        raise click.UsageError("--confidence-level needs --precision.")
+    check_output(output, [model_path])
+    model = read_model(model_path)
+    promise = None if precision is None else model.promise(precision, confidence_level or CONFIDENCE_LEVEL)
+    if promise:
+        say(promise, note=True)
+    predict_file(
+        model,
+        data,
+        output,
+        k=k,
+        promise=promise,
+        allowed=model.allowed(within or None, outside or None),
+        text=text,
+        protect_formulas=not raw_text,
+        threads=thread_count(threads),
+        **data_options,
+    )
+
+
+@click.command()
+@flags.model_argument
+@flags.data_argument
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@click.option("--report", metavar="FILE.html", help="Also write a report that opens in a browser.")
+@click.option(
+    "--precision", type=flags.SHARE, default=0.95, show_default=True, help="The precision to decide at."
+)
+@flags.threads_option
+@flags.labelled_data_options
+def evaluate(
+    model_path: str,
+    data: str,
+    as_json: bool,
+    report: str | None,
+    precision: float,
+    threads: int,
+    **reading: Any,
+) -> None:
+    """Measure a model on labelled rows."""
+    from taxolearn._core.workers import thread_count
+    from taxolearn._evaluation.evaluation import evaluate
+    from taxolearn._files.writer import check_output
+    from taxolearn._model.file import read_model
+
+    check_output(report, [model_path, data])
+    model = read_model(model_path)
+    examples = read_for(model, data, **reading)
+    evaluation = evaluate(model, examples.X, examples.y, precision=precision, threads=thread_count(threads))
+    say(json.dumps(evaluation.figures, indent=2) if as_json else evaluation)
+    if report:
+        evaluation.write_report(report)
+        say(f"Wrote {report}.", note=True)

@@ -1,0 +1,104 @@
+"""How commands speak: results on standard output; notes, progress and errors on standard error."""
+
+import io
+import logging
+import os
+import re
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from taxolearn._core.errors import InputError
+from taxolearn._core.progress import Advance, log, showing
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_QUICK = 0.4  # seconds. Work that ends sooner gets no bar
+
+
+def say(text: object, *, note: bool = False) -> None:
+    """Print text that may hold a user's words, without letting them steer the terminal."""
+    click.echo(_CONTROL.sub("\ufffd", str(text)), err=note)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _speaking():
+                return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(_CONTROL.sub("\ufffd", str(error))) from error
+        except BrokenPipeError:
+            raise  # Click ends quietly, as `| head` expects
+        except OSError as error:
+            raise click.ClickException(f"{error.filename or 'A file'}: {error.strerror or error}.") from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "Out of memory. Use fewer rows, fewer trees or a smaller -k."
+            ) from error
+        except KeyboardInterrupt:
+            say("Stopped.", note=True)
+            os._exit(
+                130
+            )  # drafts are cleared by now, and a thread that is compiling would hold up a normal exit
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage(), note=True)
+
+
+@contextmanager
+def _speaking() -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    with ExitStack() as stack:
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.INFO)
+        log.addHandler(notes := _Notes())
+        stack.callback(log.removeHandler, notes)
+        stack.enter_context(warnings.catch_warnings())
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", note=True)
+        if sys.stderr.isatty():
+            stack.enter_context(showing(_Bars().bar))
+        yield
+
+
+class _Bars:
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+        columns = (
+            "{task.description}",
+            BarColumn(),
+            TaskProgressColumn(text_format_no_percentage="{task.completed:,}"),
+        )
+        console = Console(stderr=True)
+        self._progress = Progress(
+            *columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False
+        )
+
+    @contextmanager
+    def bar(self, title: str, total: float | None) -> Iterator[Advance]:
+        started, task = time.monotonic(), self._progress.add_task(title, total=total, visible=False)
+
+        def advance(done: float) -> None:
+            slow = time.monotonic() - started > _QUICK
+            self._progress.update(task, advance=done, visible=slow)
+            if slow:
+                self._progress.start()
+
+        try:
+            yield advance
+        finally:
+            self._progress.remove_task(task)
+            if not self._progress.tasks:
+                self._progress.stop()

@@ -1,0 +1,169 @@
+"""The commands that write a model."""
+
+import time
+from contextlib import nullcontext
+from typing import Any
+
+import click
+
+from taxolearn._cli import flags
+from taxolearn._cli.file_options import taxonomy_options
+from taxolearn._cli.reading import read_for, read_labelled
+from taxolearn._cli.terminal import say
+
+METHODS = ("auto", "taxonomy", "kmeans", "hcst", "hcst-greedy", "spectral", "flat", "mmr")
+
+
+@click.command()
+@flags.optional_data_argument
+@flags.model_output
+@flags.taxonomy_option
+@click.option(
+    "--method", type=click.Choice(METHODS), default="auto", show_default=True, help="A kind of tree, or MMR."
+)
+@click.option(
+    "--structure", type=flags.FILE, help="A label tree to train on, as the taxonomy command writes it."
+)
+@click.option(
+    "--trees", type=click.IntRange(1, 100), help="Trees in the ensemble.  [default: 3 for auto and kmeans]"
+)
+@click.option(
+    "--budget", type=float, help="The share of a flat model's work that a prediction may cost, such as 0.05."
+)
+@click.option(
+    "--kernel", type=click.Choice(["linear", "poly", "rbf"]), help="MMR's kernel.  [default: linear]"
+)
+@click.option("--balanced", is_flag=True, help="Give rare categories as much weight as common ones.")
+@click.option("--no-names", is_flag=True, help="Do not use the categories' names and synonyms as examples.")
+@click.option("--descriptions", is_flag=True, help="Use the categories' descriptions as examples too.")
+@click.option("--no-calibration", is_flag=True, help="Train faster; --precision then needs calibrate first.")
+@click.option(
+    "--encoder",
+    metavar="NAME",
+    help="A pretrained sentence model, such as Xenova/all-MiniLM-L6-v2, or a folder.",
+)
+@click.option(
+    "--tune",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="First search for better settings.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask scheduler's workers.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@flags.threads_option
+@click.option(
+    "--features", multiple=True, metavar="COLUMN", help="A column of numbers or categories; * matches any."
+)
+@flags.labelled_data_options
+@taxonomy_options
+def train(
+    data: str | None,
+    output: str,
+    taxonomy_path: str | None,
+    taxonomy_options: dict[str, Any],
+    method: str,
+    structure: str | None,
+    trees: int | None,
+    budget: float | None,
+    kernel: str | None,
+    balanced: bool,
+    no_names: bool,
+    descriptions: bool,
+    no_calibration: bool,
+    encoder: str | None,
+    tune: float | None,
+    scheduler: str | None,
+    seed: int,
+    threads: int,
+    **reading: Any,
+) -> None:
+    """Learn from a file of labelled rows. DATA may be - for standard input.
+
+    With --taxonomy and --encoder, DATA may be left out: it then learns from the names alone.
+    """
+    from taxolearn._files.writer import check_output
+
+    if data is None and not (taxonomy_path and encoder):
+        raise click.UsageError("Give DATA, a file of labelled rows.")
+    check_output(output, [data, taxonomy_path, structure])
+    from taxolearn import Taxonomy, TextClassifier, use_cluster
+
+    estimator = _estimator(method, structure, trees, budget, kernel, balanced, seed)
+    taxonomy = Taxonomy.read(taxonomy_path, **taxonomy_options) if taxonomy_path else None
+    model = TextClassifier(
+        taxonomy,
+        estimator=estimator,
+        encoder=encoder,
+        use_names=not no_names,
+        use_descriptions=descriptions,
+        calibrated=not no_calibration,
+        n_jobs=threads,
+        random_state=seed,
+    )
+    with nullcontext() if scheduler is None else use_cluster(scheduler):
+        examples = [] if data is None else read_labelled(data, taxonomy=taxonomy, **reading)
+        if tune:
+            say(model.tune(examples, seconds=tune))
+        started = time.monotonic()
+        model.fit(examples)
+    model.save(output)
+    say(
+        f"Learned {len(model.classes_):,} labels in {time.monotonic() - started:.1f} s, and wrote {output}.",
+        note=True,
+    )
+
+
+def _estimator(
+    method: str,
+    structure: str | None,
+    trees: int | None,
+    budget: float | None,
+    kernel: str | None,
+    balanced: bool,
+    seed: int,
+) -> Any:
+    from taxolearn import MMRClassifier, Taxonomy, TreeClassifier
+    from taxolearn._estimators.text import N_TREES, TEXT_C
+
+    if method == "mmr":
+        if structure or trees or budget is not None or balanced:
+            raise click.UsageError(
+                "--structure, --trees, --budget and --balanced are for trees, not for mmr."
+            )
+        choices = dict.fromkeys(["C", "r", "q", "center", "normalize"], "auto")
+        return MMRClassifier(kernel=kernel or "linear", random_state=seed).set_params(**choices)
+    if kernel:
+        raise click.UsageError("--kernel needs --method mmr.")
+    if structure and method != "auto":
+        raise click.UsageError("--structure is a tree already. Leave --method out.")
+    ensemble = method in ("auto", "kmeans") and budget is None and not structure
+    return TreeClassifier(
+        tree=Taxonomy.read(structure) if structure else method,
+        n_trees=trees or (N_TREES if ensemble else 1),
+        budget=budget,
+        C=TEXT_C,
+        class_weight="balanced" if balanced else None,
+        random_state=seed,
+    )
+
+
+@click.command()
+@flags.model_argument
+@flags.data_argument
+@flags.model_output
+@flags.threads_option
+@flags.labelled_data_options
+def calibrate(model_path: str, data: str, output: str, threads: int, **reading: Any) -> None:
+    """Turn estimates into guarantees, on labelled rows that the model has not seen."""
+    from taxolearn._core.workers import thread_count
+    from taxolearn._files.writer import check_output
+    from taxolearn._model.calibrating import calibrated_on
+    from taxolearn._model.deciding import CONFIDENCE_LEVEL
+    from taxolearn._model.file import read_model, write_model
+
+    check_output(output, [data])
+    model = read_model(model_path)
+    examples = read_for(model, data, **reading)
+    model = calibrated_on(model, examples.X, examples.y, thread_count(threads))
+    write_model(model, output)
+    say(f"Wrote {output}. {model.promise(0.95, CONFIDENCE_LEVEL)}", note=True)

@@ -1,0 +1,48 @@
+"""A pretrained model's vectors as features."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from taxolearn._core.errors import InputError
+from taxolearn._core.stored import require_array
+from taxolearn._features.sentence_model import sentence_model
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """It records which encoder was used. The encoder itself stays outside the model file."""
+
+    name: str
+    digest: str
+    center: np.ndarray
+
+    def __post_init__(self) -> None:
+        require_array(self.center, "the embedding's centre", np.float32, None)
+
+    @classmethod
+    def fit(cls, name: str, columns: Sequence[Sequence[str]], threads: int) -> tuple[Embedding, np.ndarray]:
+        model = sentence_model(name)
+        vectors = model.vectors(_sentences(columns), threads)
+        center = vectors.mean(axis=0)
+        return cls(name, model.digest, center), vectors - center
+
+    @property
+    def width(self) -> int:
+        return len(self.center)
+
+    def vectors(self, columns: Sequence[Sequence[str]]) -> np.ndarray:
+        model = sentence_model(self.name)
+        if (model.digest, model.width) != (self.digest, self.width):
+            raise InputError(
+                f"The encoder {self.name!r} is not the one that this model was trained with. "
+                "Restore its files, or train again."
+            )
+        return model.vectors(_sentences(columns)) - self.center
+
+
+def _sentences(columns: Sequence[Sequence[str]]) -> list[str]:
+    return [". ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]

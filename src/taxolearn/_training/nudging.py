@@ -1,0 +1,54 @@
+"""Teaching a trained block a few more rows."""
+
+import numpy as np
+
+from taxolearn._core import simd
+from taxolearn._core.compact import Compact
+from taxolearn._core.rows import Rows, offsets
+from taxolearn._core.simd import LANES
+from taxolearn._core.workers import stop_flag
+from taxolearn._packed.block import Blocks
+from taxolearn._training.jobs import BlockJob, SolverSettings
+from taxolearn._training.pruning import pack, prune
+from taxolearn._training.solver import Problem, row_terms, solve
+
+
+def nudge_block(
+    X: Rows, row_weights: np.ndarray, job: BlockJob, old: Blocks, settings: SolverSettings
+) -> Blocks:
+    """Continue the coordinate descent on the job's rows alone, with the earlier rows' variables held fixed.
+
+    The biases stay as they are: every earlier row would have pushed back against a change to them.
+    """
+    new = X.take(job.rows)
+    features, local = np.unique(new.columns, return_inverse=True)
+    shared = Rows(new.starts, local.astype(np.uint32), new.values, len(features))
+    rows = Compact(
+        shared, Rows(np.zeros_like(new.starts), new.columns[:0], new.values[:0], X.width), features
+    )
+    costs = row_weights[job.rows] * np.float64(settings.C / settings.row_length**2)
+    problem = Problem(
+        shared, row_terms(shared, rows.private, costs, 0.0), 0.0, settings.tolerance, settings.max_epochs
+    )
+
+    touched = np.isin(old.features, features)
+    start = np.vstack([old.runs(touched).matrix(X.width)[:, features].T.toarray(), old.biases])
+    start = np.pad(start, ((0, 0), (0, -job.size % LANES)))
+    groups = []
+    for group in range(simd.group_count(job.size)):
+        masks = np.zeros(len(job.rows), np.uint16)
+        siblings = range(group * LANES, min((group + 1) * LANES, job.size))
+        for lane, sibling in enumerate(siblings):
+            positives = job.positive_rows[job.positive_starts[sibling] : job.positive_starts[sibling + 1]]
+            masks[np.isin(job.rows, positives)] |= 1 << lane
+        weights, signed_alphas = (
+            start[:, group * LANES : (group + 1) * LANES].flatten(),
+            simd.aligned_zeros(len(masks)),
+        )
+        solve(problem, masks, 2 ** len(siblings) - 1, weights, signed_alphas, job.seed, stop_flag())
+        groups.append(prune(rows, weights, signed_alphas, settings.prune / settings.row_length))
+
+    parts = pack(rows, groups, job.size), old.runs(~touched)
+    names = ("features", "lengths", "siblings", "weights")
+    runs = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return Blocks(old.sizes, old.biases, offsets([len(runs["features"])]), **runs)
