@@ -16,7 +16,7 @@ from sklearn.utils import Tags
 from taxolearn._core.errors import InputError, check_choice
 from taxolearn._core.workers import run_jobs
 from taxolearn._estimators.base import Classifier, checked_labels
-from taxolearn._estimators.folds import row_groups
+from taxolearn._estimators.inputs import row_keys
 from taxolearn._estimators.mmr_inputs import check_kernel_matrix, given_vectors
 from taxolearn._estimators.parameters import check_number, check_whole, seed_of
 from taxolearn._features.matrix import MatrixFeatures
@@ -158,7 +158,7 @@ class MMRClassifier(Classifier):
         space = self._output_space(labels, members)
         sample = Sample(Inputs(task.X, kernel.anchors(task.X), kernel), outputs, task.weights.astype(float))
         if AUTO in choices.values():
-            choices = choose(sample, space, choices, solver, row_groups(task.X), seed, self._threads)
+            choices = choose(sample, space, choices, solver, row_keys(task.X), seed, self._threads)
         [model] = run_jobs(
             lambda chosen: with_margin_scale(train(sample, space, chosen, solver, seed), sample.inputs),
             [with_r(choices, space, outputs)],
