@@ -1,10 +1,11 @@
 """From a model file back to the estimator that fitted it."""
 
 import os
+from typing import Any
 
+from taxolearn import baselines
 from taxolearn._core.errors import InputError
 from taxolearn._estimators.base import Classifier
-from taxolearn._estimators.hierarchical import HM3, HRLS, HSVM, PerNodeSVM
 from taxolearn._estimators.mmr import MMRClassifier
 from taxolearn._estimators.text import TextClassifier
 from taxolearn._estimators.tree import TreeClassifier
@@ -12,12 +13,12 @@ from taxolearn._model.file import read_model
 from taxolearn._model.model import Settings
 
 ESTIMATORS: dict[str, type[Classifier]] = {
-    estimator.__name__: estimator
-    for estimator in (HM3, HRLS, HSVM, MMRClassifier, PerNodeSVM, TextClassifier, TreeClassifier)
+    **{estimator.__name__: estimator for estimator in (MMRClassifier, TextClassifier, TreeClassifier)},
+    **{name: getattr(baselines, name) for name in baselines.__all__},
 }
 
 
-def load(path: str | os.PathLike[str]) -> Classifier:
+def load(path: str | os.PathLike[str]) -> Any:
     """Open a saved model. The file holds only data, so opening it runs none of its author's code."""
     model = read_model(path)
     try:
