@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from taxolearn._core.cluster import use_cluster
-    from taxolearn._estimators.loading import load
     from taxolearn._estimators.mmr import MMRClassifier
     from taxolearn._estimators.text import TextClassifier
     from taxolearn._estimators.tree import TreeClassifier
+    from taxolearn._loading import load
     from taxolearn._taxonomy.examples import read_examples
     from taxolearn._taxonomy.taxonomy import Taxonomy
 
@@ -29,13 +29,15 @@ _HOMES = {
     "Taxonomy": "_taxonomy.taxonomy",
     "TextClassifier": "_estimators.text",
     "TreeClassifier": "_estimators.tree",
-    "load": "_estimators.loading",
+    "load": "_loading",
     "read_examples": "_taxonomy.examples",
     "use_cluster": "_core.cluster",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("baselines", "learnability", "metrics", "server"):
+        return import_module(f"{__name__}.{name}")
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

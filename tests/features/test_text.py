@@ -42,12 +42,9 @@ def twin(training, texts):
         counts = (
             CountVectorizer(analyzer=analyzer, vocabulary=known.vocabulary_).transform(texts).astype(float)
         )
-        unknown = np.array([len(analyzer(text)) for text in texts]) - counts.toarray().sum(axis=1)
-        counts.data = (1 + np.log(counts.data)) * np.sqrt(known.idf_[counts.indices])
-        lost = np.sqrt(unknown * (np.log((1 + len(training)) / 2) + 1))
-        parts.append(normalize(sparse.hstack([counts, lost[:, None]])) * length)
-    ends = np.cumsum([part.shape[1] for part in parts]) - 1
-    return sparse.csr_array(np.delete(normalize(sparse.hstack(parts)).toarray(), ends, axis=1))
+        counts.data = (1 + np.log(counts.data)) * known.idf_[counts.indices] ** 0.6
+        parts.append(normalize(counts) * length)
+    return normalize(sparse.hstack(parts))
 
 
 def gram(matrix):

@@ -101,7 +101,7 @@ def train(
         random_state=seed,
     )
     with nullcontext() if scheduler is None else use_cluster(scheduler):
-        examples = [] if data is None else read_labelled(data, taxonomy=taxonomy, **reading)
+        examples: Any = [] if data is None else read_labelled(data, taxonomy=taxonomy, **reading)
         if tune:
             say(model.tune(examples, seconds=tune))
         started = time.monotonic()

@@ -7,7 +7,7 @@ label has weights of its own. Where a row has one true label, the others share w
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,8 +65,8 @@ def _describe(evidence: Evidence, row: int, exclusive: bool, depth: int, cues: n
         rivals += np.exp(_SHARPNESS * (margins[rank] - best))
     log_rivals, known = np.log(rivals), np.log1p(words[1])
     for rank in range(count):
-        margin = np.float64(margins[rank])
-        lead = margin - best if rank else best - margins[1] if count > 1 else 1.0
+        margin: Any = np.float64(margins[rank])
+        lead: Any = margin - best if rank else best - margins[1] if count > 1 else 1.0
         share = _SHARPNESS * (margin - best) - log_rivals  # log of its weight over that of all but the best
         if exclusive:
             odds = share - np.log(max(1 - np.exp(share), 1e-9)) if rank else share

@@ -14,7 +14,7 @@ import numpy as np
 
 from taxolearn._core.errors import InputError, import_extra
 from taxolearn._core.progress import progress
-from taxolearn._core.rows import Rows
+from taxolearn._core.rows import Rows, plain
 from taxolearn._core.workers import run_jobs
 
 _SHARD_ENTRIES = 2**22
@@ -141,6 +141,5 @@ def _on_pieces(work: Callable[[Rows, Any], Any], job: Any, *pieces: Rows) -> Any
 
 
 def _writable(rows: Rows) -> Rows:
-    """Arrays may arrive read-only, for which every kernel would compile again."""
-    starts, columns, values = (np.require(array, requirements="CWA") for array in rows[:3])
-    return Rows(starts, columns, values, rows.width)
+    """Arrays may arrive read-only."""
+    return Rows(plain(rows.starts), plain(rows.columns), plain(rows.values), rows.width)

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from taxolearn._core.dense import starts_dense
 from taxolearn._core.jit import kernel
-from taxolearn._core.rows import Rows
+from taxolearn._core.rows import Rows, plain
+
+_LEAST_DENSE = 16  # fewer may be chance, and would gain nothing
 
 _this_thread = threading.local()
 
@@ -17,6 +20,7 @@ class Compact(NamedTuple):
     shared: Rows  # the features that several rows have, renumbered from 0
     private: Rows  # the others, under their own numbers
     features: np.ndarray  # the own number of each column of `shared`
+    n_dense: int = 0  # every row starts with this many columns, numbered 0, 1, 2... both here and in X
 
 
 def compact(X: Rows, rows: np.ndarray) -> Compact:
@@ -25,7 +29,7 @@ def compact(X: Rows, rows: np.ndarray) -> Compact:
     _this_thread.table = None
     if table is None or len(table) < X.width:
         table = np.zeros(X.width, np.int32)
-    rows = np.require(rows, np.int64, "CW")
+    rows = plain(rows, np.int64)
     n_entries = int((X.starts[rows + 1] - X.starts[rows]).sum())
     seen = np.empty(min(n_entries, X.width) + 1, np.uint32)
     seen = seen[: _count(X, rows, table, seen)]
@@ -38,7 +42,9 @@ def compact(X: Rows, rows: np.ndarray) -> Compact:
     _split(X, rows, table, shared, private)
     table[seen] = 0
     _this_thread.table = table
-    return Compact(_trimmed(shared), _trimmed(private), features)
+    return Compact(
+        _trimmed(shared), _trimmed(private), features, _dense_start(X, rows) if len(rows) > 1 else 0
+    )
 
 
 def _room(n_rows: int, n_entries: int, width: int) -> Rows:
@@ -50,6 +56,16 @@ def _room(n_rows: int, n_entries: int, width: int) -> Rows:
 
 def _trimmed(rows: Rows) -> Rows:
     return Rows(rows.starts, rows.columns[:-1], rows.values[:-1], rows.width)
+
+
+@kernel
+def _dense_start(X: Rows, rows: np.ndarray) -> int:
+    count = X.width
+    for row in rows:
+        count = starts_dense(X, row, count)
+        if count < _LEAST_DENSE:
+            return 0
+    return count
 
 
 # Both loops write every entry and advance only past those that belong, since a branch would be a coin toss.

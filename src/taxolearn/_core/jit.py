@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -31,7 +32,7 @@ def _compiled(function: Callable[..., Any], **options: Any) -> Any:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         # A cache does not record whether bounds are checked, so a checked run must not share it.
-        return numba.njit(function, cache=not numba.config.BOUNDSCHECK, **options)
+        return numba.njit(function, cache=not os.environ.get("NUMBA_BOUNDSCHECK"), **options)
     except RuntimeError:  # no folder is writable
         return numba.njit(function, **options)
 

@@ -26,16 +26,16 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, matrix: Any) -> Rows:
         """Wrap a CSR matrix of our own making. `as_rows` is for a user's."""
-        columns = np.require(matrix.indices, np.int32, "CW").view(np.uint32)
-        values = np.require(matrix.data, np.float32, "CW")
-        return cls(np.require(matrix.indptr, np.int64, "CW"), columns, values, int(matrix.shape[1]))
+        columns = plain(matrix.indices, np.int32).view(np.uint32)
+        values = plain(matrix.data, np.float32)
+        return cls(plain(matrix.indptr, np.int64), columns, values, int(matrix.shape[1]))
 
     @classmethod
     def dense(cls, array: np.ndarray) -> Rows:
         """Every cell, zeros too. Kernels take a faster path over columns 0, 1, 2... at the start of a row."""
         n_rows, width = array.shape
         columns = np.tile(np.arange(width, dtype=np.uint32), n_rows)
-        return cls(np.arange(n_rows + 1) * width, columns, np.require(array, np.float32, "CW").ravel(), width)
+        return cls(np.arange(n_rows + 1) * width, columns, plain(array, np.float32).ravel(), width)
 
     @classmethod
     def stack(cls, parts: Sequence[Rows]) -> Rows:
@@ -62,6 +62,11 @@ class Rows(NamedTuple):
         entries = slice(self.starts[start], self.starts[stop])
         starts = self.starts[start : stop + 1] - entries.start
         return Rows(starts, self.columns[entries], self.values[entries], self.width)
+
+
+def plain(array: Any, dtype: Any = None) -> np.ndarray:
+    """Contiguous, aligned and writable: Numba would compile again for an array that is not."""
+    return np.require(array, dtype, ["C", "A", "W"])
 
 
 def offsets(lengths: Any) -> np.ndarray:

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
+
+intrinsic: Callable[..., Any] = extending.intrinsic  # untyped, since callers do not pass the first parameter
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
@@ -46,7 +48,8 @@ def group_count(width: int) -> int:
     return -(-width // LANES)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, pointee: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, values: Any, pointee: Any) -> Any:
+    array, at = values[:2]
     view = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck and isinstance(pointee, ir.VectorType):
         for index in (at, builder.add(at, _I64(LANES - 1))):
@@ -69,10 +72,10 @@ def load(_typing: Any, array: Any, at: Any) -> Any:
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         if array.dtype == types.float32:
-            return builder.load(_address(context, builder, array, *values, _FLOATS), align=4)
+            return builder.load(_address(context, builder, array, values, _FLOATS), align=4)
         halves = ir.VectorType(ir.IntType(16), LANES)
         widened = builder.zext(
-            builder.load(_address(context, builder, array, *values, halves), align=2), _INTS
+            builder.load(_address(context, builder, array, values, halves), align=2), _INTS
         )
         return builder.bitcast(builder.shl(widened, _INTS([16] * LANES)), _FLOATS)
 
@@ -82,7 +85,7 @@ def load(_typing: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def store(_typing: Any, array: Any, at: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], _FLOATS), align=4)
+        builder.store(values[2], _address(context, builder, array, values, _FLOATS), align=4)
 
     return (types.void(array, types.int64, _lanes), generate) if array.dtype == types.float32 else None
 
@@ -92,7 +95,7 @@ def prefetch(_typing: Any, array: Any, at: Any) -> Any:
     """Start fetching array[at]. It is only a hint, so any index is safe."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values, ir.IntType(8))
+        address = _address(context, builder, array, values, ir.IntType(8))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
     return types.void(array, types.int64), generate

@@ -1,6 +1,7 @@
 """The broader answers that a row can back off to."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -48,7 +49,7 @@ def entries(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
     return out
 
 
-def deepest_safe(probabilities: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+def deepest_safe(probabilities: np.ndarray, threshold: float) -> tuple[Any, Any]:
     """Which rows have a fallback that reaches the threshold, and the place of their first."""
     safe = probabilities >= threshold
     return safe.any(axis=1), safe.argmax(axis=1)

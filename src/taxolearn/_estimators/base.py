@@ -195,9 +195,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.taxonomy_ = model.labels.taxonomy
         features = model.features
         self.n_features_in_ = features.width if isinstance(features, MatrixFeatures) else len(features.names)
-        vars(self).pop("feature_names_in_", None)
         if features.names:
             self.feature_names_in_ = np.array(features.names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def _fitted(self) -> Model:

@@ -94,14 +94,14 @@ class TableInput:
 
     def with_texts(self, texts: list[str]) -> TableInput:
         """More rows, each with one text in every text column and nothing in the others."""
-        blanks: dict[str, list[Any]] = {
+        blanks: Columns = {
             name: [np.nan if kind is NumberColumn else ""] * len(texts) for name, kind in self.kinds.items()
         }
-        return self.then(replace(self, raw=blanks | dict.fromkeys(self.recipes, texts)))
+        return self.then(replace(self, raw={**blanks, **dict.fromkeys(self.recipes, texts)}))
 
-    def with_embedding(self, encoder: str, threads: int) -> TableInput:
+    def with_embedding(self, encoder: str, share: float, threads: int) -> TableInput:
         return replace(
-            self, embedded=Embedding.fit(encoder, [self.raw[name] for name in self.recipes], threads)
+            self, embedded=Embedding.fit(encoder, share, [self.raw[name] for name in self.recipes], threads)
         )
 
     def fit_features(self, threads: int) -> tuple[TableFeatures, Rows]:
@@ -115,7 +115,7 @@ def input_like(features: MatrixFeatures | TableFeatures, X: Any) -> Input:
     """New rows, read as a fitted model reads them."""
     (batch,) = features.batches(X, 2**62)
     if isinstance(features, MatrixFeatures):
-        return MatrixInput(features, batch)  # type: ignore[arg-type]
+        return MatrixInput(features, batch)
     encoders = dict(zip(features.names, features.encoders, strict=True))
     recipes = {name: encoders[name].recipe for name in features.text_names}  # type: ignore[union-attr]
     kinds: dict[str, type] = {name: type(encoder) for name, encoder in encoders.items()}

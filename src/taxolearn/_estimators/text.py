@@ -33,6 +33,7 @@ from taxolearn._taxonomy.labels import SINGLE, Labels, marked
 from taxolearn._taxonomy.name_rows import own_texts
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
+_EMBEDDING_SHARE, _NAMES_ONLY_SHARE = 0.4, 0.85
 N_TREES = 3
 TEXT_C = 3.0  # a row's length is spread over many n-grams that say the same, so errors must cost more
 
@@ -225,7 +226,8 @@ class TextClassifier(Classifier):
             raise InputError("An encoder needs a column of text. Name one, or leave the encoder out.")
         folder = Path(self.encoder)  # recorded in full, so that the model works from any other folder
         name = str(folder.resolve() if folder.is_dir() else self.encoder)
-        return replace(rows, inputs=rows.inputs.with_embedding(name, self._threads))
+        share = _EMBEDDING_SHARE if rows.n_own else _NAMES_ONLY_SHARE
+        return replace(rows, inputs=rows.inputs.with_embedding(name, share, self._threads))
 
     def _fit_rows(self, rows: TrainingSet) -> Model:
         inner, rows = self._inner(), self._embedded(rows)

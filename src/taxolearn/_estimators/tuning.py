@@ -59,7 +59,8 @@ def search(
 
     with progress("Tuning", len(choices) + 1) as advance:
         size, took, before = _affordable(trial, training, held_out, deadline)
-        settings, best, trials = {}, before, 1
+        settings: dict[str, Any] = {}
+        best, trials = before, 1
         for choice in _while_time_lasts(choices, deadline, took):
             right = trial(settings | choice, np.sort(training[:size]), held_out)
             gains = right[choosing].astype(int) - best[choosing]

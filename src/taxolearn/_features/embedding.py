@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from taxolearn._core.errors import InputError
-from taxolearn._core.stored import require_array
+from taxolearn._core.stored import require, require_array
 from taxolearn._features.sentence_model import sentence_model
 
 
@@ -18,17 +18,21 @@ class Embedding:
 
     name: str
     digest: str
+    share: float  # of a row's squared length
     center: np.ndarray
 
     def __post_init__(self) -> None:
+        require(0 < self.share < 1, "a share between 0 and 1")
         require_array(self.center, "the embedding's centre", np.float32, None)
 
     @classmethod
-    def fit(cls, name: str, columns: Sequence[Sequence[str]], threads: int) -> tuple[Embedding, np.ndarray]:
+    def fit(
+        cls, name: str, share: float, columns: Sequence[Sequence[str]], threads: int
+    ) -> tuple[Embedding, np.ndarray]:
         model = sentence_model(name)
         vectors = model.vectors(_sentences(columns), threads)
         center = vectors.mean(axis=0)
-        return cls(name, model.digest, center), vectors - center
+        return cls(name, model.digest, share, center), vectors - center
 
     @property
     def width(self) -> int:

@@ -13,6 +13,7 @@ class KeyTable:
 
     def __init__(self, room: int = 0) -> None:
         """`room` is the number of keys to expect. The table grows past it."""
+        self._count = 0
         self._clear(room)
 
     @property

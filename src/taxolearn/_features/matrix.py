@@ -37,7 +37,7 @@ class MatrixFeatures:
             rows.width, names if names and all(isinstance(name, str) for name in names) else None
         ), rows
 
-    def batches(self, X: Any, size: int) -> list[Rows]:
+    def batches(self, X: Any, size: int) -> list[Any]:
         """Check the input, and cut it into parts for `encode`."""
         if self.names and has_names(X) and tuple(getattr(X, "columns", ())) != self.names:
             X = np.column_stack(list(columns_of(X, self.names).values()))

@@ -107,4 +107,4 @@ def _cut(text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray,
         if recipe.pairs and place:
             n_keys = _put_pair(keys, n_keys, previous, np.int64(_EDGE), PAIR)
         starts[row + 1] = n_keys
-    return n_words
+    return int(n_words)

@@ -22,8 +22,6 @@ from taxolearn._features.text import TextColumn
 
 Encoder = TextColumn | NumberColumn | CategoryColumn
 
-EMBEDDING_SHARE = 0.4  # of a row's squared length
-
 _READERS: dict[type, Any] = {TextColumn: as_texts, NumberColumn: as_numbers, CategoryColumn: as_categories}
 
 
@@ -80,7 +78,7 @@ class TableFeatures:
         pairs = zip(self.names, self.encoders, strict=True)
         return tuple(name for name, encoder in pairs if isinstance(encoder, TextColumn))
 
-    def batches(self, X: Any, size: int) -> list[list[Any]]:
+    def batches(self, X: Any, size: int) -> list[Any]:
         """Check the input, and cut it into parts for `encode`."""
         pairs = zip(self.encoders, columns_of(X, self.names).items(), strict=True)
         columns = [_READERS[type(encoder)](cells, name) for encoder, (name, cells) in pairs]
@@ -120,9 +118,10 @@ class TableFeatures:
         if len(parts) == 1 and vectors is None:
             return parts[0]
         n_others = len(self.names) - len(self.text_names)
-        share = (1 if vectors is None else 1 - EMBEDDING_SHARE) / (len(self.text_names) + bool(n_others))
+        dense_share = self.embedding.share if self.embedding else 0
+        share = (1 - dense_share) / (len(self.text_names) + bool(n_others))
         shares = [share if name in self.text_names else share / n_others for name in self.names]
         if vectors is not None:
-            parts, shares = [Rows.dense(vectors), *parts], [EMBEDDING_SHARE, *shares]
+            parts, shares = [Rows.dense(vectors), *parts], [dense_share, *shares]
         matrices = [part.matrix * np.float32(share**0.5) for part, share in zip(parts, shares, strict=True)]
         return Rows.of(sparse.hstack(matrices, format="csr"))

@@ -22,6 +22,7 @@ from taxolearn._features.tfidf import Occurrences, document_frequencies, rarity,
 _CHUNK_CHARACTERS = 2**18
 _FEW_FEATURES = 500_000  # above this, n-grams that occur in one text only are dropped
 _MOST_FEATURES = 4_000_000
+_POWER_WITH_PAIRS = 0.6  # most pairs are rare, and at the full IDF they would drown the words
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,15 +34,12 @@ class TextColumn:
     longest: int
     keys: np.ndarray
     rarities: np.ndarray
-    unknown_rarity: float
 
     def __post_init__(self) -> None:
         require(0 <= self.shortest <= self.longest <= 16, "fragments of at most 16 characters")
         require_array(self.keys, "n-gram keys", np.int64, None)
         require_array(self.rarities, "rarities", np.float32, len(self.keys))
-        require(
-            self.keys.all() and (self.rarities > 0).all() and self.unknown_rarity > 0, "positive rarities"
-        )
+        require(self.keys.all() and (self.rarities > 0).all(), "positive rarities")
 
     @classmethod
     def fit(cls, texts: Sequence[str], recipe: Recipe, threads: int) -> tuple[TextColumn, Rows]:
@@ -55,14 +53,14 @@ class TextColumn:
         for chunk, own in zip(counted, numbers, strict=True):
             frequencies[own] += chunk.frequencies
         kept = frequencies >= _least_frequency(frequencies)
-        unknown = float(rarity(np.ones(1), len(texts))[0])
-        column = cls(*recipe, keys[kept], rarity(frequencies[kept], len(texts)), unknown)
+        power = _POWER_WITH_PAIRS if recipe.pairs else 1.0
+        column = cls(*recipe, keys[kept], rarity(frequencies[kept], len(texts), power))
         renumbered = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
 
         def encode(at: int) -> Rows:
             grams, counted[at] = counted[at].grams, None
             columns = renumbered.take(numbers[at]).take(grams.numbers)
-            return weigh(grams._replace(numbers=columns), column.rarities, unknown)[0]
+            return weigh(grams._replace(numbers=columns), column.rarities)[0]
 
         return column, Rows.stack(run_jobs(encode, range(len(counted)), threads))
 
@@ -75,8 +73,8 @@ class TextColumn:
         return Recipe(self.pairs, self.shortest, self.longest)
 
     def encode(self, texts: Sequence[str]) -> tuple[Rows, np.ndarray]:
-        """Rows of length up to 1, and for each text its number of words and of words in the vocabulary."""
-        return weigh(_occurrences(*self.look_up(texts)), self.rarities, self.unknown_rarity)
+        """Rows of length 1, and for each text its number of words and of words in the vocabulary."""
+        return weigh(_occurrences(*self.look_up(texts)), self.rarities)
 
     def look_up(self, texts: Sequence[str]) -> tuple[NGrams, np.ndarray]:
         """Every n-gram, and its column or -1."""
@@ -84,10 +82,10 @@ class TextColumn:
         return grams, self._table.find(grams.keys)
 
     def extended(self, texts: Sequence[str]) -> TextColumn:
-        """Add these texts' unknown n-grams, at the rarity that they had as unknowns: no other value changes."""
+        """Add these texts' unknown n-grams, as the rarest."""
         grams, columns = self.look_up(texts)
         fresh = np.unique(grams.keys[columns < 0])
-        rarities = np.pad(self.rarities, (0, len(fresh)), constant_values=self.unknown_rarity)
+        rarities = np.pad(self.rarities, (0, len(fresh)), constant_values=self.rarities.max(initial=1))
         return replace(self, keys=np.concatenate([self.keys, fresh]), rarities=rarities)
 
     @cached_property

@@ -24,9 +24,9 @@ class Occurrences(NamedTuple):
     kinds: np.ndarray
 
 
-def rarity(frequencies: np.ndarray, n_texts: int) -> np.ndarray:
-    """The root of the usual inverse document frequency: with many features, rare ones need less help."""
-    return np.sqrt(np.log((1 + n_texts) / (1 + frequencies)) + 1).astype(np.float32)
+def rarity(frequencies: np.ndarray, n_texts: int, power: float) -> np.ndarray:
+    """A power of the smoothed inverse document frequency."""
+    return ((np.log((1 + n_texts) / (1 + frequencies)) + 1) ** power).astype(np.float32)
 
 
 @kernel
@@ -40,11 +40,8 @@ def document_frequencies(grams: Occurrences, width: int) -> np.ndarray:
     return frequencies
 
 
-def weigh(grams: Occurrences, rarities: np.ndarray, unknown_rarity: float) -> tuple[Rows, np.ndarray]:
-    """Rows of (1 + log count) * rarity, and each text's number of words and of known words.
-
-    An unknown n-gram takes its share of the row's length, so that a strange text gives weak evidence.
-    """
+def weigh(grams: Occurrences, rarities: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """Unit rows of (1 + log count) * rarity, and each text's number of words and of known words."""
     tally = getattr(_this_thread, "tally", None)
     if tally is None or len(tally) < len(rarities):
         tally = _this_thread.tally = np.zeros(
@@ -53,7 +50,7 @@ def weigh(grams: Occurrences, rarities: np.ndarray, unknown_rarity: float) -> tu
     starts, words = np.zeros(len(grams.starts), np.int64), np.zeros((len(grams.starts) - 1, 2), np.int64)
     room = len(grams.numbers) + 1
     rows = Rows(starts, np.empty(room, np.uint32), np.empty(room, np.float32), len(rarities))
-    end = _weigh(grams, rarities, unknown_rarity, _KIND_LENGTHS, tally, rows, words)
+    end = _weigh(grams, rarities, _KIND_LENGTHS, tally, rows, words)
     return Rows(starts, rows.columns[:end], rows.values[:end], rows.width), words
 
 
@@ -61,12 +58,11 @@ def weigh(grams: Occurrences, rarities: np.ndarray, unknown_rarity: float) -> tu
 def _weigh(
     grams: Occurrences,
     rarities: np.ndarray,
-    unknown_rarity: float,
     lengths: np.ndarray,
     tally: np.ndarray,
     out: Rows,
     words: np.ndarray,
-) -> int:
+) -> np.int64:
     kinds, scales = np.empty(len(out.values), np.uint8), np.empty(len(lengths))
     end = np.uint64(0)
     for row in range(len(words)):
@@ -76,7 +72,6 @@ def _weigh(
             kind, column = grams.kinds[at], np.uint32(grams.numbers[at])
             words[row, 0] += kind == WORD
             if grams.numbers[at] < 0:
-                scales[kind] += unknown_rarity**2
                 continue
             words[row, 1] += kind == WORD
             out.columns[end], kinds[end] = column, kind

@@ -12,7 +12,8 @@ _TEST_EVERY = 5
 def write_icd10(folder: Path) -> None:
     """The texts of the codes under each three-character category are its examples."""
     icd = import_extra("simple_icd_10_cm", "demo")
-    nodes, examples = [], {}
+    nodes = []
+    examples: dict[str, str] = {}
     for chapter in filter(icd.is_chapter, dict.fromkeys(icd.get_all_codes())):
         nodes.append([f"chapter {chapter}", "", icd.get_description(chapter)])
         for block in icd.get_children(chapter):

@@ -77,5 +77,5 @@ def calibrated(model: Model, ranking: Ranking, truth: Truth, *, guaranteed: bool
 
     confidence, nodes, node_confidence = offered(model, ranking)
     outcomes = confidence, hits[:, 0], node_confidence, entries(truth.nodes, nodes)
-    parts = (Outcomes(*(column[rows] for column in outcomes)) for rows in (planning, testing))
-    return replace(model, certificate=Certificate(*parts, guaranteed=guaranteed))  # type: ignore[misc]
+    planned, tested = (Outcomes(*(column[rows] for column in outcomes)) for rows in (planning, testing))
+    return replace(model, certificate=Certificate(planned, tested, guaranteed))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from taxolearn._core.errors import InputError
+from taxolearn._core.rows import plain
 from taxolearn._core.stored import require
 from taxolearn._model.parts import PARTS
 from taxolearn._taxonomy.taxonomy import Taxonomy
@@ -61,7 +62,7 @@ def from_manifest(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> An
             return value
         match value:
             case {"array": name}:
-                return np.require(arrays[name], requirements="CWA")
+                return plain(arrays[name])
             case {"tuple": items}:
                 return tuple(read(items))
             case {"dict": pairs}:

@@ -17,6 +17,7 @@ from taxolearn._model.model import Model, Settings
 from taxolearn._model.provenance import Provenance
 from taxolearn._packed.block import Blocks
 from taxolearn._packed.scaling import Scaling
+from taxolearn._search.codebook import Codebook
 from taxolearn._search.forest import Forest
 from taxolearn._structure.label_tree import LabelTree
 from taxolearn._taxonomy.labels import Labels
@@ -26,6 +27,7 @@ PARTS: dict[str, type] = {
     "calibration": Calibration,
     "category_column": CategoryColumn,
     "certificate": Certificate,
+    "codebook": Codebook,
     "embedding": Embedding,
     "forest": Forest,
     "inversion": Inversion,

@@ -43,7 +43,8 @@ class Forest:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}  # no caches
 
     def top_k(self, X: Rows, k: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        return self._search(X, k, allowed)[:2]
+        labels, margins, _ = self._search(X, k, allowed)
+        return labels, margins
 
     def costs(self, X: Rows) -> np.ndarray:
         """How many classifiers finding each row's best label evaluates."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taxolearn._core import simd
+from taxolearn._core.dense import dense_dot, starts_dense
 from taxolearn._core.jit import inlined, kernel
 from taxolearn._core.rows import Rows, offsets
 from taxolearn._core.simd import LANES
@@ -26,6 +27,7 @@ class Index(NamedTuple):
     biases: np.ndarray  # for each node, and then a group of padding
     slot_starts: np.ndarray  # for each block
     entry_starts: np.ndarray
+    n_dense: np.ndarray  # for each block, how many of its first runs are full and for the features 0, 1, 2...
     slots: np.ndarray
     siblings: np.ndarray
     weights: np.ndarray
@@ -43,26 +45,32 @@ def build_index(trees: Sequence[LabelTree], blocks: Blocks) -> Index:
     require(np.diff(blocks.entry_starts).max() <= _ENTRY_MASK, "blocks of fewer than 2^28 weights")
     slot_starts = offsets(2 * np.diff(blocks.run_starts) + 1)  # half empty, so that a miss ends soon
     slots = np.zeros(slot_starts[-1], np.int64)
-    _fill_slots(blocks.run_starts, blocks.features, blocks.lengths, slot_starts, slots)
+    n_dense = _fill_slots(
+        blocks.sizes, blocks.run_starts, blocks.features, blocks.lengths, slot_starts, slots
+    )
     entries = blocks.siblings, blocks.weights
-    return Index(roots, nodes.astype(np.int32), biases, slot_starts, blocks.entry_starts, slots, *entries)
+    return Index(
+        roots, nodes.astype(np.int32), biases, slot_starts, blocks.entry_starts, n_dense, slots, *entries
+    )
 
 
 @inlined
-def _home(feature: Any, n_slots: int) -> int:
+def _home(feature: Any, n_slots: int) -> Any:
     """Fibonacci hashing, brought into range by a multiplication."""
     return (np.int64(feature) * 0x9E3779B1 & 0xFFFFFFFF) * n_slots >> 32
 
 
 @kernel
 def _fill_slots(
+    sizes: np.ndarray,
     run_starts: np.ndarray,
     features: np.ndarray,
     lengths: np.ndarray,
     slot_starts: np.ndarray,
     slots: np.ndarray,
-) -> None:
-    for block in range(len(run_starts) - 1):
+) -> np.ndarray:
+    n_dense = np.zeros(len(sizes), np.int64)
+    for block in range(len(sizes)):
         first, end, entry = slot_starts[block], slot_starts[block + 1], 0
         for run in range(run_starts[block], run_starts[block + 1]):
             at = first + _home(features[run], end - first)
@@ -70,6 +78,10 @@ def _fill_slots(
                 at = at + 1 if at + 1 < end else first
             slots[at] = np.int64(features[run]) << _FEATURE_SHIFT | entry << _ENTRY_SHIFT | lengths[run]
             entry += lengths[run]
+            n_dense[block] += (
+                features[run] == n_dense[block] == run - run_starts[block] and lengths[run] == sizes[block]
+            )
+    return n_dense
 
 
 @inlined
@@ -82,7 +94,12 @@ def add_margins(
     """
     slots, siblings, weights = index.slots, index.siblings, index.weights
     first, end, base = index.slot_starts[block], index.slot_starts[block + 1], index.entry_starts[block]
-    entries = range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1]))
+    n_dense = starts_dense(X, row, index.n_dense[block])
+    n_dense = max(0, min(n_dense, (len(weights) - LANES - base) // size)) if n_dense else 0
+    for at in range(0, size if n_dense else 0, LANES):
+        total = dense_dot(weights, base + at, size, X.values, X.starts[row], n_dense)
+        simd.store(margins, at, simd.load(margins, at) + total)
+    entries = range(np.uint64(X.starts[row] + n_dense), np.uint64(X.starts[row + 1]))
     for entry in entries:
         simd.prefetch(slots, first + _home(X.columns[entry], end - first))
     n_found = 0

@@ -8,7 +8,9 @@ from taxolearn._packed.block import Blocks, block_starts
 from taxolearn._structure.label_tree import LabelTree
 
 
-def trace(tree: LabelTree, blocks: Blocks, center: np.ndarray, n_labels: int, x: Rows, label: int) -> list[Step]:
+def trace(
+    tree: LabelTree, blocks: Blocks, center: np.ndarray, n_labels: int, x: Rows, label: int
+) -> list[Step]:
     """For a tree whose blocks come first in `blocks`. Of several paths to the label, the surest."""
     starts, paths = block_starts(tree), tree.paths(n_labels).tocsc()
 
@@ -23,5 +25,5 @@ def trace(tree: LabelTree, blocks: Blocks, center: np.ndarray, n_labels: int, x:
     def path_to(node: int) -> list[Step]:
         return [*path_to(tree.parents[node]), step(node)] if node else []
 
-    candidates = map(path_to, np.flatnonzero(tree.labels == label))
+    candidates = map(path_to, np.flatnonzero(tree.labels == label).tolist())
     return max(candidates, key=lambda steps: min(step.margin for step in steps))

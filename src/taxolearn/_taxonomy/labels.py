@@ -96,7 +96,7 @@ class Labels:
     def named(self, numbers: np.ndarray) -> np.ndarray:
         """The labels for these numbers; -1 gives None."""
         if numbers.size and numbers.min() < 0:
-            return np.where(numbers < 0, None, self.classes[numbers])  # type: ignore[call-overload]
+            return np.where(numbers < 0, np.array(None), self.classes[numbers])
         return self.classes[numbers]
 
     def in_own_form(self, Y: sparse.csr_array) -> Any:

@@ -77,7 +77,7 @@ def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: Solve
     terms = row_terms(
         rows.shared, rows.private, row_weights[job.rows] * np.float64(settings.C / square), square
     )
-    problem = Problem(rows.shared, terms, square, settings.tolerance, settings.max_epochs)
+    problem = Problem(rows.shared, terms, square, settings.tolerance, settings.max_epochs, rows.n_dense)
     positives = np.zeros((simd.group_count(job.size), len(job.rows)), np.uint16)
     _mark_positives(job.rows, job.positive_starts, job.positive_rows, positives)
     weights, signed_alphas = simd.aligned_zeros(rows.shared.width + 1), simd.aligned_zeros(len(job.rows))

@@ -22,10 +22,12 @@ class Pruned(NamedTuple):
 
 
 def prune(rows: Compact, weights: np.ndarray, signed_alphas: np.ndarray, threshold: float) -> Pruned:
-    """Drop the weights whose size is at most `threshold`."""
+    """Drop the weights whose size is at most `threshold`, but not on dense columns, where small ones add up."""
     masks = np.empty(rows.shared.width + len(rows.private.values), np.uint16)
     kept = np.empty(len(masks) * LANES, np.uint16)
-    n_kept = _prune(weights, rows.shared.width, rows.private, signed_alphas, threshold, masks, kept)
+    n_kept = _prune(
+        weights, rows.n_dense, rows.shared.width, rows.private, signed_alphas, threshold, masks, kept
+    )
     return Pruned(masks, kept[:n_kept].copy(), weights[-LANES:].copy())
 
 
@@ -35,6 +37,7 @@ def pack(rows: Compact, groups: Sequence[Pruned], size: int) -> Blocks:
     lengths = np.bitwise_count(masks).sum(axis=0, dtype=np.uint8)
     # A nearly full run is padded with zeros, which lets the search add it sixteen weights at a time.
     lengths[lengths > 0.6 * size] = size
+    lengths[: rows.n_dense] = size
     live = np.flatnonzero(lengths)
     n_entries = int(lengths.sum(dtype=np.int64))
     siblings, weights = np.empty(n_entries, np.uint8), np.zeros(n_entries, np.uint16)
@@ -55,6 +58,7 @@ def pack(rows: Compact, groups: Sequence[Pruned], size: int) -> Blocks:
 @kernel
 def _prune(
     weights: np.ndarray,
+    n_dense: int,
     n_shared: int,
     private: Rows,
     signed_alphas: np.ndarray,
@@ -70,7 +74,7 @@ def _prune(
             while private.starts[row + 1] <= feature - n_shared:
                 row += 1
             lanes = simd.load(signed_alphas, row * LANES) * simd.splat(private.values[feature - n_shared])
-        mask = simd.greater(simd.absolute(lanes), simd.splat(threshold))
+        mask = simd.greater(simd.absolute(lanes), simd.splat(threshold if feature >= n_dense else 0))
         masks[feature] = mask
         while mask:
             kept[n_kept] = simd.to_bfloat(simd.lane(lanes, simd.first_lane(mask)))

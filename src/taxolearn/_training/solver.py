@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from taxolearn._core import simd
+from taxolearn._core.dense import dense_dot
 from taxolearn._core.jit import inlined, kernel
 from taxolearn._core.rows import Rows
 from taxolearn._core.shuffle import shuffle
@@ -28,6 +29,7 @@ class Problem(NamedTuple):
     bias_square: float  # the square of the constant feature that stands for the bias
     tolerance: float  # on the largest projected gradient
     max_epochs: int
+    n_dense: int = 0  # every row starts with the columns 0, 1, 2..., which need no looking up
 
 
 @kernel
@@ -86,7 +88,9 @@ def solve(
             start, end = np.uint64(starts[row]), np.uint64(starts[row + np.uint64(1)])
             y = simd.where(positives[row], one, zero - one)
             alpha = y * simd.load(signed_alphas, row * LANES)
-            margin = y * (bias + _dot(weights, columns, values, start, end))
+            first_sparse = start + np.uint64(problem.n_dense)
+            margin = bias + _dot(weights, columns, values, first_sparse, end)
+            margin = y * (margin + dense_dot(weights, 0, LANES, values, starts[row], problem.n_dense))
             gradient = margin - one + alpha * simd.splat(terms[row, 0] + terms[row, 1])
             step = simd.splat(terms[row, 2])
             new_alpha = simd.maximum(alpha - gradient * step, zero)
@@ -97,7 +101,10 @@ def solve(
                 change = y * (new_alpha - alpha)
                 simd.store(signed_alphas, row * LANES, y * new_alpha)
                 bias = bias + change * simd.splat(problem.bias_square)
-                for entry in range(start, end):
+                for column in range(problem.n_dense):
+                    moved = simd.splat(values[start + np.uint64(column)]) * change
+                    simd.store(weights, column * LANES, simd.load(weights, column * LANES) + moved)
+                for entry in range(first_sparse, end):
                     at = columns[entry] * LANES
                     simd.store(weights, at, simd.load(weights, at) + simd.splat(values[entry]) * change)
 
