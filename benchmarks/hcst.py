@@ -7,7 +7,6 @@ With no part, all but `timings` run. Only `timings` needs a quiet machine.
 
 import argparse
 import resource
-import subprocess
 import sys
 import time
 import timeit
@@ -358,6 +357,7 @@ def timings(data):
 
 
 PARTS = {
+    "wordnet": wordnet,  # first, since it reports the peak memory of the process
     "table": paper_table,
     "figure": figure,
     "structures": structures,
@@ -365,7 +365,6 @@ PARTS = {
     "filters": filters,
     "steadiness": steadiness,
     "partitions": partitions,
-    "wordnet": wordnet,
     "timings": timings,
 }
 
@@ -379,7 +378,4 @@ if __name__ == "__main__":
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(unknown)}")
     for part in arguments.parts or [part for part in PARTS if part != "timings"]:
-        if part == "wordnet" and arguments.parts != [part]:  # peak memory needs a process of its own
-            subprocess.run([sys.executable, __file__, arguments.data, part], check=True)
-        else:
-            PARTS[part](arguments.data)
+        PARTS[part](arguments.data)

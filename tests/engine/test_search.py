@@ -40,7 +40,9 @@ def random_forest(n_trees, seed=0):
 
 def node_scores(forest, X):
     """For each tree, rows by nodes."""
-    shortfall = 1 - (X.matrix @ forest.blocks.matrix(X.width).T).toarray().astype(float) - forest.blocks.biases
+    shortfall = (
+        1 - (X.matrix @ forest.blocks.matrix(X.width).T).toarray().astype(float) - forest.blocks.biases
+    )
     edges = -(((shortfall + np.sqrt(shortfall**2 + 0.1)) / 2) ** 2)
     for tree in forest.trees:
         scores, edges = np.pad(edges[:, : len(tree) - 1], ((0, 0), (1, 0))), edges[:, len(tree) - 1 :]

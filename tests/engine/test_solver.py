@@ -55,7 +55,8 @@ def test_a_node_trains_on_its_parents_rows_and_the_root_on_all():
 def test_pruning_drops_exactly_the_small_weights():
     task, trees = random_task(), [flat_tree(37)]
     whole, pruned = (
-        train_trees(task, trees, SolverSettings(1.0, prune, 1.0), 0, 1).matrix(300).toarray() for prune in (0, 0.2)
+        train_trees(task, trees, SolverSettings(1.0, prune, 1.0), 0, 1).matrix(300).toarray()
+        for prune in (0, 0.2)
     )
     clear = np.abs(np.abs(whole) - 0.2) > 0.002
     np.testing.assert_array_equal(pruned[clear], np.where(np.abs(whole) > 0.2, whole, 0)[clear])

@@ -18,7 +18,7 @@ from taxolearn._features.ngrams import Recipe
 from taxolearn._features.text import TextColumn
 
 RECIPE = Recipe(True, 3, 4)
-TRAINING = [*topic_texts(200)[0], "twice twice over", "ab", ""]
+TRAINING = [*(text[:44] for text in topic_texts(200)[0]), "twice twice over", "ab", ""]
 
 
 def stems(text):
@@ -42,7 +42,7 @@ def twin(training, texts):
         counts = (
             CountVectorizer(analyzer=analyzer, vocabulary=known.vocabulary_).transform(texts).astype(float)
         )
-        counts.data = (1 + np.log(counts.data)) * known.idf_[counts.indices] ** 0.6
+        counts.data = (1 + np.log(counts.data)) * known.idf_[counts.indices] ** 0.5
         parts.append(normalize(counts) * length)
     return normalize(sparse.hstack(parts))
 

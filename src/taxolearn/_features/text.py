@@ -22,7 +22,6 @@ from taxolearn._features.tfidf import Occurrences, document_frequencies, rarity,
 _CHUNK_CHARACTERS = 2**18
 _FEW_FEATURES = 500_000  # above this, n-grams that occur in one text only are dropped
 _MOST_FEATURES = 4_000_000
-_POWER_WITH_PAIRS = 0.6  # most pairs are rare, and at the full IDF they would drown the words
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +52,8 @@ class TextColumn:
         for chunk, own in zip(counted, numbers, strict=True):
             frequencies[own] += chunk.frequencies
         kept = frequencies >= _least_frequency(frequencies)
-        power = _POWER_WITH_PAIRS if recipe.pairs else 1.0
+        # Sentences are full of function words, which IDF must mute. In a short title, common words matter.
+        power = float(np.clip(sum(map(len, texts)) / (100 * len(texts)), 0.5, 1))
         column = cls(*recipe, keys[kept], rarity(frequencies[kept], len(texts), power))
         renumbered = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
 

@@ -35,7 +35,9 @@ class ExplainedStep:
             "for": [pair for pair in signed if pair[1] >= 0.005],
             "against": [pair for pair in reversed(signed) if pair[1] <= -0.005],
         }
-        lines = [f"{_titled(self.node, self.name)}  (margin {self.margin:+.2f}, from a start of {self.bias:+.2f})"]
+        lines = [
+            f"{_titled(self.node, self.name)}  (margin {self.margin:+.2f}, from a start of {self.bias:+.2f})"
+        ]
         for side, pairs in sides.items():
             shown = [f"{word} {amount:+.2f}" for word, amount in pairs[:_WORDS_SHOWN]]
             if rest := pairs[_WORDS_SHOWN:]:
@@ -76,8 +78,12 @@ def explain(model: Model, row: Any) -> Explanation:
     ranking = model.rank_rows(x, words, 2)
     (best, second), numbers = model.labels.named(ranking.numbers[0]).tolist(), ranking.numbers[0]
     owners = entry_owners(model.features, batch, x)
-    steps = tuple(_in_words(step, owners, model.labels, numbers[0]) for step in model.scorer.steps(x, int(numbers[0])))
-    first_name, second_name = ("" if label is None else model.labels.hierarchy.name(label) for label in (best, second))
+    steps = tuple(
+        _in_words(step, owners, model.labels, numbers[0]) for step in model.scorer.steps(x, int(numbers[0]))
+    )
+    first_name, second_name = (
+        "" if label is None else model.labels.hierarchy.name(label) for label in (best, second)
+    )
     first_confidence, second_confidence = ranking.probabilities[0].tolist()
     return Explanation(best, first_name, first_confidence, steps, second, second_name, second_confidence)
 
