@@ -27,7 +27,11 @@ from taxolearn._features.text import TextColumn
 from taxolearn._files.writer import write_table
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"
-PEAK = "import atexit, sys, contenders; atexit.register(lambda: print(contenders.peak_megabytes(), file=sys.stderr))"
+PEAK = """
+import atexit, sys, contenders, taxolearn._cli
+atexit.register(lambda: print(contenders.peak_megabytes(), file=sys.stderr))
+taxolearn._cli.main()
+"""
 
 
 def timed(work, *arguments, **keywords):
@@ -38,7 +42,7 @@ def timed(work, *arguments, **keywords):
 
 def command(*arguments, peak=False, **environment):
     """Seconds, standard output, and the peak memory in MB if asked for."""
-    start = ["-c", f"{PEAK}; from taxolearn._cli import main; main()"] if peak else ["-m", "taxolearn"]
+    start = ["-c", PEAK] if peak else ["-m", "taxolearn"]
     environment = os.environ | environment | {"PYTHONPATH": str(Path(__file__).parent)}
     line = [sys.executable, *start, *map(str, arguments)]
     seconds, done = timed(subprocess.run, line, env=environment, capture_output=True, text=True, check=True)
@@ -157,10 +161,9 @@ def streaming(task, scratch):
 
 
 def update(task, _scratch):
-    """Task | Draws | Old: updated | Old: retrained | New: updated | New: retrained | `update`, s | `fit`, s | Uncalibrated, s"""
+    """Task | Draws | Old, updated | Retrained | New, updated | Retrained | `update`, s | `fit`, s"""
     (texts, labels), test, full = task.rows("train"), task.rows("test"), task.taxonomy
-    retrained = TextClassifier(full, n_jobs=-1)
-    quick = timed(copy.copy(retrained).set_params(calibrated=False).fit, texts, labels)[0]
+    retrained = TextClassifier(full, calibrated=False, n_jobs=-1)  # as an update does not calibrate
     seconds = timed(retrained.fit, texts, labels)[0]
     tested = {label for row in as_lists(test[1]) for label in row} & {
         label for row in as_lists(labels) for label in row
@@ -179,7 +182,7 @@ def update(task, _scratch):
         draws.append(
             [*(100 * each.score(*part) for part in split(*test, late) for each in (model, retrained)), took]
         )
-    yield task.name, len(draws), *(f"{value:.1f}" for value in (*np.mean(draws, axis=0), seconds, quick))
+    yield task.name, len(draws), *(f"{value:.1f}" for value in (*np.mean(draws, axis=0), seconds))
 
 
 def split(texts, labels, late):

@@ -219,7 +219,8 @@ def test_a_mistake_gets_a_message_and_changes_no_file(line, words):
 
 
 def test_predicting_does_not_import_scikit_learn():
-    code = "import sys; from taxolearn._cli import main; main(sys.argv[1:], standalone_mode=False); print('sklearn' in sys.modules)"
+    code = "import sys; from taxolearn._cli import main; main(sys.argv[1:], standalone_mode=False)"
+    code += "; print('sklearn' in sys.modules)"
     command = [sys.executable, "-c", code, "predict", "m", "test.csv", "--precision", "0.9", "-o", "out.csv"]
     assert subprocess.check_output(command, text=True).strip() == "False"
 

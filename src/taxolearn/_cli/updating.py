@@ -107,6 +107,6 @@ def _read_merges(path: str) -> dict[str, str]:
             old, new = (cell.strip() for cell in pair)
             if (old or new) and not (old and new and merges.setdefault(old, new) == new):
                 raise InputError(
-                    f"{path}, line {line}: Each old id needs exactly one new id. For a split, relabel the rows."
+                    f"{path}, line {line}: An old id needs exactly one new id. To split, relabel the rows."
                 )
     return merges

@@ -31,7 +31,7 @@ class SetRule:
         return chosen & (probabilities > 0)
 
     def tuned(self, probabilities: np.ndarray, hits: np.ndarray, n_true: int) -> SetRule:
-        """The threshold with the best micro F1 on held-out rows; of equally good ones, the nearest to a half."""
+        """The threshold with the best micro F1 on held-out rows; of equals, the nearest to a half."""
 
         def merit(rule: SetRule) -> tuple[float, float]:
             chosen = rule.chosen(probabilities)

@@ -22,7 +22,7 @@ def starts_dense(X: Rows, row: int, most: int) -> int:
 def dense_dot(
     weights: np.ndarray, first: int, stride: int, values: np.ndarray, start: int, count: int
 ) -> Any:
-    """The sum over j of values[start + j] * the lanes at weights[first + j * stride], in four running sums."""
+    """The sum over j of values[start + j] * the lanes at weights[first + j * stride], in four parts."""
     a = b = c = d = simd.splat(0.0)
     for column in range(0, count - 3, 4):
         at, entry = first + column * stride, start + column

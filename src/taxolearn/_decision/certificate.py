@@ -25,7 +25,7 @@ _PRIOR_ROWS = 50  # in planning, the model's own confidence counts as this many 
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """What a model said of held-out rows, and whether it was right. -1 marks an answer that it never gives."""
+    """What a model said of held-out rows, and whether it was right. -1 marks an answer never given."""
 
     confidence: np.ndarray
     right: np.ndarray
@@ -70,11 +70,11 @@ class Promise:
         if self.rows < self.rows_needed:
             return (
                 f"Too few rows to promise {target}, so every row goes to review: the model was calibrated on "
-                f"{self.rows:,}, and at least {self.rows_needed:,} are needed. Calibrate on more held-out rows."
+                f"{self.rows:,}, and at least {self.rows_needed:,} are needed. Calibrate on more rows."
             )
         if self.accept_threshold == self.parent_threshold == NEVER:
             return (
-                f"{self.rows:,} calibration rows show no threshold with {target}, so every row goes to review. "
+                f"{self.rows:,} calibration rows show no threshold with {target}, so all rows go to review. "
                 "Ask for less, or calibrate on more held-out rows."
             )
         if self.guaranteed:
@@ -109,7 +109,7 @@ class Certificate:
             steps = int(np.clip(len(self.testing) // 40, 10, 100))
             grid = _grid(self.planning.confidence, steps)
             accept = self._lowest_passed(Outcomes.accepted, grid, precision, risk)
-            # The same rows chose which are left to back off, so the risk is shared among all possible choices.
+            # The same rows chose which are left to back off, so all possible choices share the risk.
             grid = _grid(self.planning.fallback_confidence[self.planning.confidence < accept], 100)
             backed_off = partial(Outcomes.backed_off, accept=accept)
             parent = self._lowest_passed(backed_off, grid, precision, risk / (steps + 1))

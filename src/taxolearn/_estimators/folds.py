@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from taxolearn._core.shuffle import derive_seed
-from taxolearn._estimators.inputs import row_keys as row_groups  # noqa: F401
 
 _ENOUGH_HELD_OUT = 8000
 _SMALL = 3000  # rows. Fits are so quick here that every row takes its turn

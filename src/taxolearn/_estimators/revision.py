@@ -177,14 +177,12 @@ def _unlike_training(
         [(taxonomy is None or label in taxonomy) and label not in merges for label in model.labels.ids]
     )
     expected = then.counts[alive].sum() / max(then.counts.sum(), 1)
-    found, bare = (
-        then.share_among(keys),
-        list(compress(model.labels.ids, alive & (then.counts > 0) & (now.counts == 0))),
-    )
+    found = then.share_among(keys)
+    bare = list(compress(model.labels.ids, alive & (then.counts > 0) & (now.counts == 0)))
     if found < _ENOUGH * expected or (bare and found < 1):
         raise InputError(
-            f"The update needs the rows that the model has learned from, but only about {found:.0%} of them are "
-            f"here{f', and none for {listing(bare)}' * bool(bare)}. A model holds no training texts, and would "
-            "forget. Give them with --earlier (in Python, earlier=)."
+            f"The update needs the rows that the model has learned from, but only about {found:.0%} of them "
+            f"are here{f', and none for {listing(bare)}' * bool(bare)}. A model holds no training texts, and "
+            "would forget. Give them with --earlier (in Python, earlier=)."
         )
     return set(compress(model.labels.ids, alive & (then.digests != now.digests)))

@@ -23,7 +23,8 @@ from taxolearn._builders.shapes import (
 from taxolearn._core.errors import InputError, listing
 from taxolearn._core.shuffle import derive_seed
 from taxolearn._estimators.base import Classifier
-from taxolearn._estimators.folds import calibration_folds, row_groups
+from taxolearn._estimators.folds import calibration_folds
+from taxolearn._estimators.inputs import row_keys
 from taxolearn._estimators.parameters import check_number, check_whole, seed_of
 from taxolearn._model import label_trees
 from taxolearn._model.model import Settings
@@ -114,7 +115,7 @@ class TreeClassifier(Classifier):
             return replace(engine.fit(task, distinct_trees(shapers, None)), scaling=scaling)
         fit = engine.fit_against_strays if self.tree == "auto" else engine.fit
         every_row = np.arange(task.X.n_rows)
-        split = next(calibration_folds(row_groups(task.X), engine.seed), (every_row, every_row))
+        split = next(calibration_folds(row_keys(task.X), engine.seed), (every_row, every_row))
         return replace(fit_within(budget, task, shapers, fit, split), scaling=scaling)
 
     def _budget(self) -> Budget | None:

@@ -41,7 +41,8 @@ def _word_shares(encoder: TextColumn, text: str) -> dict[int, Shares]:
         if kind == WORD:
             word, seen = word + 1, Counter()
         seen[kind] += 1
-        # A word's nth near stem lies n words back. Its first pair is with the word before, its second with the end.
+        # A word's nth near stem lies n words back.
+        # Its first pair is with the word before, its second with the end.
         back = seen[kind] if kind == NEAR else int(kind == PAIR and seen[kind] == 1)
         if column >= 0:
             sources[column] += [words[word], words[max(word - back, 0)]]

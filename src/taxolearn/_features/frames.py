@@ -101,7 +101,7 @@ def as_numbers(cells: Sequence[Any], name: str) -> np.ndarray:
     if (wrong := np.abs(numbers) > 1e150).any():
         row = int(wrong.argmax())
         raise InputError(
-            f"The column {name!r} holds numbers, but row {row} (counting from 0) has {listing([cells[row]])}. "
+            f"The column {name!r} holds numbers, but row {row} (from 0) has {listing([cells[row]])}. "
             "Correct it, or leave it empty."
         )
     return numbers

@@ -24,7 +24,8 @@ class SentenceModel:
         if words is None or network is None:
             raise InputError(
                 f"Cannot get the encoder {name!r}. Give a folder, or a name on Hugging Face such as "
-                "Xenova/all-MiniLM-L6-v2, that has tokenizer.json and onnx/model.onnx, and check the connection."
+                "Xenova/all-MiniLM-L6-v2, that has tokenizer.json and onnx/model.onnx, "
+                "and check the connection."
             )
         self.digest = hashlib.sha256(words.read_bytes() + network.read_bytes()).hexdigest()
         options = runtime.SessionOptions()

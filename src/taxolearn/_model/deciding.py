@@ -27,7 +27,7 @@ def offered(model: Model, ranking: Ranking) -> tuple[np.ndarray, np.ndarray, np.
 def decide(
     model: Model, X: Any, promise: Promise, k: int = 1, allowed: np.ndarray | None = None, threads: int = 1
 ) -> np.recarray:
-    """Records with `predicted`, `confidence` and `decision`, then `predicted_2`, `confidence_2` and on to k."""
+    """Records with `predicted`, `confidence` and `decision`, then `predicted_2`, `confidence_2`... to k."""
     ranking = model.rank(X, max(k, model.calibration.depth), None, threads)
     own_confidence, nodes, node_confidence = offered(model, ranking)
     accepted = own_confidence >= promise.accept_threshold

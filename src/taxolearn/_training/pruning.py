@@ -22,7 +22,7 @@ class Pruned(NamedTuple):
 
 
 def prune(rows: Compact, weights: np.ndarray, signed_alphas: np.ndarray, threshold: float) -> Pruned:
-    """Drop the weights whose size is at most `threshold`, but not on dense columns, where small ones add up."""
+    """Drop the weights of size up to `threshold`, but not on dense columns, where small ones add up."""
     masks = np.empty(rows.shared.width + len(rows.private.values), np.uint16)
     kept = np.empty(len(masks) * LANES, np.uint16)
     n_kept = _prune(
