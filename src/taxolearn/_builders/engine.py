@@ -20,7 +20,7 @@ from taxolearn._training.jobs import SolverSettings
 from taxolearn._training.trainer import train_trees
 
 PRUNE = 0.07
-PATIENCE = 1000  # past this many classifiers nothing scores well, and looking further finds nothing better
+PATIENCE = 800  # past this many classifiers nothing scores well, and looking further finds nothing better
 _SUSPECTS = 32  # a row is a negative for the leaves beside this many of its best labels
 _BATCH_ROWS = 2048
 

@@ -123,7 +123,7 @@ def _estimator(
     seed: int,
 ) -> Any:
     from taxolearn import MMRClassifier, Taxonomy, TreeClassifier
-    from taxolearn._estimators.text import N_TREES, TEXT_C
+    from taxolearn._estimators.text import N_TREES
 
     if method == "mmr":
         if structure or trees or budget is not None or balanced:
@@ -141,7 +141,6 @@ def _estimator(
         tree=Taxonomy.read(structure) if structure else method,
         n_trees=trees or (N_TREES if ensemble else 1),
         budget=budget,
-        C=TEXT_C,
         class_weight="balanced" if balanced else None,
         random_state=seed,
     )

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from taxolearn._core import simd
 from taxolearn._core.dense import starts_dense
-from taxolearn._core.jit import kernel
+from taxolearn._core.jit import inlined, kernel
 from taxolearn._core.rows import Rows, plain
 
 _LEAST_DENSE = 16  # fewer may be chance, and would gain nothing
@@ -32,19 +33,14 @@ def compact(X: Rows, rows: np.ndarray) -> Compact:
     rows = plain(rows, np.int64)
     n_entries = int((X.starts[rows + 1] - X.starts[rows]).sum())
     seen = np.empty(min(n_entries, X.width) + 1, np.uint32)
-    seen = seen[: _count(X, rows, table, seen)]
-    features = seen[table[seen] > 1]
-    table[seen] = -1
-    table[features] = np.arange(len(features), dtype=np.int32)
-    n_private = len(seen) - len(features)
-    shared = _room(len(rows), n_entries - n_private, len(features))
-    private = _room(len(rows), n_private, X.width)
-    _split(X, rows, table, shared, private)
-    table[seen] = 0
+    features = np.empty_like(seen)
+    n_seen, width = _renumber(X, rows, table, seen, features)
+    shared = _room(len(rows), n_entries - (n_seen - width), width)
+    private = _room(len(rows), n_seen - width, X.width)
+    _split(X, rows, table, seen[:n_seen], shared, private)
     _this_thread.table = table
-    return Compact(
-        _trimmed(shared), _trimmed(private), features, _dense_start(X, rows) if len(rows) > 1 else 0
-    )
+    n_dense = _dense_start(X, rows) if len(rows) > 1 else 0
+    return Compact(_trimmed(shared), _trimmed(private), features[:width], n_dense)
 
 
 def _room(n_rows: int, n_entries: int, width: int) -> Rows:
@@ -68,30 +64,53 @@ def _dense_start(X: Rows, rows: np.ndarray) -> int:
     return count
 
 
-# Both loops write every entry and advance only past those that belong, since a branch would be a coin toss.
+# These loops write every entry and advance only past those that belong, since a branch would be a coin toss.
+
+
+@inlined
+def _entries(X: Rows, rows: np.ndarray, position: int) -> range:
+    """Those of one of the rows. The rows are scattered, so later ones are asked for ahead of time."""
+    simd.prefetch(X.starts, rows[min(position + 8, len(rows) - 1)])
+    ahead = X.starts[np.uint64(rows[min(position + 4, len(rows) - 1)])]
+    simd.prefetch(X.columns, ahead)
+    simd.prefetch(X.values, ahead)
+    return range(np.uint64(X.starts[rows[position]]), np.uint64(X.starts[rows[position] + 1]))
 
 
 @kernel
-def _count(X: Rows, rows: np.ndarray, counts: np.ndarray, seen: np.ndarray) -> int:
-    n_seen = 0
-    for row in rows:
-        for entry in range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1])):
+def _renumber(
+    X: Rows, rows: np.ndarray, table: np.ndarray, seen: np.ndarray, shared: np.ndarray
+) -> tuple[int, int]:
+    """List and count the columns that occur, and the shared ones. `table` gets their new numbers, or -1."""
+    n_seen = n_shared = 0
+    for position in range(len(rows)):
+        for entry in _entries(X, rows, position):
             column = X.columns[entry]
             seen[np.uint64(n_seen)] = column
-            n_seen += counts[column] == 0
-            counts[column] += 1
-    return n_seen
+            n_seen += table[column] == 0
+            table[column] += 1
+    for at in range(n_seen):
+        shared[np.uint64(n_shared)] = column = seen[at]
+        is_shared = table[column] > 1
+        table[column] = (n_shared + 1) * is_shared - 1
+        n_shared += is_shared
+    return n_seen, n_shared
 
 
 @kernel
-def _split(X: Rows, rows: np.ndarray, renumbered: np.ndarray, shared: Rows, private: Rows) -> None:
+def _split(
+    X: Rows, rows: np.ndarray, table: np.ndarray, seen: np.ndarray, shared: Rows, private: Rows
+) -> None:
+    """Copy the rows, and leave `table` as zeros again."""
     n_shared = n_private = np.uint64(0)
-    for position, row in enumerate(rows):
-        for entry in range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1])):
+    for position in range(len(rows)):
+        for entry in _entries(X, rows, position):
             column, value = X.columns[entry], X.values[entry]
-            local = renumbered[column]
+            local = table[column]
             shared.columns[n_shared], shared.values[n_shared] = local, value
             private.columns[n_private], private.values[n_private] = column, value
             n_shared += np.uint64(local >= 0)
             n_private += np.uint64(local < 0)
         shared.starts[position + 1], private.starts[position + 1] = n_shared, n_private
+    for at in range(len(seen)):
+        table[seen[at]] = 0

@@ -37,11 +37,11 @@ class _LanesModel(models.PrimitiveModel):
 _lanes = _Lanes()
 
 
-def aligned_zeros(count: int) -> np.ndarray:
-    """`count` groups of lanes, flat, each on a cache line of its own."""
-    padded = np.zeros((count + 1) * LANES, np.float32)
-    start = -padded.ctypes.data % 64 // 4
-    return padded[start : start + count * LANES]
+def aligned_zeros(count: int, dtype: type = np.float32) -> np.ndarray:
+    """`count` cache lines, flat. A group of lanes fills one."""
+    padded = np.zeros((count + 1) * 64, np.uint8)
+    start = -padded.ctypes.data % 64
+    return padded[start : start + count * 64].view(dtype)
 
 
 def group_count(width: int) -> int:
@@ -52,7 +52,7 @@ def _address(context: Any, builder: Any, array_type: Any, values: Any, pointee: 
     array, at = values[:2]
     view = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck and isinstance(pointee, ir.VectorType):
-        for index in (at, builder.add(at, _I64(LANES - 1))):
+        for index in (at, builder.add(at, _I64(pointee.count - 1))):
             cgutils.do_boundscheck(context, builder, index, view.nitems)
     return builder.bitcast(builder.gep(view.data, [at]), pointee.as_pointer())
 
@@ -91,6 +91,32 @@ def store(_typing: Any, array: Any, at: Any, value: Any) -> Any:
 
 
 @intrinsic
+def copy_bytes(_typing: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+    """target[at : at + 16] = source[start : start + 16], of uint8."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        piece = ir.VectorType(ir.IntType(8), LANES)
+        copied = builder.load(_address(context, builder, source, values, piece), align=1)
+        builder.store(copied, _address(context, builder, target, values[2:], piece), align=1)
+
+    typed = types.void(source, types.int64, target, types.int64), generate
+    return typed if source.dtype == target.dtype == types.uint8 else None
+
+
+@intrinsic
+def matching(_typing: Any, array: Any, at: Any, bits: Any, wanted: Any) -> Any:
+    """The mask of array[at : at + 8] & bits == wanted, of int64."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        line = builder.load(_address(context, builder, array, values, ir.VectorType(_I64, 8)), align=8)
+        chosen = builder.and_(line, _splat(builder, values[2], 8))
+        equal = builder.icmp_signed("==", chosen, _splat(builder, values[3], 8))
+        return builder.zext(builder.bitcast(equal, ir.IntType(8)), _I64)
+
+    return (types.int64(array, *[types.int64] * 3), generate) if array.dtype == types.int64 else None
+
+
+@intrinsic
 def prefetch(_typing: Any, array: Any, at: Any) -> Any:
     """Start fetching array[at]. It is only a hint, so any index is safe."""
 
@@ -108,9 +134,9 @@ def _operation(signature: Any, generate: Callable[..., Any]) -> Any:
     return intrinsic(by_arity[len(signature.args) - 1])
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_FLOATS(ir.Undefined), value, _I32(0))
-    return builder.shuffle_vector(first, first, _INTS([0] * LANES))
+def _splat(builder: Any, value: Any, count: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, count)([0] * count))
 
 
 def _largest(builder: Any, value: Any) -> Any:

@@ -35,7 +35,7 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 
 _EMBEDDING_SHARE, _NAMES_ONLY_SHARE = 0.4, 0.85
 N_TREES = 3
-TEXT_C = 3.0  # a row's length is spread over many n-grams that say the same, so errors must cost more
+_C_WITH_PAIRS = 3.0  # a row's length is spread over many n-grams that say the same, so errors must cost more
 
 
 class TextClassifier(Classifier):
@@ -131,7 +131,7 @@ class TextClassifier(Classifier):
         check_number("seconds", seconds, above=0)
         told = self._told(X)
         rows = told._embedded(told._training_set(*_pair(X, y), None, None))
-        told.set_params(estimator=told._inner())
+        told.set_params(estimator=told._inner(rows.inputs))
 
         def trial(settings: dict[str, Any], training: np.ndarray, testing: np.ndarray) -> np.ndarray:
             tried = clone(told).set_params(**settings)
@@ -164,15 +164,21 @@ class TextClassifier(Classifier):
             known = {"taxonomy": self._inner().taxonomy or X.taxonomy, "text_columns": X.text_columns}
         return clone(self).set_params(**known)
 
-    def _inner(self) -> Classifier:
+    def _inner(self, inputs: Input | None = None) -> Classifier:
+        """The estimator to fit; given the inputs, with what it leaves open settled for them."""
         if self.estimator is None:
-            inner = TreeClassifier(n_trees=N_TREES, C=TEXT_C, random_state=self.random_state)
+            inner = TreeClassifier(n_trees=N_TREES, random_state=self.random_state)
         elif isinstance(self.estimator, Classifier) and not isinstance(self.estimator, TextClassifier):
             inner = clone(self.estimator)
         else:
             raise InputError(
                 f"estimator must be one of taxolearn's, such as TreeClassifier(), not {self.estimator!r}."
             )
+        if inputs is not None and isinstance(inner, TreeClassifier) and inner.C == "auto":
+            paired = isinstance(inputs, TableInput) and any(
+                recipe.pairs for recipe in inputs.recipes.values()
+            )
+            inner.C = _C_WITH_PAIRS if paired else 1.0
         overrides = {"taxonomy": self.taxonomy, "n_jobs": self.n_jobs}
         return inner.set_params(**{name: value for name, value in overrides.items() if value is not None})
 
@@ -230,7 +236,7 @@ class TextClassifier(Classifier):
         return replace(rows, inputs=rows.inputs.with_embedding(name, share, self._threads))
 
     def _fit_rows(self, rows: TrainingSet) -> Model:
-        inner, rows = self._inner(), self._embedded(rows)
+        inner, rows = self._inner(rows.inputs), self._embedded(rows)
         model = replace(rows.fit(inner), settings=self._settings(), provenance=rows.provenance)
         return rows.cross_validated(model, inner, seed_of(self.random_state)) if self.calibrated else model
 
@@ -238,13 +244,13 @@ class TextClassifier(Classifier):
         """The changes worth trying, the likeliest to pay first."""
         choices: list[dict[str, Any]] = []
         if isinstance(inner := self.estimator, TreeClassifier):
-            choices += [{"estimator__C": inner.C * factor} for factor in (1 / 3, 3)]
+            choices += [{"estimator__C": float(inner.C) * factor} for factor in (1 / 3, 3)]
         if isinstance(inputs, TableInput) and inputs.recipes:
             recipe = next(iter(inputs.recipes.values()))
             choices += [{"char_ngrams": (3, 4)}, {"char_ngrams": (5, 5)}, {"word_pairs": not recipe.pairs}]
         if isinstance(inner, TreeClassifier):
             choices += [{"estimator__n_trees": min(2 * inner.n_trees, 100)}] if inner.budget is None else []
-            choices += [{"estimator__C": inner.C * factor} for factor in (1 / 10, 10)]
+            choices += [{"estimator__C": float(inner.C) * factor} for factor in (1 / 10, 10)]
         return choices
 
     def _settings(self) -> Settings:

@@ -61,7 +61,8 @@ class TreeClassifier(Classifier):
     n_trees : trees whose probabilities are averaged.
     beam : nodes opened on each level. 1 is greedy descent and a wide beam is exact. None searches best-first.
     budget : the share of a flat model's classifiers that finding a row's best label may evaluate, on average.
-    C : the cost of a training error, for rows scaled to length 1.
+    C : the cost of a training error, for rows scaled to length 1. "auto" is 1, but 3 inside a TextClassifier
+        for short texts.
     prune : weights of at most this size are dropped, on the same scale.
     class_weight : None, "balanced", or a weight for each label.
     n_jobs : threads; -1 is all cores. The model is the same for any number.
@@ -78,7 +79,7 @@ class TreeClassifier(Classifier):
         n_trees: int = 1,
         beam: int | None = None,
         budget: float | None = None,
-        C: float = 1.0,
+        C: float | str = "auto",
         prune: float = PRUNE,
         class_weight: Mapping[Any, float] | str | None = None,
         n_jobs: int | None = None,
@@ -105,11 +106,11 @@ class TreeClassifier(Classifier):
 
     def _fit_scorer(self, task: Task, labels: Labels) -> Forest:
         beam = 0 if self.beam is None else min(check_whole("beam", self.beam, 1), 2**31 - 1)
-        C, prune = check_number("C", self.C, above=0), check_number("prune", self.prune, least=0)
         budget = self._budget()
         task, scaling = centered(task)
-        settings = SolverSettings(C, prune, scaling.row_length)
-        engine = Engine(settings, seed_of(self.random_state), self._threads, beam)
+        engine = Engine(
+            self._solver_settings(scaling.row_length), seed_of(self.random_state), self._threads, beam
+        )
         shapers = self._shapers(task, labels, engine)
         if budget is None:
             return replace(engine.fit(task, distinct_trees(shapers, None)), scaling=scaling)
@@ -117,6 +118,10 @@ class TreeClassifier(Classifier):
         every_row = np.arange(task.X.n_rows)
         split = next(calibration_folds(row_keys(task.X), engine.seed), (every_row, every_row))
         return replace(fit_within(budget, task, shapers, fit, split), scaling=scaling)
+
+    def _solver_settings(self, row_length: float) -> SolverSettings:
+        C = 1.0 if self.C == "auto" else check_number("C", self.C, above=0)
+        return SolverSettings(C, check_number("prune", self.prune, least=0), row_length)
 
     def _budget(self) -> Budget | None:
         if self.budget is None:

@@ -23,7 +23,6 @@ from taxolearn._structure.label_tree import LabelTree
 from taxolearn._taxonomy.labels import marked
 from taxolearn._taxonomy.name_rows import categories_without_rows, own_texts
 from taxolearn._taxonomy.taxonomy import Taxonomy
-from taxolearn._training.jobs import SolverSettings
 
 if TYPE_CHECKING:
     from taxolearn._estimators.text import TextClassifier
@@ -112,7 +111,7 @@ def _centred_text(model: Model) -> bool:
 def _refitted(
     estimator: TextClassifier, model: Model, rows: TrainingSet, revision: Revision
 ) -> tuple[Model, float]:
-    inner: Any = estimator._inner()
+    inner: Any = estimator._inner(rows.inputs)
     forest: Any = model.scorer
     old, new = model.labels, rows.labels
     retold = [
@@ -135,7 +134,7 @@ def _refitted(
     renumbered = np.array([new.numbers.get(label, -1) for label in old.ids])
     shaken = np.array([label in revision.shaken for label in new.ids])
     change = Change(rows.Y, rows.weights, encode, features.width, renumbered, fresh, shaken)
-    settings = SolverSettings(inner.C, inner.prune, forest.scaling.row_length)
+    settings = inner._solver_settings(forest.scaling.row_length)
     trees = _revised_trees(model, rows, renumbered, inner._threads)
     forest, touched = refitted(forest, trees, change, settings, seed_of(inner.random_state), inner._threads)
     parts = {"features": features, "scorer": forest, "labels": new, "supports": supports_of(rows.Y)}

@@ -45,8 +45,7 @@ def to_manifest(model: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             return {"part": _NAMES[type(value)], "fields": fields}
         raise InputError(
             f"This model cannot be saved: its {place} is a {type(value).__name__}, and a model file "
-            "holds only "
-            "data. Give a name or a number instead, or keep the estimator with pickle."
+            "holds only data. Give a name or a number instead, or keep the estimator with pickle."
         )
 
     root = write(model, "model")

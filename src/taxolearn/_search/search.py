@@ -14,7 +14,7 @@ from taxolearn._core.rows import Rows
 from taxolearn._core.simd import LANES
 from taxolearn._packed.block import BLOCK_SIZE
 from taxolearn._search.heap import replace_worst, sort_best_first
-from taxolearn._search.index import Index, add_margins
+from taxolearn._search.index import Index, Workspace, add_margins, workspace
 
 _LABEL, _FIRST_CHILD, _CHILD_COUNT, _FIRST_BLOCK = range(4)
 _ROUNDING = 0.1
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    found: np.ndarray
+    room: Workspace
     margins: np.ndarray
     node_scores: np.ndarray
     waiting_scores: np.ndarray
@@ -65,7 +65,7 @@ def search(
     """
     n_nodes, k = len(index.nodes), labels.shape[1]
     scratch = Scratch(
-        np.empty((plan.longest_row + 1, 2), np.int64),
+        workspace(plan.longest_row),
         np.empty(BLOCK_SIZE, np.float32),
         np.empty(n_nodes + LANES, np.float32),
         np.empty(n_nodes + LANES, np.float32),
@@ -131,7 +131,7 @@ def _search_tree(
             for at in range(0, size, LANES):
                 simd.store(margins, at, simd.load(index.biases, first + offset + at))
             add_margins(
-                index, nodes[node, _FIRST_BLOCK] + offset // BLOCK_SIZE, size, X, row, scratch.found, margins
+                index, nodes[node, _FIRST_BLOCK] + offset // BLOCK_SIZE, size, X, row, scratch.room, margins
             )
             for at in range(0, size, LANES):
                 child, real = first + offset + at, (1 << min(LANES, size - at)) - 1

@@ -25,7 +25,12 @@ class SolverSettings:
     prune: float
     row_length: float  # the typical |x|. The other settings speak of rows scaled to length 1
     tolerance: float = 0.3
-    max_epochs: int = 20
+    max_epochs: int | None = None
+
+    @property
+    def epochs(self) -> int:
+        """More would lower the objective, but hardly change an answer. A large C converges more slowly."""
+        return self.max_epochs or round(8 * min(max(self.C, 1), 1e4) ** 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +82,7 @@ def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: Solve
     terms = row_terms(
         rows.shared, rows.private, row_weights[job.rows] * np.float64(settings.C / square), square
     )
-    problem = Problem(rows.shared, terms, square, settings.tolerance, settings.max_epochs, rows.n_dense)
+    problem = Problem(rows.shared, terms, square, settings.tolerance, settings.epochs, rows.n_dense)
     positives = np.zeros((simd.group_count(job.size), len(job.rows)), np.uint16)
     _mark_positives(job.rows, job.positive_starts, job.positive_rows, positives)
     weights, signed_alphas = simd.aligned_zeros(rows.shared.width + 1), simd.aligned_zeros(len(job.rows))

@@ -28,7 +28,7 @@ def nudge_block(
     )
     costs = row_weights[job.rows] * np.float64(settings.C / settings.row_length**2)
     problem = Problem(
-        shared, row_terms(shared, rows.private, costs, 0.0), 0.0, settings.tolerance, settings.max_epochs, 0
+        shared, row_terms(shared, rows.private, costs, 0.0), 0.0, settings.tolerance, settings.epochs, 0
     )
 
     touched = np.isin(old.features, features)

@@ -34,11 +34,8 @@ def prune(rows: Compact, weights: np.ndarray, signed_alphas: np.ndarray, thresho
 def pack(rows: Compact, groups: Sequence[Pruned], size: int) -> Blocks:
     """Merge the groups of a block of `size` siblings into one run for each feature."""
     masks = np.stack([group.masks for group in groups])
-    lengths = np.bitwise_count(masks).sum(axis=0, dtype=np.uint8)
-    # A nearly full run is padded with zeros, which lets the search add it sixteen weights at a time.
-    lengths[lengths > 0.6 * size] = size
-    lengths[: rows.n_dense] = size
-    live = np.flatnonzero(lengths)
+    features = np.concatenate([rows.features, rows.private.columns])
+    live, lengths = _runs(masks, features, rows.n_dense, size)
     n_entries = int(lengths.sum(dtype=np.int64))
     siblings, weights = np.empty(n_entries, np.uint8), np.zeros(n_entries, np.uint16)
     sources = offsets([len(group.weights) for group in groups])
@@ -48,8 +45,8 @@ def pack(rows: Compact, groups: Sequence[Pruned], size: int) -> Blocks:
         sizes=np.array([size], np.uint8),
         biases=np.concatenate([group.biases for group in groups])[:size],
         run_starts=offsets([len(live)]),
-        features=np.concatenate([rows.features, rows.private.columns])[live],
-        lengths=lengths[live],
+        features=features[: len(live)].copy(),
+        lengths=lengths,
         siblings=siblings,
         weights=weights,
     )
@@ -84,6 +81,22 @@ def _prune(
 
 
 @kernel
+def _runs(masks: np.ndarray, features: np.ndarray, n_dense: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the features that keep a weight, and their runs' lengths. They move to the front."""
+    live, lengths = np.empty(len(features), np.int32), np.empty(len(features), np.uint8)
+    n_live = 0
+    for at in range(len(features)):
+        length = 0
+        for group in range(len(masks)):
+            length += simd.lane_count(masks[group, at])
+        # A nearly full run is padded with zeros, which lets the search add it sixteen weights at a time.
+        lengths[n_live] = size if length > 0.6 * size or at < n_dense else length
+        live[n_live], features[n_live] = at, features[at]
+        n_live += lengths[n_live] > 0
+    return live[:n_live], lengths[:n_live]
+
+
+@kernel
 def _interleave(
     masks: np.ndarray,
     kept: np.ndarray,
@@ -95,8 +108,8 @@ def _interleave(
     weights: np.ndarray,
 ) -> None:
     start = 0
-    for feature in live:
-        full, entry = lengths[feature] == size, start
+    for run, feature in enumerate(live):
+        full, entry = lengths[run] == size, start
         for sibling in range(size if full else 0):
             siblings[start + sibling] = sibling
         for group in range(len(masks)):
@@ -108,4 +121,4 @@ def _interleave(
                 sources[group] += 1
                 entry += 1
                 mask &= mask - 1
-        start += lengths[feature]
+        start += lengths[run]

@@ -20,6 +20,8 @@ from taxolearn._core.rows import Rows
 from taxolearn._core.shuffle import shuffle
 from taxolearn._core.simd import LANES
 
+_LAST_STRIDE = 0.3
+
 
 class Problem(NamedTuple):
     """What all the siblings of a block share."""
@@ -75,6 +77,8 @@ def solve(
         shuffle(order, n_active, seed + epoch)
         worst, saw_all = zero, n_active == n_rows
         n_seen, n_active = n_active, 0
+        # Short steps in the last pass keep the rows that happen to come last from having the last word.
+        stride = np.float32(_LAST_STRIDE if epoch == problem.max_epochs - 1 else 1)
         for position in range(n_seen):
             if position % 4096 == 0 and stop[0]:
                 return
@@ -92,7 +96,7 @@ def solve(
             margin = bias + _dot(weights, columns, values, first_sparse, end)
             margin = y * (margin + dense_dot(weights, 0, LANES, values, starts[row], problem.n_dense))
             gradient = margin - one + alpha * simd.splat(terms[row, 0] + terms[row, 1])
-            step = simd.splat(terms[row, 2])
+            step = simd.splat(terms[row, 2] * stride)
             new_alpha = simd.maximum(alpha - gradient * step, zero)
             projected = simd.absolute(new_alpha - alpha) / step
             worst = simd.maximum(worst, projected)
