@@ -64,7 +64,7 @@ class ECOCProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
             raise InputError(f"sparsity must be below 1, not {self.sparsity!r}.")
         self._features, labels, task = _read(X, y)
         task, self._scaling = centered(task)
-        settings = SolverSettings(C, PRUNE, self._scaling.row_length)
+        settings = SolverSettings(C, PRUNE, self._scaling.row_length, max_epochs=20)  # margins count here
         engine = Engine(settings, seed_of(self.random_state), thread_count(self.n_jobs))
         self.code_ = random_code(len(labels), length, sparsity, engine.seed)
         self._bits = fit_code(task, self.code_, engine)

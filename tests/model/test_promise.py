@@ -43,7 +43,9 @@ def test_both_groups_keep_the_precision_as_often_as_stated(n_rows, precision, be
         )
         promise = certificate.promise(precision, 0.9)
         accepted = world.accepted(promise.accept_threshold)[1]
-        backed_off = world.backed_off(promise.parent_threshold, accept=promise.accept_threshold)[1]
+        backed_off = world.backed_off(
+            promise.parent_threshold, accept=promise.accept_threshold, precision=precision
+        )[1]
         broken += any(len(group) and group.mean() < precision for group in (accepted, backed_off))
         shares.append(len(accepted) / len(world))
     assert broken <= 0.1 * 150

@@ -47,8 +47,10 @@ class Outcomes:
         rows = self.confidence >= threshold
         return self.confidence[rows], self.right[rows]
 
-    def backed_off(self, threshold: float, *, accept: float) -> tuple[np.ndarray, np.ndarray]:
-        safe, place = deepest_safe(self.fallback_confidence, threshold)
+    def backed_off(
+        self, threshold: float, *, accept: float, precision: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        safe, place = deepest_safe(self.fallback_confidence, threshold, precision)
         rows = np.flatnonzero(safe & (self.confidence < accept))
         return self.fallback_confidence[rows, place[rows]], self.fallback_right[rows, place[rows]]
 
@@ -111,7 +113,7 @@ class Certificate:
             accept = self._lowest_passed(Outcomes.accepted, grid, precision, risk)
             # The same rows chose which are left to back off, so all possible choices share the risk.
             grid = _grid(self.planning.fallback_confidence[self.planning.confidence < accept], 100)
-            backed_off = partial(Outcomes.backed_off, accept=accept)
+            backed_off = partial(Outcomes.backed_off, accept=accept, precision=precision)
             parent = self._lowest_passed(backed_off, grid, precision, risk / (steps + 1))
         return Promise(
             float(precision), float(confidence_level), self.guaranteed, rows, needed, accept, parent

@@ -49,7 +49,12 @@ def entries(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
     return out
 
 
-def deepest_safe(probabilities: np.ndarray, threshold: float) -> tuple[Any, Any]:
-    """Which rows have a fallback that reaches the threshold, and the place of their first."""
-    safe = probabilities >= threshold
+def deepest_safe(probabilities: np.ndarray, threshold: float, precision: float) -> tuple[Any, Any]:
+    """Which rows have a fallback that reaches the threshold, and the place of the one to give.
+
+    Errors are better spent on answering more rows than on deeper answers. So a row goes only as deep as is
+    safe on its own at the precision, or as costs it next to nothing.
+    """
+    surest = probabilities.max(axis=1, keepdims=True)
+    safe = probabilities >= np.maximum(threshold, np.minimum(precision, 0.99 * surest))
     return safe.any(axis=1), safe.argmax(axis=1)

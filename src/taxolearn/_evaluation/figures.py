@@ -80,7 +80,7 @@ def decision_figures(trial: Trial, promise: Promise) -> dict[str, Any]:
     """What `decide` would do with these rows. A figure of no rows is None."""
     confidence, fallbacks, fallback_confidence = trial.offers
     accepted = confidence >= promise.accept_threshold
-    safe, place = deepest_safe(fallback_confidence, promise.parent_threshold)
+    safe, place = deepest_safe(fallback_confidence, promise.parent_threshold, promise.precision)
     backed_off = safe & ~accepted
     parents = np.take_along_axis(fallbacks, place[:, None], axis=1)
     ids, hierarchy = trial.labels.ids, trial.labels.hierarchy

@@ -31,7 +31,7 @@ def decide(
     ranking = model.rank(X, max(k, model.calibration.depth), None, threads)
     own_confidence, nodes, node_confidence = offered(model, ranking)
     accepted = own_confidence >= promise.accept_threshold
-    safe, place = deepest_safe(node_confidence, promise.parent_threshold)
+    safe, place = deepest_safe(node_confidence, promise.parent_threshold, promise.precision)
     backed_off = safe & ~accepted
     node = nodes[np.arange(len(nodes)), place]
     if allowed is not None:
