@@ -109,6 +109,6 @@ def test_what_is_not_data_is_refused(tmp_path):
 
 def test_format_1_still_opens():
     model = load(Path(__file__).with_name("format-1.model"))
-    labels, scores = model.predict_top_k(["leaf1x0w0 group1w1", "leaf0x1w2 大豆"], 1)
-    assert labels[:, 0].tolist() == ["g1.0", "g0.1"]
-    assert scores[:, 0] == pytest.approx([0, 0], abs=1e-4)
+    labels, scores = model.predict_top_k(["leaf1x0w0 group1w1", "leaf0x1w2 大豆", "leaf1x1w0 leaf0x0w1"], 1)
+    assert labels[:, 0].tolist() == ["g1.0", "g0.1", "g1.1"]
+    assert scores[:, 0] == pytest.approx([0.9927, 0.9997, 0.9588], abs=1e-4)
