@@ -264,12 +264,12 @@ def fit(contender):
 def predict(contender):
     contender.load()
     rows = contender.queries(contender.inputs("X_test"))
-    best, truth = (
-        np.array(contender.best(contender.predict(rows))),
-        sparse.load_npz(contender.folder / "Y_test.npz"),
-    )
-    times = [seconds(contender.predict, rows)]
+    contender.predict(rows[:10])
+    started = time.perf_counter()
+    answers = contender.predict(rows)
+    times = [time.perf_counter() - started]
     times += [seconds(contender.predict, rows) for _ in range(4 if times[0] < 1 else 0)]
+    best, truth = np.array(contender.best(answers)), sparse.load_npz(contender.folder / "Y_test.npz")
     singles = [rows[at : at + 1] for at in range(min(QUERIES, len(best)))]
     return {
         "accuracy": 100 * float((np.asarray(truth[np.arange(len(best)), best]).ravel() * (best >= 0)).mean()),

@@ -10,7 +10,7 @@ from taxolearn._builders.engine import Engine, dealt_folds
 from taxolearn._core.rows import Rows
 from taxolearn._core.shuffle import derive_seed
 from taxolearn._core.workers import run_jobs
-from taxolearn._packed.block import Blocks
+from taxolearn._packed.block import Block, Blocks
 from taxolearn._structure.label_tree import Task
 
 CODE_LENGTH = 20
@@ -29,11 +29,11 @@ def random_code(n_labels: int, length: int, sparsity: float, seed: int) -> np.nd
 def fit_code(task: Task, code: np.ndarray, engine: Engine) -> Blocks:
     """One classifier for each bit. A row takes the sign of its labels' sum, and sits out where that is 0."""
 
-    def fit_bit(bit: np.ndarray) -> Blocks:
+    def fit_bit(bit: np.ndarray) -> Block:
         signs = task.Y @ bit.astype(np.int32)
         rows = np.flatnonzero(signs)
         sides = Task(task.X.take(rows), sparse.csr_array(signs[rows, None] > 0), task.weights[rows])
-        return replace(engine, threads=1).fit_flat(sides)
+        return replace(engine, threads=1).fit_flat(sides).block(0)
 
     return Blocks.join(run_jobs(fit_bit, list(code.T), engine.threads))
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from taxolearn._core.rows import Rows, offsets
 from taxolearn._core.shuffle import derive_seed
 from taxolearn._core.workers import run_jobs
-from taxolearn._packed.block import Blocks, block_starts
+from taxolearn._packed.block import Block, Blocks, block_starts
 from taxolearn._search.forest import Forest
 from taxolearn._structure.label_tree import INNER, LabelTree, Task
 from taxolearn._training.jobs import BlockJob, SolverSettings, block_jobs, train_block
@@ -69,7 +69,7 @@ def refitted(
     )
 
     blocks: list[Any] = []
-    pending: dict[int, tuple[BlockJob, Callable[..., Blocks]]] = {}
+    pending: dict[int, tuple[BlockJob, Callable[..., Block]]] = {}
     first_block = 0
     for at, (old_tree, tree) in enumerate(zip(forest.trees, trees, strict=True)):
         old_keys = _block_keys(old_tree, marks)

@@ -66,7 +66,8 @@ class Rows(NamedTuple):
 
 def plain(array: Any, dtype: Any = None) -> np.ndarray:
     """Contiguous, aligned and writable: Numba would compile again for an array that is not."""
-    return np.require(array, dtype, ["C", "A", "W"])
+    array = np.asarray(array, dtype, order="C")
+    return array if array.flags.behaved else array.copy()
 
 
 def offsets(lengths: Any) -> np.ndarray:
@@ -78,6 +79,8 @@ def offsets(lengths: Any) -> np.ndarray:
 
 def as_rows(X: Any) -> Rows:
     """Check a sparse matrix, array or data frame, and convert it without changing it."""
+    if _is_ready(X):
+        return Rows.of(X)
     matrix = _sparse_as_csr(X) if sparse.issparse(X) else sparse.csr_array(_dense_numbers(X))
     if matrix.shape[1] > MAX_FEATURES:
         raise InputError(f"X has {matrix.shape[1]:,} columns; the limit is {MAX_FEATURES:,}. Renumber them.")
@@ -95,6 +98,22 @@ def as_rows(X: Any) -> Rows:
             "(counting from 0). Fill it in, or drop the row."
         )
     return rows
+
+
+def _is_ready(X: Any) -> bool:
+    """A sound float CSR matrix in canonical form. SciPy's checks take several times as long as a search."""
+    if not (sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.char in "fd"):
+        return False
+    starts, columns, sizes = X.indptr, X.indices, np.abs(X.data)
+    if starts.shape != (X.shape[0] + 1,) or not columns.shape == sizes.shape == (starts[-1],):
+        return False
+    if not (len(columns) and starts[0] == 0 and (starts[:-1] <= starts[1:]).all()):
+        return False
+    rising = np.empty(len(columns) + 1, bool)
+    np.less(columns[:-1], columns[1:], out=rising[1:-1])
+    rising[starts] = True
+    in_range = 0 <= columns.min() <= columns.max() < X.shape[1] <= MAX_FEATURES
+    return bool(in_range and rising.all() and 0 < sizes.min() <= sizes.max() < 3e38)
 
 
 def _sparse_as_csr(X: Any) -> sparse.csr_array:

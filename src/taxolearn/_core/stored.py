@@ -19,7 +19,7 @@ def require(condition: Any, what: str) -> None:
 
 def require_array(array: Any, name: str, dtype: Any, *shape: int | None, below: int | None = None) -> None:
     """A contiguous array of this type and shape (None is any length), finite, and within [0, below)."""
-    require(isinstance(array, np.ndarray) and array.dtype == dtype, f"{name} of type {np.dtype(dtype)}")
+    require(isinstance(array, np.ndarray) and array.dtype == dtype, f"{name} of type {dtype.__name__}")
     fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
     require(fits and array.flags.c_contiguous, f"{name} of shape {shape}")
     require(array.dtype.kind != "f" or np.isfinite(array).all(), f"finite {name}")

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from numbers import Integral
@@ -48,24 +49,40 @@ def run_jobs(
     caller must stay out of compiled code. The pool ends with the call, which makes `fork` safe.
     """
     weights = [1.0] * len(jobs) if sizes is None else sizes
+    waiting = deque(sorted(range(len(jobs)), key=lambda at: -weights[at]))
     stop = np.zeros(1, np.uint8) if stop_flag() is _NEVER else stop_flag()
-    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_this_thread, "stop", stop))
+    results: dict[int, Result] = {}
+    unreported: deque[float] = deque()
+
+    def drain() -> None:
+        _this_thread.stop = stop
+        while (at := _next_of(waiting)) is not None:
+            results[at] = work(jobs[at])
+            unreported.append(weights[at])
+
+    pool = ThreadPoolExecutor(threads)
     try:
         with progress(title, sum(weights)) as advance:
-            largest_first = sorted(range(len(jobs)), key=lambda at: -weights[at])
-            futures = {pool.submit(work, jobs[at]): at for at in largest_first}
-            pending = set(futures)
-            while pending:
-                done, pending = wait(pending, timeout=0.1, return_when="FIRST_EXCEPTION")
+            running = {pool.submit(drain) for _ in range(min(threads, len(jobs)))}
+            while running:
+                done, running = wait(running, timeout=0.1, return_when="FIRST_EXCEPTION")
                 for future in done:
                     future.result()
-                    advance(weights[futures[future]])
+                advance(sum(unreported.pop() for _ in range(len(unreported))))
     except BaseException:
         stop[0] = 1
-        pool.shutdown(wait=False, cancel_futures=True)
+        waiting.clear()
+        pool.shutdown(wait=False)
         raise
     pool.shutdown()
-    return [future.result() for future in sorted(futures, key=futures.__getitem__)]
+    return [results[at] for at in range(len(jobs))]
+
+
+def _next_of(waiting: deque[int]) -> int | None:
+    try:
+        return waiting.popleft()
+    except IndexError:  # looking first would race with the other threads
+        return None
 
 
 def slices(length: int, size: int) -> list[slice]:

@@ -77,7 +77,7 @@ class TableInput:
 
     def take(self, rows: np.ndarray) -> TableInput:
         listed = rows.tolist()
-        raw = {
+        raw: dict[str, Any] = {
             name: cells[rows] if isinstance(cells, np.ndarray) else [cells[row] for row in listed]
             for name, cells in self.raw.items()
         }

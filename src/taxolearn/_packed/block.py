@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,21 +24,43 @@ def block_starts(tree: LabelTree) -> np.ndarray:
     return np.append(nodes[place_among_siblings % BLOCK_SIZE == 0], len(tree))
 
 
-@dataclass(frozen=True, eq=False)
-class Blocks:
-    """The weights of consecutive blocks, stored by feature, since a row brings features and wants siblings.
+class Block(NamedTuple):
+    """Weights stored by feature, since a row brings features and wants siblings.
 
-    A run is one feature's weights in one block. An entry takes three bytes: its sibling's place in the
-    block, and the weight as a bfloat16, whose rounding is far below what pruning removes.
+    A run is one feature's weights. An entry takes three bytes: its sibling's place in the block, and the
+    weight as a bfloat16, whose rounding is far below what pruning removes.
     """
 
-    sizes: np.ndarray  # siblings in each block
     biases: np.ndarray  # one for each sibling
-    run_starts: np.ndarray  # each block's first run
     features: np.ndarray  # one for each run
     lengths: np.ndarray  # entries in each run; a run as long as its block lists the siblings in order
     siblings: np.ndarray  # one for each entry
     weights: np.ndarray  # one for each entry
+
+    def runs(self, chosen: np.ndarray) -> Block:
+        """Only the runs that a mask chooses."""
+        entries = np.repeat(chosen, self.lengths)
+        kept = self.features[chosen], self.lengths[chosen], self.siblings[entries], self.weights[entries]
+        return Block(self.biases, *kept)
+
+    def matrix(self, n_features: int) -> sparse.csr_array:
+        """The weights as siblings by features."""
+        values = (self.weights.astype(np.uint32) << 16).view(np.float32)
+        features = np.repeat(self.features, self.lengths)
+        return sparse.csr_array((values, (self.siblings, features)), (len(self.biases), n_features))
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Consecutive blocks, with their arrays joined."""
+
+    sizes: np.ndarray  # siblings in each block
+    biases: np.ndarray
+    run_starts: np.ndarray  # each block's first run
+    features: np.ndarray
+    lengths: np.ndarray
+    siblings: np.ndarray
+    weights: np.ndarray
 
     def __post_init__(self) -> None:
         require_array(self.sizes, "block sizes", np.uint8, None, below=BLOCK_SIZE + 1)
@@ -50,10 +73,10 @@ class Blocks:
         require_array(self.siblings, "siblings", np.uint8, len(self.weights), below=BLOCK_SIZE)
 
     @classmethod
-    def join(cls, parts: Sequence[Blocks]) -> Blocks:
-        names = ("sizes", "biases", "features", "lengths", "siblings", "weights")
-        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        return cls(run_starts=offsets(np.concatenate([np.diff(part.run_starts) for part in parts])), **arrays)
+    def join(cls, blocks: Sequence[Block]) -> Blocks:
+        biases, *runs = map(np.concatenate, zip(*blocks, strict=True))
+        sizes = np.array([len(block.biases) for block in blocks], np.uint8)
+        return cls(sizes, biases, offsets([len(block.features) for block in blocks]), *runs)
 
     @cached_property
     def entry_starts(self) -> np.ndarray:
@@ -61,33 +84,19 @@ class Blocks:
         bounds = zip(self.run_starts[:-1], self.run_starts[1:], strict=True)
         return offsets([self.lengths[start:end].sum(dtype=np.int64) for start, end in bounds])
 
-    def block(self, index: int) -> Blocks:
-        runs = slice(*self.run_starts[index : index + 2])
-        entries = slice(*self.entry_starts[index : index + 2])
-        first = self._sibling_starts[index]
-        return Blocks(
-            self.sizes[index : index + 1],
-            self.biases[first : first + int(self.sizes[index])],
-            offsets([runs.stop - runs.start]),
-            self.features[runs],
-            self.lengths[runs],
-            self.siblings[entries],
-            self.weights[entries],
+    def block(self, index: int) -> Block:
+        siblings, runs, entries = (
+            slice(starts[index], starts[index + 1])
+            for starts in (self._sibling_starts, self.run_starts, self.entry_starts)
         )
-
-    @cached_property
-    def _sibling_starts(self) -> np.ndarray:
-        return offsets(self.sizes)
-
-    def runs(self, chosen: np.ndarray) -> Blocks:
-        """One block with only the runs that a mask chooses."""
-        entries = np.repeat(chosen, self.lengths)
-        kept = self.features[chosen], self.lengths[chosen], self.siblings[entries], self.weights[entries]
-        return Blocks(self.sizes, self.biases, offsets([len(kept[0])]), *kept)
+        kept = self.features[runs], self.lengths[runs], self.siblings[entries], self.weights[entries]
+        return Block(self.biases[siblings], *kept)
 
     def matrix(self, n_features: int) -> sparse.csr_array:
         """The weights as siblings by features, block after block."""
         siblings = np.repeat(self._sibling_starts[:-1], np.diff(self.entry_starts)) + self.siblings
-        values = (self.weights.astype(np.uint32) << 16).view(np.float32)
-        features = np.repeat(self.features, self.lengths)
-        return sparse.csr_array((values, (siblings, features)), (len(self.biases), n_features))
+        return Block(self.biases, self.features, self.lengths, siblings, self.weights).matrix(n_features)
+
+    @cached_property
+    def _sibling_starts(self) -> np.ndarray:
+        return offsets(self.sizes)

@@ -13,7 +13,7 @@ from taxolearn._core.rows import Rows
 from taxolearn._core.shuffle import derive_seed
 from taxolearn._core.simd import LANES
 from taxolearn._core.workers import stop_flag
-from taxolearn._packed.block import Blocks, block_starts
+from taxolearn._packed.block import Block, block_starts
 from taxolearn._structure.label_tree import LabelTree, Task
 from taxolearn._training.pruning import pack, prune
 from taxolearn._training.solver import Problem, row_terms, solve
@@ -75,7 +75,7 @@ def block_jobs(
     return jobs
 
 
-def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: SolverSettings) -> Blocks:
+def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: SolverSettings) -> Block:
     # Dividing X by its row length is the same as scaling the costs, the bias and the threshold.
     square = settings.row_length**2
     rows = compact(X, job.rows)

@@ -4,18 +4,18 @@ import numpy as np
 
 from taxolearn._core import simd
 from taxolearn._core.compact import Compact
-from taxolearn._core.rows import Rows, offsets
+from taxolearn._core.rows import Rows
 from taxolearn._core.simd import LANES
 from taxolearn._core.workers import stop_flag
-from taxolearn._packed.block import Blocks
+from taxolearn._packed.block import Block
 from taxolearn._training.jobs import BlockJob, SolverSettings
 from taxolearn._training.pruning import pack, prune
 from taxolearn._training.solver import Problem, row_terms, solve
 
 
 def nudge_block(
-    X: Rows, row_weights: np.ndarray, job: BlockJob, old: Blocks, settings: SolverSettings
-) -> Blocks:
+    X: Rows, row_weights: np.ndarray, job: BlockJob, old: Block, settings: SolverSettings
+) -> Block:
     """Continue the coordinate descent on the job's rows alone, with the earlier rows' variables held fixed.
 
     The biases stay as they are: every earlier row would have pushed back against a change to them.
@@ -48,7 +48,5 @@ def nudge_block(
         solve(problem, masks, 2 ** len(siblings) - 1, weights, signed_alphas, job.seed, stop_flag())
         groups.append(prune(rows, weights, signed_alphas, settings.prune / settings.row_length))
 
-    parts = pack(rows, groups, job.size), old.runs(~touched)
-    names = ("features", "lengths", "siblings", "weights")
-    runs = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-    return Blocks(old.sizes, old.biases, offsets([len(runs["features"])]), **runs)
+    _, *runs = map(np.concatenate, zip(pack(rows, groups, job.size), old.runs(~touched), strict=True))
+    return Block(old.biases, *runs)

@@ -1,6 +1,7 @@
 """From the solver's dense lanes to a block's sparse runs."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from taxolearn._core import simd
 from taxolearn._core.compact import Compact
 from taxolearn._core.jit import kernel
-from taxolearn._core.rows import Rows, offsets
+from taxolearn._core.rows import Rows
 from taxolearn._core.simd import LANES
-from taxolearn._packed.block import Blocks
+from taxolearn._packed.block import Block
 
 
 class Pruned(NamedTuple):
@@ -31,25 +32,16 @@ def prune(rows: Compact, weights: np.ndarray, signed_alphas: np.ndarray, thresho
     return Pruned(masks, kept[:n_kept].copy(), weights[-LANES:].copy())
 
 
-def pack(rows: Compact, groups: Sequence[Pruned], size: int) -> Blocks:
+def pack(rows: Compact, groups: Sequence[Pruned], size: int) -> Block:
     """Merge the groups of a block of `size` siblings into one run for each feature."""
-    masks = np.stack([group.masks for group in groups])
+    masks, kept, biases = map(np.concatenate, zip(*groups, strict=True)) if len(groups) > 1 else groups[0]
+    masks = masks.reshape(len(groups), len(groups[0].masks))
     features = np.concatenate([rows.features, rows.private.columns])
-    live, lengths = _runs(masks, features, rows.n_dense, size)
-    n_entries = int(lengths.sum(dtype=np.int64))
+    live, lengths, n_entries = _runs(masks, features, rows.n_dense, size)
     siblings, weights = np.empty(n_entries, np.uint8), np.zeros(n_entries, np.uint16)
-    sources = offsets([len(group.weights) for group in groups])
-    kept = np.concatenate([group.weights for group in groups])
+    sources = np.array([0, *accumulate(len(group.weights) for group in groups)])
     _interleave(masks, kept, sources, live, lengths, size, siblings, weights)
-    return Blocks(
-        sizes=np.array([size], np.uint8),
-        biases=np.concatenate([group.biases for group in groups])[:size],
-        run_starts=offsets([len(live)]),
-        features=features[: len(live)].copy(),
-        lengths=lengths,
-        siblings=siblings,
-        weights=weights,
-    )
+    return Block(biases[:size], features[: len(live)].copy(), lengths, siblings, weights)
 
 
 @kernel
@@ -81,19 +73,22 @@ def _prune(
 
 
 @kernel
-def _runs(masks: np.ndarray, features: np.ndarray, n_dense: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The places of the features that keep a weight, and their runs' lengths. They move to the front."""
+def _runs(
+    masks: np.ndarray, features: np.ndarray, n_dense: int, size: int
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The places of the features that keep a weight, their runs' lengths, and the sum of those."""
     live, lengths = np.empty(len(features), np.int32), np.empty(len(features), np.uint8)
-    n_live = 0
+    n_live = n_entries = 0
     for at in range(len(features)):
         length = 0
         for group in range(len(masks)):
             length += simd.lane_count(masks[group, at])
         # A nearly full run is padded with zeros, which lets the search add it sixteen weights at a time.
         lengths[n_live] = size if length > 0.6 * size or at < n_dense else length
-        live[n_live], features[n_live] = at, features[at]
+        live[n_live], features[n_live] = at, features[at]  # live features move to the front
+        n_entries += lengths[n_live]
         n_live += lengths[n_live] > 0
-    return live[:n_live], lengths[:n_live]
+    return live[:n_live], lengths[:n_live], n_entries
 
 
 @kernel

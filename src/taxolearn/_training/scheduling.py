@@ -10,7 +10,7 @@ import numpy as np
 from taxolearn._core.cluster import Cluster, current_cluster
 from taxolearn._core.rows import Rows
 from taxolearn._core.workers import run_jobs
-from taxolearn._packed.block import Blocks, block_starts
+from taxolearn._packed.block import Block, block_starts
 from taxolearn._structure.label_tree import LabelTree, Task
 from taxolearn._training.jobs import BlockJob, SolverSettings, train_block
 
@@ -25,7 +25,7 @@ class _Bundle:
 
 def run_block_jobs(
     task: Task, trees: Sequence[LabelTree], jobs: Sequence[BlockJob], settings: SolverSettings, threads: int
-) -> list[Blocks]:
+) -> list[Block]:
     """`jobs` are those of all the trees, in the order of their blocks."""
     if cluster := current_cluster():
         return _on_cluster(cluster, task, _subtrees(trees), jobs, settings)
@@ -49,7 +49,7 @@ def _subtrees(trees: Sequence[LabelTree]) -> list[list[int]]:
 
 def _on_cluster(
     cluster: Cluster, task: Task, groups: list[list[int]], jobs: Sequence[BlockJob], settings: SolverSettings
-) -> list[Blocks]:
+) -> list[Block]:
     bundles = [_bundled(task, [jobs[number] for number in group]) for group in groups]
     sizes = [sum(job.effort for job in bundle.jobs) for _, bundle in bundles]
     trained = cluster.map_rows(partial(_train_bundle, settings=settings), task.X, bundles, sizes, "Training")
@@ -70,5 +70,5 @@ def _bundled(task: Task, jobs: list[BlockJob]) -> tuple[np.ndarray, _Bundle]:
     return np.flatnonzero(used).astype(np.int32), _Bundle(task.weights[used], renumbered)
 
 
-def _train_bundle(X: Rows, bundle: _Bundle, settings: SolverSettings) -> list[Blocks]:
+def _train_bundle(X: Rows, bundle: _Bundle, settings: SolverSettings) -> list[Block]:
     return [train_block(X, bundle.weights, job, settings) for job in bundle.jobs]
