@@ -37,7 +37,7 @@ PEERS = [
     "fasttext-wheel==0.9.2",
 ]
 ONE_TREE_PEERS = ("PECOS", "Omikuji", "napkinXC")
-MANY_ROWS, MANY_LABELS, FEW_LABELS, DENSE_WIDTH = 80_000, 20_000, 2000, 256
+MANY_ROWS, MANY_LABELS, DENSE_WIDTH = 80_000, 20_000, 256
 COLUMNS = {
     "accuracy": ("P@1", ".1f"),
     "fit": ("Fit, s", ".3g"),
@@ -82,9 +82,8 @@ def write_task(task, folder, dense):
         (folder / f"{name}.json").write_text(json.dumps(value))
     if task.taxonomy:
         task.taxonomy.write(folder / "taxonomy.json")
-    usable = (np.diff(Y.indptr) > 0) & (
-        np.diff(sparse.csr_matrix(X).indptr) > 0
-    )  # Omikuji refuses other rows
+    # Omikuji refuses a row with no label or no feature.
+    usable = (np.diff(Y.indptr) > 0) & (np.diff(sparse.csr_matrix(X).indptr) > 0)
     with (folder / "train.xc").open("wb") as file:
         file.write(f"{usable.sum()} {X.shape[1]} {len(classes)}\n".encode())
         dump_svmlight_file(sparse.csr_matrix(X[usable]), Y[usable], file, multilabel=True)
@@ -105,16 +104,14 @@ def measure(python, name, folder, seed):
     return figures
 
 
-def run_task(task, folder, dense, python, options):
-    """Mean accuracy over the seeds, and the median of all else."""
+def run_task(task, folder, first, dense, python, options):
+    """Mean accuracy over the seeds, and the median of all else. Only the first task also runs from text."""
     n_labels, results = write_task(task, folder, dense), {}
     for name in options.only or CONTENDERS:
         ours = name.startswith("taxolearn")
-        if ("text" in name and (dense or n_labels > FEW_LABELS)) or (
-            name == "napkinXC" and n_labels > MANY_LABELS
-        ):
+        if ("text" in name and (dense or not first)) or (name == "napkinXC" and n_labels > MANY_LABELS):
             continue
-        slow = "text" in name or (not ours and (n_labels > MANY_LABELS or "3 trees" in name))
+        slow = not ours and (n_labels > MANY_LABELS or name not in ONE_TREE_PEERS)
         runs = [
             measure(sys.executable if ours else python, name, folder, seed)
             for seed in range(1 if slow else options.seeds)
@@ -168,7 +165,8 @@ def main():
         tasks = find_tasks(options.data, scratch, options.tasks)
         for task, dense in [*((task, False) for task in tasks), (tasks[0], True)]:
             title = task.name + ", dense" * dense
-            for name, figures in run_task(task, scratch / f"task-{len(results)}", dense, python, options):
+            folder = scratch / f"task-{len(results)}"
+            for name, figures in run_task(task, folder, not results, dense, python, options):
                 results.setdefault(title, {})[name] = figures
                 yield [title, name, *(format(figures[key], form) for key, (_, form) in COLUMNS.items())]
 

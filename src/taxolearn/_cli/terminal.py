@@ -45,9 +45,8 @@ class Commands(click.Group):
             ) from error
         except KeyboardInterrupt:
             say("Stopped.", note=True)
-            os._exit(
-                130
-            )  # drafts are cleared by now, and a thread that is compiling would hold up a normal exit
+            # Drafts are cleared by now, and a thread that is compiling would hold up a normal exit.
+            os._exit(130)
 
 
 class _Notes(logging.Handler):

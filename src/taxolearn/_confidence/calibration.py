@@ -29,12 +29,8 @@ class Evidence(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Calibration:
     exclusive: bool  # each row has exactly one label
-    depth: int = (
-        5  # how many of the best labels are compared. No probability depends on how many are asked for
-    )
-    weights: np.ndarray = field(
-        default_factory=lambda: np.zeros((2, N_CUES))
-    )  # for the best label, and the others
+    depth: int = 5  # the labels that are compared, so that no probability depends on how many are asked for
+    weights: np.ndarray = field(default_factory=lambda: np.zeros((2, N_CUES)))  # of the best, and the others
 
     def __post_init__(self) -> None:
         require(type(self.exclusive) is bool and 0 < self.depth <= 1000, "a depth from 1 to 1000")

@@ -73,7 +73,7 @@ def plain(array: Any, dtype: Any = None) -> np.ndarray:
 def offsets(lengths: Any) -> np.ndarray:
     """Where each of consecutive runs starts, and where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, dtype=np.int64, out=starts[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
     return starts
 
 

@@ -43,7 +43,7 @@ def characters(texts: Sequence[str]) -> Characters:
     folded = [fold(text) for text in texts]
     codes = np.frombuffer(" ".join([*folded, ""]).encode("utf-32-le", "surrogatepass"), np.uint32)
     kinds = _kinds.take(codes)
-    if not kinds.all():
+    if np.count_nonzero(kinds) < len(kinds):
         for code in np.unique(codes[kinds == UNSEEN]):
             _kinds[code] = _kind(chr(code))
         kinds = _kinds.take(codes)

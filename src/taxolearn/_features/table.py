@@ -86,6 +86,8 @@ class TableFeatures:
 
     def encode(self, batch: list[Any]) -> tuple[Rows, np.ndarray]:
         """The rows, and each row's number of words and of known words. With no texts, both are 1."""
+        if len(self.names) == len(self.text_names) == 1 and self.embedding is None:
+            return self.encoders[0].encode(batch[0])  # type: ignore[return-value]
         parts, words = [], np.full((len(batch[0]), 2), int(not self.text_names), np.int64)
         for encoder, cells in zip(self.encoders, batch, strict=True):
             if isinstance(encoder, TextColumn):

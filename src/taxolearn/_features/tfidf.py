@@ -42,11 +42,9 @@ def document_frequencies(grams: Occurrences, width: int) -> np.ndarray:
 
 def weigh(grams: Occurrences, rarities: np.ndarray) -> tuple[Rows, np.ndarray]:
     """Unit rows of (1 + log count) * rarity, and each text's number of words and of known words."""
-    tally = getattr(_this_thread, "tally", None)
+    tally = getattr(_this_thread, "tally", None)  # kept, since a text touches little of it
     if tally is None or len(tally) < len(rarities):
-        tally = _this_thread.tally = np.zeros(
-            len(rarities), np.int32
-        )  # kept, since a text touches little of it
+        tally = _this_thread.tally = np.zeros(len(rarities), np.int32)
     starts, words = np.zeros(len(grams.starts), np.int64), np.zeros((len(grams.starts) - 1, 2), np.int64)
     room = len(grams.numbers) + 1
     rows = Rows(starts, np.empty(room, np.uint32), np.empty(room, np.float32), len(rarities))

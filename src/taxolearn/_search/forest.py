@@ -17,6 +17,7 @@ from taxolearn._search.tracing import trace
 from taxolearn._structure.label_tree import INNER, LabelTree
 
 _POOLED_DEPTH = 10
+_REACH = 2.0  # in an ensemble. It halves the search, and changes few but the last of the ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +56,14 @@ class Forest:
 
     def _search(self, X: Rows, k: int, allowed: np.ndarray | None) -> tuple[np.ndarray, ...]:
         X = self.scaling.centered(X)
-        labels, scores = np.full((X.n_rows, k), -1, np.int32), np.full((X.n_rows, k), -np.inf, np.float32)
+        labels, scores = np.empty((X.n_rows, k), np.int32), np.empty((X.n_rows, k), np.float32)
         costs = np.zeros(X.n_rows, np.int64)
         plan = Plan(
             beam=self.beam,
             patience=2**62 if self.beam else self._patience_for(k),
             slack=float(self.slack if k < max(self.n_labels, 2) else 0),
             pooled_depth=self._pooled_depth_for(k),
+            reach=self._reach_for(k),
             n_labels=self.n_labels,
             longest_row=min(len(X.values), X.width),
             barriers=self._no_barriers if allowed is None else self._barriers(allowed),
@@ -78,6 +80,10 @@ class Forest:
         if self._n_leaves == self.n_labels and len(self.trees) == 1:
             return 0
         return self._n_leaves if self.beam or k >= self.n_labels else max(k, _POOLED_DEPTH)
+
+    def _reach_for(self, k: int) -> float:
+        short = k <= _POOLED_DEPTH < self.n_labels
+        return _REACH if short and len(self.trees) > 1 and not self.beam else np.inf
 
     def _barriers(self, allowed: np.ndarray) -> np.ndarray:
         passable = np.concatenate([allowed @ paths for paths in self._paths])

@@ -25,6 +25,7 @@ class Plan(NamedTuple):
     patience: int  # classifiers that a tree may evaluate before it stops going back to nodes passed over
     slack: float  # a node is opened only if it beats the labels in hand by more than this
     pooled_depth: int  # with several leaves for a label, how many each tree looks for; otherwise 0
+    reach: float  # once the heap is full, a node this far below the best label is not opened
     n_labels: int
     longest_row: int
     barriers: np.ndarray  # for each node and a group of padding: 0, or -inf to keep the search out
@@ -59,7 +60,7 @@ def _as_margin(score: float) -> float:
 def search(
     index: Index, plan: Plan, X: Rows, labels: np.ndarray, scores: np.ndarray, costs: np.ndarray
 ) -> None:
-    """Rank each row's labels into `labels` (all -1) and `scores` (all -inf), and count into `costs` (zeros).
+    """Rank each row into `labels` and `scores`, padded with -1 and -inf. Count into `costs` (zeros).
 
     Where a label has several leaves, exp(score) is summed over them and averaged over the trees.
     """
@@ -77,6 +78,8 @@ def search(
     pooled = np.empty(len(pool), np.int32)
     for row in range(len(labels)):
         best_scores, best_labels = scores[row], labels[row]
+        best_scores.fill(-np.inf)
+        best_labels.fill(-1)
         n_pooled = 0
         for root in index.roots:
             tree_scores.fill(-np.inf)
@@ -155,6 +158,8 @@ def _search_tree(
         for _ in range(min(max(plan.beam, 1), n_waiting)):
             best = _best_position(waiting_scores, n_waiting)
             if waiting_scores[best] <= scores[0] + plan.slack:
+                break
+            if scores[0] > -np.inf and waiting_scores[best] < leader - plan.reach:
                 break
             # A search for one label would have ended here, so a search for more must not replace that label.
             if leader * 1.0001 < waiting_scores[best] <= leader + plan.slack and plan.slack > 0:

@@ -95,9 +95,12 @@ class Labels:
 
     def named(self, numbers: np.ndarray) -> np.ndarray:
         """The labels for these numbers; -1 gives None."""
-        if numbers.size and numbers.min() < 0:
-            return np.where(numbers < 0, np.array(None), self.classes[numbers])
-        return self.classes[numbers]
+        may_lack = self.classes.dtype == object or (numbers < 0).any()
+        return (self._classes_and_none if may_lack else self.classes).take(numbers)
+
+    @cached_property
+    def _classes_and_none(self) -> np.ndarray:
+        return np.array([*self.values, None], object)
 
     def in_own_form(self, Y: sparse.csr_array) -> Any:
         """Label sets in the form that y had."""
