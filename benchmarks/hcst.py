@@ -31,7 +31,7 @@ from taxolearn._core.rows import as_rows
 from taxolearn._structure.label_tree import INNER, Task
 from taxolearn._taxonomy.labels import read_labels
 from taxolearn._training.jobs import SolverSettings
-from taxolearn.baselines.ecoc import ECOCClassifier, OneVsRestClassifier
+from taxolearn.baselines import ECOCClassifier, OneVsRestClassifier
 from taxolearn.learnability import compare_partitions
 
 HUNDREDS = ("hundred-1", "hundred-2", "hundred-3")

@@ -8,7 +8,7 @@ from support import CONTRACT_EXCEPTIONS, grid_taxonomy, topic_matrix
 
 from taxolearn import load
 from taxolearn._core.errors import InputError
-from taxolearn.baselines.ecoc import ECOCClassifier, OneVsRestClassifier
+from taxolearn.baselines import ECOCClassifier, OneVsRestClassifier
 
 X, y = topic_matrix(800)
 X_NEW, Y_NEW = topic_matrix(400, seed=1)

@@ -80,6 +80,16 @@ def test_a_beam_wider_than_the_tree_is_exact(n_trees, k):
     assert_best(replace(forest, beam=1000).top_k(X, k), brute_force(forest, X))
 
 
+def test_an_ensemble_passes_over_far_branches_and_still_fills_its_ranks():
+    forest, X = random_forest(3)
+    labels, margins = forest.top_k(X, 10)
+    expected = brute_force(forest, X)
+    assert (labels >= 0).all()
+    assert (margins <= np.take_along_axis(expected, labels, axis=1) + 2e-4).all()
+    assert np.mean(labels[:, 0] == expected.argmax(axis=1)) > 0.9
+    np.testing.assert_array_equal(forest.top_k(X, 1)[0][:, 0], labels[:, 0])
+
+
 def test_a_node_wider_than_a_block():
     forest, X = forest_of([range(N_LABELS)])
     assert_best(forest.top_k(X, N_LABELS), brute_force(forest, X))

@@ -42,6 +42,16 @@ FORMS = {
 }
 
 
+def test_annif_uris_may_be_bare_and_parted_by_any_space(file):
+    path = file(
+        "rows.tsv", "soy\t<http://example.org/a>\t<http://example.org/b>\nrye\thttp://example.org/b\n"
+    )
+    assert read_examples(path).y == [
+        ["http://example.org/a", "http://example.org/b"],
+        ["http://example.org/b"],
+    ]
+
+
 @pytest.mark.parametrize("name", FORMS)
 def test_each_form_reads_like_the_clean_file(file, name):
     examples = read_examples(file(name, FORMS[name]))

@@ -81,9 +81,8 @@ def test_steps_account_for_the_margin(y):
     for label, margin in zip(numbers[0], margins[0], strict=True):
         [step] = scorer.steps(x, label)
         assert step.margin == pytest.approx(margin)
-        assert step.bias == pytest.approx(
-            2 / 20 - 1 if y is Y else 0, abs=1e-4
-        )  # the entries explain the rest
+        # The entries explain the rest.
+        assert step.bias == pytest.approx(2 / 20 - 1 if y is Y else 0, abs=1e-4)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

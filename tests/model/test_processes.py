@@ -58,9 +58,7 @@ def test_ctrl_c_stops_the_workers_of_a_fit_that_would_never_end():
         sparse.csr_array(rng.random((500, 300)) < 0.5),
         np.ones(500, np.float32),
     )
-    train_trees(
-        task, [flat_tree(300)], SolverSettings(1.0, 0.0, 1.0), 0, 2
-    )  # so that nothing is left to compile
+    train_trees(task, [flat_tree(300)], SolverSettings(1.0, 0.0, 1.0), 0, 2)  # leaves nothing to compile
     endless = SolverSettings(1.0, 0.0, 1.0, tolerance=-1.0, max_epochs=2**60)
     before = set(threading.enumerate())
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()

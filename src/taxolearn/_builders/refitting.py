@@ -80,12 +80,7 @@ def refitted(
         for key, job, is_shaken in zip(_block_keys(tree, marks_now), jobs, shaken, strict=True):
             old = forest.blocks.block(earlier[key]) if key in earlier and all(key) and not is_shaken else None
             fresh = job.rows[change.fresh[job.rows]]
-            if (
-                old
-                and len(fresh)
-                and len(fresh) < _NUDGE_SHARE * len(job.rows)
-                and len(job.rows) > _NUDGE_ROWS
-            ):
+            if old and len(job.rows) > _NUDGE_ROWS and 0 < len(fresh) < _NUDGE_SHARE * len(job.rows):
                 pending[len(blocks)] = replace(job, rows=fresh), partial(nudge_block, old=old)
             elif not old or len(fresh):
                 pending[len(blocks)] = job, train_block

@@ -67,6 +67,12 @@ class Promise:
     accept_threshold: float  # infinite if no row can be accepted
     parent_threshold: float
 
+    def _verdicts(self, confidence: np.ndarray, fallback_confidence: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Which rows are accepted, which are backed off, and to which of their fallbacks."""
+        accepted = confidence >= self.accept_threshold
+        safe, place = deepest_safe(fallback_confidence, self.parent_threshold, self.precision)
+        return accepted, safe & ~accepted, place
+
     def __str__(self) -> str:
         target = f"{100 * self.precision:g}% precision"
         if self.rows < self.rows_needed:

@@ -8,7 +8,7 @@ from scipy import sparse
 from taxolearn._confidence.subtrees import subtree_probabilities
 from taxolearn._core.rows import offsets
 from taxolearn._decision.certificate import Promise
-from taxolearn._decision.fallbacks import deepest_safe, entries
+from taxolearn._decision.fallbacks import entries
 from taxolearn._evaluation.trial import PLACES, Trial
 from taxolearn.metrics._rankings import Reliability, average_precision
 from taxolearn.metrics._sets import Overlap
@@ -79,9 +79,7 @@ def _set_figures(trial: Trial) -> dict[str, float]:
 def decision_figures(trial: Trial, promise: Promise) -> dict[str, Any]:
     """What `decide` would do with these rows. A figure of no rows is None."""
     confidence, fallbacks, fallback_confidence = trial.offers
-    accepted = confidence >= promise.accept_threshold
-    safe, place = deepest_safe(fallback_confidence, promise.parent_threshold, promise.precision)
-    backed_off = safe & ~accepted
+    accepted, backed_off, place = promise._verdicts(confidence, fallback_confidence)
     parents = np.take_along_axis(fallbacks, place[:, None], axis=1)
     ids, hierarchy = trial.labels.ids, trial.labels.hierarchy
     depths = [hierarchy.depth(ids[number]) for number in trial.ranking.numbers[accepted, 0]]

@@ -71,9 +71,8 @@ def _keys(codes: Sequence[str]) -> dict[str, str]:
     keys = {code: re.sub(r"[-. ]", "", key) for code, key in keys.items()}
     width = max(map(len, keys.values()))
     # Codes that end like "01" show that a level takes two digits, so that "10" is no parent of "11".
-    in_pairs = width % 2 == 0 and 20 * sum(bool(re.search("0[1-9]$", key)) for key in keys.values()) > len(
-        keys
-    )
+    n_padded = sum(bool(re.search("0[1-9]$", key)) for key in keys.values())
+    in_pairs = width % 2 == 0 and 20 * n_padded > len(keys)
     least = 2 if in_pairs or width > 4 or width == 2 else 1
 
     def unpadded(key: str) -> str:

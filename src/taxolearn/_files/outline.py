@@ -81,6 +81,5 @@ def runs_upward(columns: Sequence[Sequence[str]]) -> bool:
     only_last = any(b and not a for a, b in zip(first, last, strict=True))
     if only_first or only_last:
         return not only_first and bool(last[0])
-    return len(set(first)) > len(set(last)) and len(set(zip(first, last, strict=True))) < 1.2 * len(
-        set(first)
-    )
+    n_pairs = len(set(zip(first, last, strict=True)))
+    return len(set(first)) > len(set(last)) and n_pairs < 1.2 * len(set(first))

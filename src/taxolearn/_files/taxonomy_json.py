@@ -9,6 +9,7 @@ from taxolearn._files.outline import PATH_JOINT, Outline, check_depth
 from taxolearn._files.source import Source
 
 _CHILD_WORDS = {"children", "child", "narrower", "nodes", "items", "categories", "subs", "kids"}
+_OTHER_RELATIONS = {"part", "parts", "related", "attributes", "ancestors"}
 
 
 def is_nested(document: Any) -> bool:
@@ -72,9 +73,7 @@ def _children(record: dict[str, Any]) -> list[Any]:
             continue
         if _CHILD_WORDS.intersection(words) or words[0].startswith("sub"):
             usual += value if isinstance(value, list) else [value]
-        elif isinstance(value, list) and not {"part", "parts", "related", "attributes", "ancestors"} & set(
-            words
-        ):
+        elif isinstance(value, list) and _OTHER_RELATIONS.isdisjoint(words):
             others += filter(_is_record, value)
     return usual or others
 

@@ -7,7 +7,8 @@ from taxolearn._files.source import Source
 from taxolearn._files.table import Row, Table
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
-ANNIF_SUBJECTS = re.compile(r"\t(<[^\s<>]+> *)+\s*$")
+ANNIF_SUBJECTS = re.compile(r"\t(<[^\s<>]+>\s*+)++$")
+_URI = re.compile(r"<[^\s<>]+>|(?<!\S)https?://[^\s<>]+")
 
 
 def read_fasttext(source: Source) -> Table:
@@ -20,14 +21,14 @@ def read_fasttext(source: Source) -> Table:
 
 
 def read_annif(source: Source) -> Table:
-    """A text, a tab, and URIs in angle brackets."""
+    """A text, a tab, and URIs, which Annif takes with or without angle brackets."""
 
     def rows() -> Iterator[Row]:
         for number, line in _lines(source):
             text, _, subjects = line.partition("\t")
-            if subjects.strip() and not ANNIF_SUBJECTS.match(f"\t{subjects}"):
+            if _URI.sub("", subjects).strip():
                 raise source.error("After the tab, Annif's format has only URIs in angle brackets.", number)
-            yield number, [text, re.findall(r"<([^\s<>]+)>", subjects)]
+            yield number, [text, [uri.strip("<>") for uri in _URI.findall(subjects)]]
 
     return Table(source.name, "Annif's TSV", ["text", "label"], rows(), named_by_format=True)
 

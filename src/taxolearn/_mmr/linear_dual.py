@@ -73,17 +73,8 @@ class LinearDual:
 
     def _pass(self, order: np.ndarray, targets: np.ndarray, *, learn: bool) -> None:
         state = self._weights, self.alphas, self._margins
-        _epoch(
-            self._X,
-            self._visits,
-            order,
-            targets,
-            self._diagonal,
-            self._problem.costs,
-            *state,
-            learn,
-            stop_flag(),
-        )
+        terms = targets, self._diagonal, self._problem.costs
+        _epoch(self._X, self._visits, order, *terms, *state, learn, stop_flag())
 
     def finish(self) -> sparse.csr_array:
         """Features by coordinates. The slots are given up first, since both are large."""
@@ -154,11 +145,8 @@ def _epoch(
         start, length = np.uint64(X.starts[row]), np.uint64(X.starts[row + 1] - X.starts[row])
         margin = 0.0
         for visit in range(visits.starts[row], visits.starts[row + 1]):
-            base, slot, dot = (
-                np.uint64(visits.first_weights[visit]),
-                np.uint64(visits.first_slots[visit]),
-                0.0,
-            )
+            base, slot = np.uint64(visits.first_weights[visit]), np.uint64(visits.first_slots[visit])
+            dot = 0.0
             for entry in range(length):
                 dot += values[start + entry] * weights[base + slots[slot + entry]]
             margin += visits.reads[visit] * dot

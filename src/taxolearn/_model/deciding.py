@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from taxolearn._decision.certificate import Promise
-from taxolearn._decision.fallbacks import deepest_safe
 from taxolearn._model.model import Model, Ranking
 
 ACCEPT, PARENT, REVIEW = "accept", "parent", "review"
@@ -30,9 +29,7 @@ def decide(
     """Records with `predicted`, `confidence` and `decision`, then `predicted_2`, `confidence_2`... to k."""
     ranking = model.rank(X, max(k, model.calibration.depth), None, threads)
     own_confidence, nodes, node_confidence = offered(model, ranking)
-    accepted = own_confidence >= promise.accept_threshold
-    safe, place = deepest_safe(node_confidence, promise.parent_threshold, promise.precision)
-    backed_off = safe & ~accepted
+    accepted, backed_off, place = promise._verdicts(own_confidence, node_confidence)
     node = nodes[np.arange(len(nodes)), place]
     if allowed is not None:
         # The promise is about unrestricted answers, so those stand only if they obey the restriction.
@@ -40,10 +37,8 @@ def decide(
         backed_off &= (~allowed @ model.labels.ancestry)[node] == 0
         ranking = model.rank(X, k, allowed, threads)
 
-    labels, confidence = (
-        model.labels.named(ranking.numbers[:, :k]).astype(object),
-        ranking.probabilities[:, :k].copy(),
-    )
+    labels = model.labels.named(ranking.numbers[:, :k]).astype(object)
+    confidence = ranking.probabilities[:, :k].copy()
     # After a parent come the labels that a person might choose, from the best one on.
     labels[backed_off, 1:], confidence[backed_off, 1:] = labels[backed_off, :-1], confidence[backed_off, :-1]
     ids = model.labels.hierarchy.ids

@@ -12,7 +12,13 @@ from taxolearn._model.parts import PARTS
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
 _NAMES = {part: name for name, part in PARTS.items()}
-_SCALARS = {"int": int, "float": int | float, "bool": bool, "str": str, "int | None": int | None}
+_SCALARS: dict[str, Any] = {
+    "int": int,
+    "float": int | float,
+    "bool": bool,
+    "str": str,
+    "int | None": int | None,
+}
 
 
 def to_manifest(model: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -77,10 +83,8 @@ def from_manifest(manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> An
 def _part(part: type, fields: dict[str, Any]) -> Any:
     for field in dataclasses.fields(part):
         annotation = field.type.__name__ if isinstance(field.type, type) else str(field.type)
-        if annotation in _SCALARS and field.name in fields:
-            require(
-                isinstance(fields[field.name], _SCALARS[annotation]), f"{field.name} of type {annotation}"
-            )  # type: ignore[arg-type]
+        if (kind := _SCALARS.get(annotation)) and field.name in fields:
+            require(isinstance(fields[field.name], kind), f"{field.name} of type {annotation}")
     return part(**fields)
 
 

@@ -41,10 +41,8 @@ def nudge_block(
         for lane, sibling in enumerate(siblings):
             positives = job.positive_rows[job.positive_starts[sibling] : job.positive_starts[sibling + 1]]
             masks[np.isin(job.rows, positives)] |= 1 << lane
-        weights, signed_alphas = (
-            start[:, group * LANES : (group + 1) * LANES].flatten(),
-            simd.aligned_zeros(len(masks)),
-        )
+        weights = start[:, group * LANES : (group + 1) * LANES].flatten()
+        signed_alphas = simd.aligned_zeros(len(masks))
         solve(problem, masks, 2 ** len(siblings) - 1, weights, signed_alphas, job.seed, stop_flag())
         groups.append(prune(rows, weights, signed_alphas, settings.prune / settings.row_length))
 
