@@ -20,6 +20,7 @@ from matplotlib.figure import Figure
 from scipy import sparse, stats
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.metrics import recall_score
+from tasks import print_table
 
 from taxolearn import TreeClassifier, metrics, read_examples
 from taxolearn._builders.confusions import confusions
@@ -100,12 +101,6 @@ def spread(values):
     return f"{np.mean(values):.1f} ({np.std(values, ddof=1):.1f})"
 
 
-def table(title, header, rows):
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-
 def balanced(estimator, **parameters):
     return partial(estimator, class_weight="balanced", **parameters)
 
@@ -126,8 +121,8 @@ def paper_table(data):
         return name, *map(spread, runs[..., 0]), f"{runs[..., 0].mean():.1f}", ratios
 
     header = ["Method", "Set 1", "Set 2", "Set 3", "Mean", "Ratio (highest)"]
-    table(
-        "Mean per-class accuracy at budget 0.2 (standard deviation over 5 seeds)", header, map(row, methods)
+    print_table(
+        header, map(row, methods), "Mean per-class accuracy at budget 0.2 (standard deviation over 5 seeds)"
     )
 
 
@@ -171,7 +166,7 @@ def structures(data):
 
     rows = ((a, *cells(Skeleton(2, a)), b, *cells(Skeleton(b, 2))) for a, b in ((7, 10), (17, 16), (50, 50)))
     header = ["A: k", "A: ratio", "A: accuracy", "B: k", "B: ratio", "B: accuracy"]
-    table("Structures A and B, greedy descent, the three sets, 5 placements", header, rows)
+    print_table(header, rows, "Structures A and B, greedy descent, the three sets, 5 placements")
 
 
 def large(data, names=("lshtc", "naics", "jobs", "library")):
@@ -183,7 +178,7 @@ def large(data, names=("lshtc", "naics", "jobs", "library")):
         runs = (first_place(make(), load(data, name)) for make in methods.values())
         return name, *(f"{accuracy:.1f} ({ratio:.3f})" for accuracy, ratio in runs)
 
-    table("P@1 (ratio) on the test rows at budget 0.05", ["Data", *methods], map(row, names))
+    print_table(["Data", *methods], map(row, names), "P@1 (ratio) on the test rows at budget 0.05")
 
 
 def task_and_engine(X, Y, weights, seed):
@@ -237,7 +232,7 @@ def filters(data):
         )
 
     header = ["Filter", "100 classes at 0.2, per class, 2 seeds", "naics at 0.05, P@1, 3 seeds"]
-    table("The learnability filter, greedy descent", header, map(row, variants))
+    print_table(header, map(row, variants), "The learnability filter, greedy descent")
 
 
 def confused_pairs(split):
@@ -279,7 +274,9 @@ def steadiness(data):
         )
 
     header = ["Measure", "Between seeds", "With the pair's test accuracy"]
-    table("Rank correlation over the 60 most confused pairs of set 1, 3 seeds", header, map(row, MEASURES))
+    print_table(
+        header, map(row, MEASURES), "Rank correlation over the 60 most confused pairs of set 1, 3 seeds"
+    )
 
 
 def regrouped(split, groups):
@@ -308,20 +305,20 @@ def partitions(data):
         )
         for (name, groups), score in zip(found.items(), scores.T, strict=True)
     )
-    table(
-        "Partitions of set 1 into 6 groups",
+    print_table(
         ["Partition", "Learnability, 3 seeds", "Test accuracy of routing"],
         rows,
+        "Partitions of set 1 into 6 groups",
     )
 
 
 def wordnet(data):
     accuracy, ratio = first_place(TreeClassifier(tree="hcst", budget=0.05), load(data, "wordnet"))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    table(
-        "HCST Complexity on wordnet at budget 0.05",
+    print_table(
         ["P@1", "Ratio", "Peak GB"],
         [(f"{accuracy:.1f}", f"{ratio:.3f}", f"{peak:.1f}")],
+        "HCST Complexity on wordnet at budget 0.05",
     )
 
 
@@ -350,10 +347,10 @@ def timings(data):
         runs += [(name, method, TreeClassifier(tree=tree, budget=budget)) for method, tree in trees]
     runs.append(("wordnet", "HCST Complexity", TreeClassifier(tree="hcst", budget=0.05)))
     header = ["Data", "Method", "Ratio", "µs a row", "Seconds to build and fit"]
-    table("Time on one thread", header, (row(*run) for run in runs))
+    print_table(header, (row(*run) for run in runs), "Time on one thread")
     pairs = confused_pairs(small)
     rows = ((measure, f"{seconds(pair_ease, measure, small, pairs, 0):.2f}") for measure in MEASURES)
-    table("Rating 60 pairs of set 1, with the projection or the folds", ["Measure", "Seconds"], rows)
+    print_table(["Measure", "Seconds"], rows, "Rating 60 pairs of set 1, with the projection or the folds")
 
 
 PARTS = {

@@ -21,6 +21,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, LinearSVC
+from tasks import print_table
 from threadpoolctl import threadpool_limits
 
 from taxolearn import MMRClassifier, Taxonomy, TextClassifier, TreeClassifier, metrics, read_examples
@@ -84,12 +85,6 @@ def word_matrix(examples):
     return TfidfVectorizer(sublinear_tf=True).fit_transform(examples.X["text"])
 
 
-def print_table(title, header, rows):
-    print(f"\n### {title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|", flush=True)
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-
-
 def seconds(estimator, X, y, runs=3):
     """The best of a few fits, after a small one that loads the compiled code."""
     clone(estimator).fit(X[::20], y[::20])
@@ -104,7 +99,7 @@ def seconds(estimator, X, y, runs=3):
 def accuracy(data, _plot):
     header = ["Method", "l_0/1", "l_Δ", "P", "R", "F1", "The paper's five", "Chosen"]
     for name in PAPER:
-        print_table(f"Table 1: {name}", header, accuracy_rows(name, *feature_task(data / name)))
+        print_table(header, accuracy_rows(name, *feature_task(data / name)), f"Table 1: {name}")
 
 
 def accuracy_rows(name, taxonomy, train, test):
@@ -155,7 +150,7 @@ def times(data, _plot):
         )
         rows.append([name, published, *(f"{seconds(model, train.X, train.y):.3f}" for model in models)])
     header = ["Data", "The paper's MMR", "MMR", "MMR, choosing its settings", "SVM", "H-M³"]
-    print_table("Table 2: seconds to fit", header, rows)
+    print_table(header, rows, "Table 2: seconds to fit")
 
 
 def two_classes(taxonomy, y):
@@ -189,7 +184,7 @@ def kernel_cost(data, _plot):
             sizes = f"{X.shape[0]:,}", f"{len(set(map(as_answer, y))):,}"
             rows.append([name, *sizes, kernel, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.2f}"])
     header = ["Data", "Rows", "MMR's classes", "Kernel", "MMR", "Binary SVC", "Ratio"]
-    print_table("Two-class complexity with a kernel: seconds to fit", header, rows)
+    print_table(header, rows, "Two-class complexity with a kernel: seconds to fit")
 
 
 def linear_cost(data, plot):
@@ -206,7 +201,7 @@ def linear_cost(data, plot):
             line.append(seconds(model, X, y, runs=5))
     rows = [[name, *(f"{t:.3f}" for t in line), f"{line[-1] / line[0]:.1f}×"] for name, line in lines.items()]
     print_table(
-        "Two-class complexity, linear: seconds to fit", ["Classes", *map(str, counts), "Growth"], rows
+        ["Classes", *map(str, counts), "Growth"], rows, "Two-class complexity, linear: seconds to fit"
     )
     if plot:
         figure = Figure((6, 3.6), layout="constrained")
@@ -256,7 +251,7 @@ def memory(data, _plot):
     }
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         rows = ([name, *pool.submit(with_peak, job, data).result()] for name, job in jobs.items())
-        print_table("Peak memory of a process that fits and predicts", ["Task", "GB", "Accuracy"], rows)
+        print_table(["Task", "GB", "Accuracy"], rows, "Peak memory of a process that fits and predicts")
 
 
 PARTS = {"memory": memory, "accuracy": accuracy, "times": times, "kernel": kernel_cost, "linear": linear_cost}

@@ -9,12 +9,14 @@ import argparse
 import copy
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from itertools import compress, cycle, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -40,47 +42,42 @@ def timed(work, *arguments, **keywords):
     return time.perf_counter() - started, result
 
 
+class Run(NamedTuple):
+    seconds: float
+    output: str
+    notes: str
+
+    @property
+    def megabytes(self):
+        return float(self.notes.split()[-1])
+
+    @property
+    def fit_seconds(self):
+        return float(re.search(r"labels in ([\d.]+) s", self.notes)[1])
+
+
 def command(*arguments, peak=False, **environment):
-    """Seconds, standard output, and the peak memory in MB if asked for."""
     start = ["-c", PEAK] if peak else ["-m", "taxolearn"]
     environment = os.environ | environment | {"PYTHONPATH": str(Path(__file__).parent)}
     line = [sys.executable, *start, *map(str, arguments)]
     seconds, done = timed(subprocess.run, line, env=environment, capture_output=True, text=True, check=True)
-    return seconds, done.stdout, float(done.stderr.split()[-1]) if peak else None
+    return Run(seconds, done.stdout, done.stderr)
 
 
 def train(task, model, *flags, **options):
-    taxonomy = ["--taxonomy", task.file("taxonomy")] if task.taxonomy else []
-    return command(
-        "train",
-        task.file("train"),
-        "--label",
-        task.column,
-        "--text",
-        "text",
-        *taxonomy,
-        "-o",
-        model,
-        *flags,
-        **options,
-    )
+    flags += ("--text", "text", "--label", task.column)
+    flags += ("--taxonomy", task.file("taxonomy")) if task.taxonomy else ()
+    return command("train", task.file("train"), "-o", model, *flags, **options)
 
 
 def defaults(task, scratch):
-    """Task | Accuracy | Calibration error | `train`, s | Without calibration, s | Peak MB | Model MB"""
+    """Task | Accuracy | Calibration error | `train`, s | Its fit, s | Uncalibrated, s | Peak MB | Model MB"""
     model = scratch / f"{task.name}.model"
-    quick = train(task, model, "--no-calibration")[0]
-    seconds, _, peak = train(task, model, peak=True)
-    figures = json.loads(command("evaluate", model, task.file("test"), "--json")[1])
+    quick, full = train(task, model, "--no-calibration"), train(task, model, peak=True)
+    figures = json.loads(command("evaluate", model, task.file("test"), "--json").output)
     quality = f"{100 * figures['accuracy']:.1f}", f"{figures['calibration_error']:.3f}"
-    yield (
-        task.name,
-        *quality,
-        f"{seconds:.1f}",
-        f"{quick:.1f}",
-        f"{peak:,.0f}",
-        f"{model.stat().st_size / 1e6:.0f}",
-    )
+    times = (f"{seconds:.1f}" for seconds in (full.seconds, full.fit_seconds, quick.fit_seconds))
+    yield task.name, *quality, *times, f"{full.megabytes:,.0f}", f"{model.stat().st_size / 1e6:.0f}"
 
 
 def default_model(task, scratch):
@@ -110,10 +107,8 @@ def decisions(task, scratch):
 def calibration(task, _scratch):
     """Task | `fit`, s | With calibration, s | Ratio"""
     rows = task.rows("train")
-    plain, both = (
-        timed(TextClassifier(task.taxonomy, calibrated=flag, n_jobs=-1).fit, *rows)[0]
-        for flag in (False, True)
-    )
+    models = [TextClassifier(task.taxonomy, calibrated=flag, n_jobs=-1) for flag in (False, True)]
+    plain, both = (min(timed(model.fit, *rows)[0] for _ in range(3)) for model in models)
     yield task.name, f"{plain:.2f}", f"{both:.2f}", f"{both / plain:.2f}"
 
 
@@ -144,8 +139,10 @@ def startup(task, scratch):
     (row := scratch / "one.csv").write_text("text\nsoybean farm\n")
     predict = "predict", default_model(task, scratch), row
     for title, arguments in (("`--help`", ["--help"]), ("`predict` on one row", predict)):
-        yield title, f"{min(command(*arguments)[0] for _ in range(5)):.2f}"
-    cold, warm = (train(task, scratch / "m", NUMBA_CACHE_DIR=str(scratch / "cache"))[0] for _ in range(2))
+        yield title, f"{min(command(*arguments).seconds for _ in range(5)):.2f}"
+    cold, warm = (
+        train(task, scratch / "m", NUMBA_CACHE_DIR=str(scratch / "cache")).seconds for _ in range(2)
+    )
     yield "Compiling, in the first `train`", f"{cold - warm:.0f}"
 
 
@@ -156,8 +153,8 @@ def streaming(task, scratch):
         for n_rows in (50_000, 500_000):
             with write_table(source := scratch / f"long.{ending}", ["text"]) as write:
                 write([text] for text in islice(cycle(texts), n_rows))
-            seconds, _, peak = command("predict", model, source, "-o", scratch / f"out.{ending}", peak=True)
-            yield ending, f"{n_rows:,}", f"{seconds:.1f}", f"{peak:.0f}"
+            run = command("predict", model, source, "-o", scratch / f"out.{ending}", peak=True)
+            yield ending, f"{n_rows:,}", f"{run.seconds:.1f}", f"{run.megabytes:.0f}"
 
 
 def update(task, _scratch):

@@ -2,13 +2,11 @@
 
     python benchmarks/server.py DATA
 
-DATA is a folder with taxonomy.csv, and train.csv.xz and test.csv.xz with the columns text and label.
+DATA is one task's folder, as for peers.py.
 """
 
 import argparse
-import csv
 import json
-import lzma
 import subprocess
 import sys
 import tempfile
@@ -22,17 +20,12 @@ from threading import Thread
 
 import numpy as np
 import psutil
+from tasks import TextTask
 
-from taxolearn import Taxonomy, TextClassifier
+from taxolearn import TextClassifier
 
 HOST = "127.0.0.1"
 PERIODS = 6
-
-
-def read(path):
-    with lzma.open(path, "rt", encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
-    return [row["text"] for row in rows], [row["label"] for row in rows]
 
 
 def health(port):
@@ -92,13 +85,14 @@ def main():
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--clients", type=int, default=32)
     options = parser.parse_args()
-    taxonomy, texts = Taxonomy.read(options.data / "taxonomy.csv"), read(options.data / "test.csv.xz")[0]
+    task = TextTask(options.data)
+    texts = task.rows("test")[0]
     period, memory = options.seconds / PERIODS, []
 
     with tempfile.TemporaryDirectory() as folder:
         served, successor = Path(folder, "served.model"), Path(folder, "successor.model")
         for seed, path in enumerate([served, successor]):
-            TextClassifier(taxonomy, random_state=seed).fit(*read(options.data / "train.csv.xz")).save(path)
+            TextClassifier(task.taxonomy, random_state=seed).fit(*task.rows("train")).save(path)
         with serving(served) as (port, server), ThreadPoolExecutor(options.clients) as pool:
             start = time.monotonic()
             clients = [

@@ -53,7 +53,9 @@ def as_lists(labels):
     return [[row] if isinstance(row, str) else row for row in labels]
 
 
-def print_table(header, rows):
+def print_table(header, rows, title=None):
+    if title:
+        print(f"\n### {title}")
     print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
