@@ -2,12 +2,10 @@
 
     python benchmarks/hcst.py DATA [PART]...
 
-With no part, all but `timings` run. Only `timings` needs a quiet machine.
+With no part, all run. Only `wordnet` and `timings` need a quiet machine.
 """
 
 import argparse
-import resource
-import sys
 import time
 import timeit
 from functools import cache, partial
@@ -16,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from contenders import peak_megabytes
 from matplotlib.figure import Figure
 from scipy import sparse, stats
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
@@ -313,13 +312,10 @@ def partitions(data):
 
 
 def wordnet(data):
-    accuracy, ratio = first_place(TreeClassifier(tree="hcst", budget=0.05), load(data, "wordnet"))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    print_table(
-        ["P@1", "Ratio", "Peak GB"],
-        [(f"{accuracy:.1f}", f"{ratio:.3f}", f"{peak:.1f}")],
-        "HCST Complexity on wordnet at budget 0.05",
-    )
+    split, start = load(data, "wordnet"), time.perf_counter()
+    accuracy, ratio = first_place(TreeClassifier(tree="hcst", budget=0.05), split)
+    row = f"{accuracy:.1f}", f"{ratio:.3f}", f"{time.perf_counter() - start:.0f}", f"{peak_megabytes():,.0f}"
+    print_table(["P@1", "Ratio", "Seconds", "Peak MB"], [row], "HCST Complexity on wordnet at budget 0.05")
 
 
 def seconds(work, *arguments):
@@ -345,7 +341,6 @@ def timings(data):
         runs += [(name, "One-vs-rest", OneVsRestClassifier()), (name, "ECOC", ECOCClassifier(budget=budget))]
         trees = (TREES | {"auto": "auto"}).items()
         runs += [(name, method, TreeClassifier(tree=tree, budget=budget)) for method, tree in trees]
-    runs.append(("wordnet", "HCST Complexity", TreeClassifier(tree="hcst", budget=0.05)))
     header = ["Data", "Method", "Ratio", "µs a row", "Seconds to build and fit"]
     print_table(header, (row(*run) for run in runs), "Time on one thread")
     pairs = confused_pairs(small)
@@ -374,5 +369,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(unknown)}")
-    for part in arguments.parts or [part for part in PARTS if part != "timings"]:
+    for part in arguments.parts or PARTS:
         PARTS[part](arguments.data)

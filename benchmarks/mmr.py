@@ -6,14 +6,13 @@ DATA holds the folders wipo, reuters, naics and wordnet. Settings are chosen on 
 """
 
 import argparse
-import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from contenders import peak_megabytes
 from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import make_classification
@@ -239,8 +238,8 @@ def large_kernel(_data):
 
 
 def with_peak(job, data):
-    score, unit = job(data), 1 if sys.platform == "darwin" else 1024
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.2f}", f"{100 * score:.1f}"
+    score = job(data)
+    return f"{peak_megabytes() / 1000:.2f}", f"{100 * score:.1f}"
 
 
 def memory(data, _plot):
