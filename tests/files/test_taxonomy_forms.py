@@ -183,3 +183,13 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, name, start, end, i
     except InputError:
         return
     assert taxonomy.roots
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_turtle_takes_any_line_end(file, end):
+    lines = [
+        "@prefix skos: <http://www.w3.org/2004/02/skos/core#> .",
+        "<urn:a> a skos:Concept . # a comment",
+        "<urn:b> a skos:Concept ; skos:broader <urn:a> .",
+    ]
+    assert Taxonomy.read(file("terms.ttl", end.join(lines).encode())).parents("urn:b") == ("urn:a",)

@@ -99,7 +99,7 @@ def test_too_few_rows_promise_nothing_and_say_how_many_would():
     texts, labels = topic_texts(450, noise=0, seed=3)
     sure = [f"leaf{label[1]}x{label[3]}w0 {text}" for text, label in zip(texts, labels, strict=True)]
     model = TextClassifier(TAXONOMY).fit(sure[:300], labels[:300]).calibrate(sure[300:340], labels[300:340])
-    with pytest.warns(UserWarning, match="calibrated on 40, and at least 89 are needed"):
+    with pytest.warns(UserWarning, match="calibrated on 40, and at least 75 are needed"):
         assert set(model.decide(sure[:5], 0.95).decision) == {"review"}
     assert model.calibrate(sure[300:], labels[300:]).promise(0.95).accept_threshold < np.inf
 

@@ -20,6 +20,7 @@ from taxolearn._decision.fallbacks import deepest_safe
 
 PLANNING_SHARE = 1 / 3
 NEVER = math.inf
+_ACCEPT_RISK = 0.8  # its share of the risk, since a full label is worth more than a parent
 _PRIOR_ROWS = 50  # in planning, the model's own confidence counts as this many rows' outcomes
 
 
@@ -109,7 +110,7 @@ class Certificate:
         for name, value in (("precision", precision), ("confidence_level", confidence_level)):
             if not (isinstance(value, float | np.floating) and 0 < value < 1):
                 raise InputError(f"{name} must lie between 0 and 1, such as 0.95, not {value!r}.")
-        risk = (1 - confidence_level) / 2  # half for each group
+        risk, parent_risk = (share * (1 - confidence_level) for share in (_ACCEPT_RISK, 1 - _ACCEPT_RISK))
         rows = len(self.planning) + len(self.testing)
         needed = math.ceil(math.ceil(math.log(risk) / math.log(precision)) / (1 - PLANNING_SHARE))
         accept = parent = NEVER
@@ -120,7 +121,7 @@ class Certificate:
             # The same rows chose which are left to back off, so all possible choices share the risk.
             grid = _grid(self.planning.fallback_confidence[self.planning.confidence < accept], 100)
             backed_off = partial(Outcomes.backed_off, accept=accept, precision=precision)
-            parent = self._lowest_passed(backed_off, grid, precision, risk / (steps + 1))
+            parent = self._lowest_passed(backed_off, grid, precision, parent_risk / (steps + 1))
         return Promise(
             float(precision), float(confidence_level), self.guaranteed, rows, needed, accept, parent
         )

@@ -62,7 +62,7 @@ def skos_outline(source: Source, language: str | None) -> Outline:
 
 
 def _graph(source: Source, rdflib: Any) -> Any:
-    text = source.text().lstrip()
+    text = re.sub(r"\r\n?", "\n", source.text()).lstrip()
     if text.startswith(("{", "[")):
         syntax, document = "json-ld", parse_json(source, text)
         _check_self_contained(source, document)
