@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from taxolearn._confidence.subtrees import subtree_probabilities
-from taxolearn._core.rows import offsets
 from taxolearn._decision.certificate import Promise
 from taxolearn._decision.fallbacks import entries
 from taxolearn._evaluation.trial import PLACES, Trial
@@ -62,12 +60,7 @@ def quality_figures(trial: Trial) -> dict[str, Any]:
 
 def _set_figures(trial: Trial) -> dict[str, float]:
     shared = (trial.truth.labels * trial.predicted).sum()
-    numbers, probabilities = trial.ranking.numbers, trial.ranking.probabilities
-    real = numbers >= 0
-    by_label = sparse.csr_array(
-        (probabilities[real], numbers[real], offsets(real.sum(axis=1))), trial.predicted.shape
-    )
-    by_node = subtree_probabilities(by_label, trial.labels.ancestry, exclusive=False).tocoo()
+    by_node = subtree_probabilities(trial.scores, trial.labels.ancestry, exclusive=False).tocoo()
     return {
         "micro_f1": Overlap.of_counts(shared, trial.truth.sizes.sum(), trial.predicted.sum()).f1,
         "micro_average_precision": average_precision(

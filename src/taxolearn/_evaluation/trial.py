@@ -23,6 +23,7 @@ from taxolearn._taxonomy.labels import Labels, indicator
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
 PLACES = 1, 3, 5  # the k of each precision at k
+_SCORED = 200  # labels a row. Many unlikely labels add up to a likely subtree
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Trial:
     truth: Truth
     ranking: Ranking
     predicted: sparse.csr_array  # rows by labels: the best label, or the label set
+    scores: sparse.csr_array  # rows by labels: the probabilities of the likeliest
     costs: np.ndarray | None  # classifiers evaluated for each row, where the method counts them
 
     @classmethod
@@ -46,12 +48,11 @@ class Trial:
         parts = model.over_batches(lambda rows, words: _answer(model, rows, words), columns or X, threads)
         if (n_rows := sum(part[1].shape[0] for part in parts)) != len(true_ids):
             raise InputError(f"X has {n_rows:,} rows, but y has {len(true_ids):,}.")
-        rankings, sets, costs = zip(*parts, strict=True)
+        rankings, sets, scores, costs = zip(*parts, strict=True)
         ranking = Ranking(*map(np.concatenate, zip(*rankings, strict=True)))
         counted = None if costs[0] is None else np.concatenate(costs)
-        return cls(
-            model, labels, columns, true_ids, truth, ranking, sparse.vstack(sets, format="csr"), counted
-        )
+        predicted, scored = (sparse.vstack(part, format="csr") for part in (sets, scores))
+        return cls(model, labels, columns, true_ids, truth, ranking, predicted, scored, counted)
 
     def __len__(self) -> int:
         return len(self.true_ids)
@@ -85,7 +86,7 @@ class Trial:
 
 def _answer(
     model: Model, rows: Rows, words: np.ndarray
-) -> tuple[Ranking, sparse.csr_array, np.ndarray | None]:
+) -> tuple[Ranking, sparse.csr_array, sparse.csr_array, np.ndarray | None]:
     exclusive, scorer = model.labels.exclusive, model.scorer
     depth = max(*PLACES, model.calibration.depth, 1 if exclusive else model.set_rule.most)
     ranking = model.rank_rows(rows, words, depth)
@@ -95,4 +96,9 @@ def _answer(
         best = (ranking.numbers >= 0) & (np.arange(depth) == 0)
         chosen = best if exclusive else model.set_rule.chosen(ranking.probabilities)
         sets = indicator(offsets(chosen.sum(axis=1)), ranking.numbers[chosen], len(model.labels))
-    return ranking, sets, scorer.costs(rows) if hasattr(scorer, "costs") else None
+    deep = ranking if exclusive else model.rank_rows(rows, words, min(_SCORED, len(model.labels)))
+    real = deep.numbers >= 0
+    scores = sparse.csr_array(
+        (deep.probabilities[real], deep.numbers[real], offsets(real.sum(axis=1))), sets.shape
+    )
+    return ranking, sets, scores, scorer.costs(rows) if hasattr(scorer, "costs") else None
