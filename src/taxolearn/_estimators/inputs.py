@@ -59,7 +59,7 @@ class MatrixInput:
         return replace(self, rows=Rows.stack([self.rows, more.rows]))
 
     def fit_features(self, threads: int) -> tuple[MatrixFeatures, Rows]:
-        return self.features, self.rows
+        return self.features, self.features.encode(self.rows)[0]
 
 
 @dataclass(frozen=True, eq=False)

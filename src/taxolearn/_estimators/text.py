@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 
 from taxolearn._core.errors import InputError, check_choice, listing
+from taxolearn._core.progress import log
 from taxolearn._decision.fallbacks import entries
 from taxolearn._estimators.base import Classifier, checked_labels
 from taxolearn._estimators.inputs import Input, MatrixInput, TableInput
@@ -22,6 +23,7 @@ from taxolearn._estimators.training_set import TrainingSet
 from taxolearn._estimators.tree import TreeClassifier
 from taxolearn._estimators.tuning import Tuning, search
 from taxolearn._estimators.updating import updated
+from taxolearn._features.counts import CountWeights, holds_counts
 from taxolearn._features.frames import columns_of, has_names, holds_numbers, is_matrix
 from taxolearn._features.matrix import MatrixFeatures
 from taxolearn._features.recipes import choose_recipe
@@ -41,7 +43,8 @@ _C_WITH_PAIRS = 3.0  # a row's length is spread over many n-grams that say the s
 class TextClassifier(Classifier):
     """Classifies texts, or the rows of a table, and calibrates itself as it trains.
 
-    X is a list of texts, or a data frame or a dict of columns. A numeric matrix is passed on as it is.
+    X is a list of texts, or a data frame or a dict of columns. A numeric matrix is passed on as it is,
+    unless it holds sparse counts, which get TF-IDF weights.
 
     Parameters
     ----------
@@ -208,7 +211,11 @@ class TextClassifier(Classifier):
 
     def _input(self, X: Any) -> Input:
         if is_matrix(X):
-            return MatrixInput(*MatrixFeatures.fit(X))
+            features, rows = MatrixFeatures.fit(X)
+            if holds_counts(rows):
+                log.info("The matrix holds sparse counts, which are weighted by TF-IDF.")
+                features = replace(features, counts=CountWeights.fit(rows))
+            return MatrixInput(features, rows)
         columns = columns_of(X)
         if self.text_columns is not None:
             names = [self.text_columns] if isinstance(self.text_columns, str) else list(self.text_columns)

@@ -12,6 +12,7 @@ from taxolearn._core.limits import MAX_FEATURES
 from taxolearn._core.rows import Rows, as_rows
 from taxolearn._core.stored import require
 from taxolearn._core.workers import slices
+from taxolearn._features.counts import CountWeights
 from taxolearn._features.frames import columns_of, has_names
 
 
@@ -19,8 +20,10 @@ from taxolearn._features.frames import columns_of, has_names
 class MatrixFeatures:
     width: int
     names: tuple[str, ...] | None = None  # a data frame's columns
+    counts: CountWeights | None = None
 
     def __post_init__(self) -> None:
+        require(isinstance(self.counts, CountWeights | None), "weights for counts, or none")
         require(
             0 < self.width <= MAX_FEATURES and len(self.names or range(self.width)) == self.width, "a width"
         )
@@ -33,9 +36,8 @@ class MatrixFeatures:
                 shape = (rows.n_rows, rows.width)
                 raise InputError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
         names = tuple(getattr(X, "columns", ()))
-        return cls(
-            rows.width, names if names and all(isinstance(name, str) for name in names) else None
-        ), rows
+        named = names and all(isinstance(name, str) for name in names)
+        return cls(rows.width, names if named else None), rows
 
     def batches(self, X: Any, size: int) -> list[Any]:
         """Check the input, and cut it into parts for `encode`."""
@@ -50,10 +52,10 @@ class MatrixFeatures:
         return [rows] if rows.n_rows <= size else [rows.take(part) for part in slices(rows.n_rows, size)]
 
     def rows(self, X: Any, threads: int) -> Rows:
-        return Rows.stack(self.batches(X, 2**62))
+        return self.encode(self.batches(X, 2**62)[0])[0]
 
     def encode(self, batch: Rows) -> tuple[Rows, np.ndarray]:
         """The rows, and word counts as for a text: one word, which is known unless the row is all zeros."""
         words = np.ones((batch.n_rows, 2), np.int64)
         words[:, 1] = batch.starts[1:] > batch.starts[:-1]
-        return batch, words
+        return self.counts.weigh(batch) if self.counts else batch, words

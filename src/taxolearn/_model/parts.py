@@ -5,6 +5,7 @@ from taxolearn._confidence.calibration import Calibration
 from taxolearn._confidence.label_sets import SetRule
 from taxolearn._decision.certificate import Certificate, Outcomes
 from taxolearn._features.columns import CategoryColumn, NumberColumn
+from taxolearn._features.counts import CountWeights
 from taxolearn._features.embedding import Embedding
 from taxolearn._features.matrix import MatrixFeatures
 from taxolearn._features.table import TableFeatures
@@ -24,6 +25,7 @@ from taxolearn._taxonomy.labels import Labels
 
 PARTS: dict[str, type] = {
     "blocks": Blocks,
+    "count_weights": CountWeights,
     "calibration": Calibration,
     "category_column": CategoryColumn,
     "certificate": Certificate,
