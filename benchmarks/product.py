@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import compress, cycle, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -134,6 +135,14 @@ def features(task, _scratch):
     yield task.name, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.1f}×"
 
 
+def latency(task, scratch):
+    """Task | `predict`, µs | Top 5, µs | `decide`, µs"""
+    model, texts = load(default_model(task, scratch)), task.rows("test")[0][:1000]
+    calls = model.predict, partial(model.predict_top_k, k=5), partial(model.decide, precision=0.9)
+    medians = (np.median([timed(call, [text])[0] for text in texts]) for call in calls)
+    yield task.name, *(f"{1e6 * seconds:.0f}" for seconds in medians)
+
+
 def startup(task, scratch):
     """Command | Seconds"""
     (row := scratch / "one.csv").write_text("text\nsoybean farm\n")
@@ -205,10 +214,9 @@ def cluster(task, scratch):
 
 
 def main():
-    parts = {
-        part.__name__: part
-        for part in (defaults, decisions, calibration, features, startup, streaming, update, cluster, encoder)
-    }
+    quality = defaults, decisions, encoder, update
+    costs = calibration, features, latency, startup, streaming, cluster
+    parts = {part.__name__: part for part in quality + costs}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", nargs="?", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=["defaults", "decisions"])
