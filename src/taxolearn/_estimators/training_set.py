@@ -76,7 +76,10 @@ class TrainingSet:
         """Calibrate `model` by stand-ins, each scored on rows that it has not seen."""
         estimator, rankings, held_out = estimator._with_choices_of(model.scorer), [], []
         for training, testing in calibration_folds(self.keys, seed) if self.n_own else ():
-            stand_in = replace(self.fit(estimator, training), set_rule=model.set_rule)
+            stand_in = self.fit(estimator, training)
+            # The calibration will be given the full model's supports, so it must learn on their scale.
+            supports = stand_in.supports + np.float32(np.log(self.n_own / len(training)))
+            stand_in = replace(stand_in, supports=supports, set_rule=model.set_rule)
             rankings.append(held_out_ranking(stand_in, self.inputs.take(testing).raw, estimator._threads))
             held_out.append(testing)
             del stand_in  # before the next is fitted
