@@ -126,6 +126,32 @@ def test_folds_keep_groups_whole_and_their_cost_capped(n_rows):
     assert len(set(text_keys([["Soy  farm", "soy farm ", "soy farms"]]))) == 2
 
 
+def test_small_stand_ins_report_supports_on_the_full_models_scale(monkeypatch):
+    seen = []
+    monkeypatch.setattr("taxolearn._estimators.folds._MOST_TRAINING_ROWS", 1000)
+    monkeypatch.setattr(
+        "taxolearn._estimators.training_set.calibrated",
+        lambda model, ranking, *_, **__: seen.append(ranking) or model,
+    )
+    texts, labels = topic_texts(4000)
+    TextClassifier().fit(texts, labels)
+    counts = np.unique(labels, return_counts=True)[1]
+    shift = seen[0].supports[:, 0] - np.log1p(counts)[seen[0].numbers[:, 0]]
+    assert abs(shift.mean()) < 0.1
+
+
+def test_very_many_short_texts_get_a_looser_fit_unless_told_otherwise(monkeypatch):
+    def scores(**settings):
+        model = TextClassifier(estimator=TreeClassifier(**settings), calibrated=False).fit(TEXTS, LABELS)
+        return model.predict_top_k(TEXTS[:50], 3)[1]
+
+    usual = scores()
+    monkeypatch.setattr("taxolearn._estimators.text._MANY_ROWS", len(TEXTS) / 4)
+    np.testing.assert_array_equal(scores(), scores(C=1.5, prune=0.07 * 2**0.5))
+    np.testing.assert_array_equal(usual, scores(C=3, prune=0.07))
+    assert not np.array_equal(scores(), usual)
+
+
 def test_an_explanation_adds_up_and_speaks_in_words(model):
     text = "Leaf1x2w0, leaf1x2w0 group1w1 leaf1x3w1 unheard"
     explanation = model.explain(text)

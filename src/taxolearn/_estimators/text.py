@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from taxolearn._builders.engine import PRUNE
 from taxolearn._core.errors import InputError, check_choice, listing
 from taxolearn._core.progress import log
 from taxolearn._decision.fallbacks import entries
@@ -38,6 +39,7 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 _EMBEDDING_SHARE, _NAMES_ONLY_SHARE = 0.4, 0.85
 N_TREES = 3
 _C_WITH_PAIRS = 3.0  # a row's length is spread over many n-grams that say the same, so errors must cost more
+_MANY_ROWS = 100_000  # from here on, so tight a fit swells the model and no longer pays
 
 
 class TextClassifier(Classifier):
@@ -177,11 +179,9 @@ class TextClassifier(Classifier):
             raise InputError(
                 f"estimator must be one of taxolearn's, such as TreeClassifier(), not {self.estimator!r}."
             )
-        if inputs is not None and isinstance(inner, TreeClassifier) and inner.C == "auto":
-            paired = isinstance(inputs, TableInput) and any(
-                recipe.pairs for recipe in inputs.recipes.values()
-            )
-            inner.C = _C_WITH_PAIRS if paired else 1.0
+        if inputs is not None and isinstance(inner, TreeClassifier):
+            suited = _tree_settings(inputs)
+            inner.set_params(**{name: suited[name] for name in suited if getattr(inner, name) == "auto"})
         overrides = {"taxonomy": self.taxonomy, "n_jobs": self.n_jobs}
         return inner.set_params(**{name: value for name, value in overrides.items() if value is not None})
 
@@ -270,6 +270,14 @@ class TextClassifier(Classifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.string = True
         return tags
+
+
+def _tree_settings(inputs: Input) -> dict[str, float]:
+    """What "auto" means for these inputs."""
+    if not (isinstance(inputs, TableInput) and any(recipe.pairs for recipe in inputs.recipes.values())):
+        return {"C": 1.0, "prune": PRUNE}
+    easing = float(np.clip(np.sqrt(len(inputs) / _MANY_ROWS), 1, _C_WITH_PAIRS))
+    return {"C": _C_WITH_PAIRS / easing, "prune": PRUNE * easing**0.5}
 
 
 def _pair(X: Any, y: Any) -> tuple[Any, Any]:

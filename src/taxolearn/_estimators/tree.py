@@ -61,9 +61,10 @@ class TreeClassifier(Classifier):
     n_trees : trees whose probabilities are averaged.
     beam : nodes opened on each level. 1 is greedy descent and a wide beam is exact. None searches best-first.
     budget : the share of a flat model's classifiers that finding a row's best label may evaluate, on average.
-    C : the cost of a training error, for rows scaled to length 1. "auto" is 1, but 3 inside a TextClassifier
-        for short texts.
-    prune : weights of at most this size are dropped, on the same scale.
+    C : the cost of a training error, for rows scaled to length 1. "auto" is 1, but up to 3 inside a
+        TextClassifier for short texts.
+    prune : weights of at most this size are dropped, on the same scale. "auto" is 0.07, but up to 0.12 inside
+        a TextClassifier for very many short texts.
     class_weight : None, "balanced", or a weight for each label.
     n_jobs : threads; -1 is all cores. The model is the same for any number.
     random_state : the seed.
@@ -80,7 +81,7 @@ class TreeClassifier(Classifier):
         beam: int | None = None,
         budget: float | None = None,
         C: float | str = "auto",
-        prune: float = PRUNE,
+        prune: float | str = "auto",
         class_weight: Mapping[Any, float] | str | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
@@ -121,7 +122,8 @@ class TreeClassifier(Classifier):
 
     def _solver_settings(self, row_length: float) -> SolverSettings:
         C = 1.0 if self.C == "auto" else check_number("C", self.C, above=0)
-        return SolverSettings(C, check_number("prune", self.prune, least=0), row_length)
+        prune = PRUNE if self.prune == "auto" else check_number("prune", self.prune, least=0)
+        return SolverSettings(C, prune, row_length)
 
     def _budget(self) -> Budget | None:
         if self.budget is None:
