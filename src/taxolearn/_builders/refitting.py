@@ -79,10 +79,10 @@ def refitted(
         jobs = block_jobs(task, tree, derive_seed(seed, at))
         for key, job, is_shaken in zip(_block_keys(tree, marks_now), jobs, shaken, strict=True):
             old = forest.blocks.block(earlier[key]) if key in earlier and all(key) and not is_shaken else None
-            fresh = job.rows[change.fresh[job.rows]]
-            if old and len(job.rows) > _NUDGE_ROWS and 0 < len(fresh) < _NUDGE_SHARE * len(job.rows):
-                pending[len(blocks)] = replace(job, rows=fresh), partial(nudge_block, old=old)
-            elif not old or len(fresh):
+            n_fresh = np.count_nonzero(change.fresh[job.rows])
+            if old and len(job.rows) > _NUDGE_ROWS and 0 < n_fresh < _NUDGE_SHARE * len(job.rows):
+                pending[len(blocks)] = job.among(change.fresh), partial(nudge_block, old=old)
+            elif not old or n_fresh:
                 pending[len(blocks)] = job, train_block
             blocks.append(old)
 

@@ -62,6 +62,7 @@ class Revision:
     """All the rows as they now stand."""
 
     inputs: Input
+    keys: np.ndarray
     id_lists: list[list[str]]
     fresh: np.ndarray  # a mask of the rows that the model has not learned from
     shaken: set[str]  # labels that may have lost rows
@@ -142,7 +143,7 @@ def revised_rows(
         known = np.isin(more_keys, keys)
         changed = np.array([pair not in replaced for pair in stated], bool)
         new_rows, corrected = int((~known).sum()), int((known & changed).sum())
-        inputs, ids = inputs.then(more), ids + more_ids
+        inputs, keys, ids = inputs.then(more), np.append(keys, more_keys), ids + more_ids
         fresh, keep = np.append(fresh, changed), np.pad(keep, (0, len(more)), constant_values=True)
 
     dropped = np.zeros(len(ids), bool)
@@ -151,7 +152,7 @@ def revised_rows(
         dropped = keep & [bool(row) and gone.issuperset(row) for row in ids]
         ids = [[label for label in row if label not in gone] for row in ids]
     keep &= ~dropped
-    kept = inputs.take(np.flatnonzero(keep)), list(compress(ids, keep)), fresh[keep]
+    kept = inputs.take(np.flatnonzero(keep)), keys[keep], list(compress(ids, keep)), fresh[keep]
     return Revision(*kept, shaken, new_rows, corrected, int(dropped.sum()))
 
 

@@ -17,6 +17,7 @@ from taxolearn._estimators.training_set import TrainingSet
 from taxolearn._estimators.tree import TreeClassifier
 from taxolearn._features.table import TableFeatures
 from taxolearn._model.model import Model, supports_of
+from taxolearn._model.provenance import Provenance
 from taxolearn._search.forest import Forest
 from taxolearn._structure.given import taxonomy_tree
 from taxolearn._structure.label_tree import LabelTree
@@ -138,7 +139,8 @@ def _refitted(
     trees = _revised_trees(model, rows, renumbered, inner._threads)
     forest, touched = refitted(forest, trees, change, settings, seed_of(inner.random_state), inner._threads)
     parts = {"features": features, "scorer": forest, "labels": new, "supports": supports_of(rows.Y)}
-    model = replace(model, **parts, provenance=rows.provenance, certificate=None)
+    provenance = Provenance.of(revision.keys, rows.Y[: rows.n_own])
+    model = replace(model, **parts, provenance=provenance, certificate=None)
     return model, touched / len(forest.blocks.sizes)
 
 

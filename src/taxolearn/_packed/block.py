@@ -43,11 +43,15 @@ class Block(NamedTuple):
         kept = self.features[chosen], self.lengths[chosen], self.siblings[entries], self.weights[entries]
         return Block(self.biases, *kept)
 
+    @property
+    def values(self) -> np.ndarray:
+        """The weights as float32."""
+        return (self.weights.astype(np.uint32) << 16).view(np.float32)
+
     def matrix(self, n_features: int) -> sparse.csr_array:
         """The weights as siblings by features."""
-        values = (self.weights.astype(np.uint32) << 16).view(np.float32)
         features = np.repeat(self.features, self.lengths)
-        return sparse.csr_array((values, (self.siblings, features)), (len(self.biases), n_features))
+        return sparse.csr_array((self.values, (self.siblings, features)), (len(self.biases), n_features))
 
 
 @dataclass(frozen=True, eq=False)

@@ -117,8 +117,8 @@ class Labels:
             found, Y = read_labels(y, None, self.values)
         else:
             found, Y = read_labels(y, None)
-        ids = [found.ids[number] for number in Y.indices]
-        return [ids[start:end] for start, end in pairwise(Y.indptr)]
+        ids = [found.ids[number] for number in Y.indices.tolist()]
+        return [ids[start:end] for start, end in pairwise(Y.indptr.tolist())]
 
 
 def is_indicator(y: Any) -> bool:
@@ -135,9 +135,9 @@ def indicator(starts: Any, numbers: np.ndarray, n_labels: int) -> sparse.csr_arr
 
 def marked(id_lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_array:
     """Rows by labels. An id that has no number is passed over."""
-    rows = [[numbers[label] for label in row if label in numbers] for row in id_lists]
-    flat = np.fromiter(chain.from_iterable(rows), np.int32)
-    return indicator(offsets(list(map(len, rows))), flat, len(numbers))
+    flat = np.fromiter((numbers.get(label, -1) for label in chain.from_iterable(id_lists)), np.int32)
+    starts = offsets(flat >= 0)[offsets(list(map(len, id_lists)))]
+    return indicator(starts, flat[flat >= 0], len(numbers))
 
 
 def read_labels(

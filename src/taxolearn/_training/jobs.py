@@ -1,5 +1,7 @@
 """Training a block is a pure function of a job, so any thread or machine gives the same bytes."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,7 +11,7 @@ from scipy import sparse
 from taxolearn._core import simd
 from taxolearn._core.compact import compact
 from taxolearn._core.jit import kernel
-from taxolearn._core.rows import Rows
+from taxolearn._core.rows import Rows, offsets
 from taxolearn._core.shuffle import derive_seed
 from taxolearn._core.simd import LANES
 from taxolearn._core.workers import stop_flag
@@ -50,6 +52,18 @@ class BlockJob:
     def effort(self) -> int:
         return (len(self.rows) + 1) * simd.group_count(self.size)
 
+    def among(self, chosen: np.ndarray) -> BlockJob:
+        """The job on the rows that a mask chooses."""
+        kept = chosen[self.positive_rows]
+        starts = offsets(kept)[self.positive_starts]
+        return BlockJob(self.rows[chosen[self.rows]], starts, self.positive_rows[kept], self.seed)
+
+    def positive_masks(self) -> np.ndarray:
+        """Groups of lanes by rows, with a bit for each sibling that the row belongs to."""
+        masks = np.zeros((simd.group_count(self.size), len(self.rows)), np.uint16)
+        _mark_positives(self.rows, self.positive_starts, self.positive_rows, masks)
+        return masks
+
 
 def block_jobs(
     task: Task, tree: LabelTree, seed: int, suspects: sparse.csr_array | None = None
@@ -83,11 +97,9 @@ def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: Solve
         rows.shared, rows.private, row_weights[job.rows] * np.float64(settings.C / square), square
     )
     problem = Problem(rows.shared, terms, square, settings.tolerance, settings.epochs, rows.n_dense)
-    positives = np.zeros((simd.group_count(job.size), len(job.rows)), np.uint16)
-    _mark_positives(job.rows, job.positive_starts, job.positive_rows, positives)
     weights, signed_alphas = simd.aligned_zeros(rows.shared.width + 1), simd.aligned_zeros(len(job.rows))
     groups = []
-    for group, masks in enumerate(positives):
+    for group, masks in enumerate(job.positive_masks()):
         used_lanes = 2 ** min(LANES, job.size - group * LANES) - 1
         solve(problem, masks, used_lanes, weights, signed_alphas, job.seed + (group << 32), stop_flag())
         groups.append(prune(rows, weights, signed_alphas, settings.prune / settings.row_length))

@@ -31,19 +31,19 @@ def nudge_block(
         shared, row_terms(shared, rows.private, costs, 0.0), 0.0, settings.tolerance, settings.epochs, 0
     )
 
-    touched = np.isin(old.features, features)
-    start = np.vstack([old.runs(touched).matrix(X.width)[:, features].T.toarray(), old.biases])
-    start = np.pad(start, ((0, 0), (0, -job.size % LANES)))
+    places = np.zeros(X.width, np.int32)
+    places[features] = np.arange(1, len(features) + 1)
+    touched = places[old.features] > 0
+    known = old.runs(touched)
+    start = np.zeros((len(features) + 1, simd.group_count(job.size) * LANES), np.float32)
+    start[np.repeat(places[known.features] - 1, known.lengths), known.siblings] = known.values
+    start[-1, : job.size] = old.biases
     groups = []
-    for group in range(simd.group_count(job.size)):
-        masks = np.zeros(len(job.rows), np.uint16)
-        siblings = range(group * LANES, min((group + 1) * LANES, job.size))
-        for lane, sibling in enumerate(siblings):
-            positives = job.positive_rows[job.positive_starts[sibling] : job.positive_starts[sibling + 1]]
-            masks[np.isin(job.rows, positives)] |= 1 << lane
+    for group, masks in enumerate(job.positive_masks()):
+        used_lanes = 2 ** min(LANES, job.size - group * LANES) - 1
         weights = start[:, group * LANES : (group + 1) * LANES].flatten()
         signed_alphas = simd.aligned_zeros(len(masks))
-        solve(problem, masks, 2 ** len(siblings) - 1, weights, signed_alphas, job.seed, stop_flag())
+        solve(problem, masks, used_lanes, weights, signed_alphas, job.seed, stop_flag())
         groups.append(prune(rows, weights, signed_alphas, settings.prune / settings.row_length))
 
     _, *runs = map(np.concatenate, zip(pack(rows, groups, job.size), old.runs(~touched), strict=True))
