@@ -198,7 +198,7 @@ class TextClassifier(Classifier):
         if not weights.all():
             kept = np.flatnonzero(weights)
             inputs, Y, weights = inputs.take(kept), Y[kept], weights[kept]
-        return TrainingSet(inputs, labels, Y, weights, len(inputs)).with_names(
+        return TrainingSet(inputs, labels, Y, weights, inputs.keys()).with_names(
             self.use_names, self.use_descriptions
         )
 

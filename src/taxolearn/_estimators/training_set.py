@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -27,7 +26,11 @@ class TrainingSet:
     labels: Labels
     Y: sparse.csr_array
     weights: np.ndarray
-    n_own: int
+    keys: np.ndarray  # of the user's own rows: the same for rows that say the same
+
+    @property
+    def n_own(self) -> int:
+        return len(self.keys)
 
     def with_names(self, use_names: bool, descriptions: bool) -> TrainingSet:
         """Add the taxonomy's texts as rows, and the categories that only those can teach as labels."""
@@ -52,12 +55,7 @@ class TrainingSet:
         if not len(inputs):
             raise InputError("There is nothing to learn from. Give examples, or a taxonomy with names.")
         weights = np.pad(self.weights, (0, len(inputs) - self.n_own), constant_values=1)
-        return TrainingSet(inputs, labels, Y, weights, self.n_own)
-
-    @cached_property
-    def keys(self) -> np.ndarray:
-        """Of the user's own rows: the same for rows that say the same."""
-        return self.inputs.take(np.arange(self.n_own)).keys()
+        return TrainingSet(inputs, labels, Y, weights, self.keys)
 
     @property
     def provenance(self) -> Provenance:

@@ -17,7 +17,6 @@ from taxolearn._estimators.training_set import TrainingSet
 from taxolearn._estimators.tree import TreeClassifier
 from taxolearn._features.table import TableFeatures
 from taxolearn._model.model import Model, supports_of
-from taxolearn._model.provenance import Provenance
 from taxolearn._search.forest import Forest
 from taxolearn._structure.given import taxonomy_tree
 from taxolearn._structure.label_tree import LabelTree
@@ -60,7 +59,7 @@ def updated(
             "The model gives one label a row, but a row has several or none. Correct it, or train anew."
         )
     Y = marked(revision.id_lists, labels.numbers)
-    rows = TrainingSet(revision.inputs, labels, Y, inner._row_weights(labels, Y, None), Y.shape[0])
+    rows = TrainingSet(revision.inputs, labels, Y, inner._row_weights(labels, Y, None), revision.keys)
     rows = rows.with_names(estimator.use_names, estimator.use_descriptions)
 
     plain_tree = (
@@ -139,8 +138,7 @@ def _refitted(
     trees = _revised_trees(model, rows, renumbered, inner._threads)
     forest, touched = refitted(forest, trees, change, settings, seed_of(inner.random_state), inner._threads)
     parts = {"features": features, "scorer": forest, "labels": new, "supports": supports_of(rows.Y)}
-    provenance = Provenance.of(revision.keys, rows.Y[: rows.n_own])
-    model = replace(model, **parts, provenance=provenance, certificate=None)
+    model = replace(model, **parts, provenance=rows.provenance, certificate=None)
     return model, touched / len(forest.blocks.sizes)
 
 

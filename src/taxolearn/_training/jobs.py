@@ -58,6 +58,10 @@ class BlockJob:
         starts = offsets(kept)[self.positive_starts]
         return BlockJob(self.rows[chosen[self.rows]], starts, self.positive_rows[kept], self.seed)
 
+    def used_lanes(self, group: int) -> int:
+        """A bit for each lane of the group that holds a sibling."""
+        return 2 ** min(LANES, self.size - group * LANES) - 1
+
     def positive_masks(self) -> np.ndarray:
         """Groups of lanes by rows, with a bit for each sibling that the row belongs to."""
         masks = np.zeros((simd.group_count(self.size), len(self.rows)), np.uint16)
@@ -100,8 +104,8 @@ def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: Solve
     weights, signed_alphas = simd.aligned_zeros(rows.shared.width + 1), simd.aligned_zeros(len(job.rows))
     groups = []
     for group, masks in enumerate(job.positive_masks()):
-        used_lanes = 2 ** min(LANES, job.size - group * LANES) - 1
-        solve(problem, masks, used_lanes, weights, signed_alphas, job.seed + (group << 32), stop_flag())
+        seed = job.seed + (group << 32)
+        solve(problem, masks, job.used_lanes(group), weights, signed_alphas, seed, stop_flag())
         groups.append(prune(rows, weights, signed_alphas, settings.prune / settings.row_length))
         weights[:] = signed_alphas[:] = 0
     return pack(rows, groups, job.size)

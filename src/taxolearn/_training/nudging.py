@@ -40,10 +40,9 @@ def nudge_block(
     start[-1, : job.size] = old.biases
     groups = []
     for group, masks in enumerate(job.positive_masks()):
-        used_lanes = 2 ** min(LANES, job.size - group * LANES) - 1
         weights = start[:, group * LANES : (group + 1) * LANES].flatten()
         signed_alphas = simd.aligned_zeros(len(masks))
-        solve(problem, masks, used_lanes, weights, signed_alphas, job.seed, stop_flag())
+        solve(problem, masks, job.used_lanes(group), weights, signed_alphas, job.seed, stop_flag())
         groups.append(prune(rows, weights, signed_alphas, settings.prune / settings.row_length))
 
     _, *runs = map(np.concatenate, zip(pack(rows, groups, job.size), old.runs(~touched), strict=True))
