@@ -22,7 +22,7 @@ from toy_encoders import lookup_encoder
 import taxolearn
 from taxolearn import Project, Taxonomy, TextClassifier, read_examples
 from taxolearn._cli import main
-from taxolearn._server import starting
+from taxolearn._web import starting
 from taxolearn._workflows import encoding
 
 ROOT = Path(__file__).parent.parent

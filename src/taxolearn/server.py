@@ -1,5 +1,5 @@
 """Serve a model file over HTTP. This needs the extra `server`; see docs/serving.md."""
 
-from taxolearn._server.starting import create_app, serve
+from taxolearn._web.starting import create_app, serve
 
 __all__ = ["create_app", "serve"]

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from serving import MARKUP, TEXT, serving
 
 from taxolearn import Taxonomy, TextClassifier, load
-from taxolearn._server import watching
+from taxolearn._web.model import watching
 
 expect.set_options(timeout=30_000)
 

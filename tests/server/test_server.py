@@ -14,7 +14,7 @@ from support import topic_texts
 
 from taxolearn import TextClassifier, TreeClassifier, load
 from taxolearn._cli.serve import serve as command
-from taxolearn._server import answering, watching
+from taxolearn._web.model import answering, watching
 from taxolearn.server import create_app, serve
 
 JSON = {"Content-Type": "application/json"}

@@ -3,7 +3,7 @@ from support import topic_texts
 
 from taxolearn import TextClassifier
 from taxolearn._model.predictions import Request
-from taxolearn._server.watching import SHARED_COPIES, WatchedModel
+from taxolearn._web.model.watching import SHARED_COPIES, WatchedModel
 
 
 @pytest.mark.parametrize("workers", [False, True])

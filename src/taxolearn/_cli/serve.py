@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from taxolearn._cli.file_options import Callback
-from taxolearn._server.limits import MAX_BATCH, MAX_BODY_BYTES
+from taxolearn._web.limits import MAX_BATCH, MAX_BODY_BYTES
 
 _TOKEN_VARIABLE = "TAXOLEARN_TOKEN"
 

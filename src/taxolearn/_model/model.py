@@ -22,10 +22,10 @@ from taxolearn._model.migrations import State
 from taxolearn._model.predictions import Decisions, Nearest, Offers, Predictions, Ranking, Request
 from taxolearn._model.settings import Settings
 from taxolearn._model.state import FORMAT_VERSION, from_state, state_of_attributes, to_state
-from taxolearn._ranking.evidence import Candidates, families_of, gather, n_values
-from taxolearn._ranking.neighbours import nearest
-from taxolearn._ranking.precedents import Precedents
-from taxolearn._ranking.second_stage import SecondStage
+from taxolearn._rerank.evidence import Candidates, families_of, gather, n_values
+from taxolearn._rerank.neighbours import nearest
+from taxolearn._rerank.precedents import Precedents
+from taxolearn._rerank.second_stage import SecondStage
 from taxolearn._runtime.cluster import spread
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log

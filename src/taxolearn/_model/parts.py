@@ -29,9 +29,9 @@ from taxolearn._methods.tree.search.codebook import Codebook
 from taxolearn._methods.tree.search.forest import Forest
 from taxolearn._methods.tree.structure.label_tree import LabelTree
 from taxolearn._model.settings import Settings
-from taxolearn._ranking.judge import Judge
-from taxolearn._ranking.precedents import Precedents
-from taxolearn._ranking.second_stage import SecondStage
+from taxolearn._rerank.judge import Judge
+from taxolearn._rerank.precedents import Precedents
+from taxolearn._rerank.second_stage import SecondStage
 from taxolearn._taxonomy.labels import Labels
 from taxolearn._trust.calibration import Calibration
 from taxolearn._trust.certificate import Certificate, Outcomes

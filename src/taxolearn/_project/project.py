@@ -26,10 +26,10 @@ from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import import_extra
 from taxolearn._runtime.parameters import check_share, check_whole
 from taxolearn._runtime.workers import thread_count
-from taxolearn._server import starting
 from taxolearn._taxonomy.ids import as_id
 from taxolearn._taxonomy.taxonomy import Taxonomy
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL
+from taxolearn._web import starting
 from taxolearn._workflows.presets import preset_named
 
 
@@ -146,7 +146,7 @@ class Project:
         """Serve the page until interrupted. It needs the extra `server`; the options are those of `serve`."""
         starting.check_token(token)
         import_extra("fastapi", "server")
-        from taxolearn._project.page.app import build_app
+        from taxolearn._web.project.app import build_app
 
         make_app = partial(build_app, self, token)
         starting.run(make_app, self.folder.name, host, port, token, allowed_hosts, root_path)

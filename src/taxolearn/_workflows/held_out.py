@@ -10,7 +10,7 @@ from taxolearn._data.corpus import Corpus
 from taxolearn._data.folds import one_of_each
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Predictions, Ranking, Request
-from taxolearn._ranking.second_stage import SecondStage
+from taxolearn._rerank.second_stage import SecondStage
 from taxolearn._runtime.progress import log
 from taxolearn._trust.certificate import CROSS_VALIDATED
 from taxolearn._trust.truth import Truth

@@ -21,8 +21,8 @@ from taxolearn._methods.learner import Learner
 from taxolearn._methods.scorer import Scorer
 from taxolearn._methods.task import Task
 from taxolearn._model.model import Model
-from taxolearn._ranking.collecting import collect
-from taxolearn._ranking.untaught import untaught_second_stage
+from taxolearn._rerank.collecting import collect
+from taxolearn._rerank.untaught import untaught_second_stage
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.parameters import seed_of
 from taxolearn._runtime.progress import log

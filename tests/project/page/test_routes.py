@@ -8,7 +8,7 @@ from serving import serving
 
 from taxolearn import Project, Taxonomy
 from taxolearn._project import reviewing
-from taxolearn._project.page import app
+from taxolearn._web.project import app
 
 DECISION = {"id": "0", "labels": ["g0.0"], "by": "first"}
 

@@ -10,7 +10,7 @@ from taxolearn._data.corpus import Corpus
 from taxolearn._data.ledger import Ledger
 from taxolearn._methods.learner import Change, Refits
 from taxolearn._model.model import Model
-from taxolearn._ranking.collecting import Known, collect
+from taxolearn._rerank.collecting import Known, collect
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.labels import marked
 from taxolearn._taxonomy.name_rows import categories_without_rows

@@ -14,7 +14,7 @@ from taxolearn._arrays import simd
 from taxolearn._arrays.checks import require, require_array
 from taxolearn._arrays.shuffle import shuffle
 from taxolearn._arrays.simd import LANES
-from taxolearn._ranking.evidence import SHARPNESS
+from taxolearn._rerank.evidence import SHARPNESS
 from taxolearn._runtime.jit import inlined, kernel
 
 _UNITS = 2 * LANES

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from taxolearn._ranking.judge import Judge
-from taxolearn._ranking.second_stage import SecondStage
+from taxolearn._rerank.judge import Judge
+from taxolearn._rerank.second_stage import SecondStage
 
 
 def task(n_rows, telling, seed=0):

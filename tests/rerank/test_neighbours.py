@@ -4,8 +4,8 @@ from support import grid_taxonomy, topic_texts
 
 from taxolearn import Taxonomy, TextClassifier
 from taxolearn._data.ledger import Ledger
-from taxolearn._ranking import collecting, neighbours
-from taxolearn._ranking.collecting import Known, collect
+from taxolearn._rerank import collecting, neighbours
+from taxolearn._rerank.collecting import Known, collect
 from taxolearn._workflows.training import Training, completed
 
 

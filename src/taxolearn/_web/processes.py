@@ -12,8 +12,8 @@ from starlette.types import ASGIApp
 from uvicorn import Config
 from uvicorn.supervisors.multiprocess import SIGNALS, Multiprocess
 
-from taxolearn._server.guards import HostCheck
-from taxolearn._server.watching import SHARED_COPIES
+from taxolearn._web.guards import HostCheck
+from taxolearn._web.model.watching import SHARED_COPIES
 
 SHARED_METRICS = "PROMETHEUS_MULTIPROC_DIR"  # read when a process imports prometheus_client
 

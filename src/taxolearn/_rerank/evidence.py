@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from taxolearn._arrays.rows import Rows
-from taxolearn._ranking.neighbours import N_MEASURES, measure
-from taxolearn._ranking.precedents import Precedents
+from taxolearn._rerank.neighbours import N_MEASURES, measure
+from taxolearn._rerank.precedents import Precedents
 from taxolearn._runtime.jit import kernel
 from taxolearn._taxonomy.labels import Labels
 

@@ -4,7 +4,7 @@ import asyncio
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from taxolearn._server.limits import MAX_HEAD_BYTES, STALL_SECONDS
+from taxolearn._web.limits import MAX_HEAD_BYTES, STALL_SECONDS
 
 
 class Connection(HttpToolsProtocol):

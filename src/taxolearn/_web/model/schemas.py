@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from taxolearn._model.predictions import MOST_EXAMPLES
-from taxolearn._server.limits import MAX_K
+from taxolearn._web.limits import MAX_K
 
 Input = Annotated[
     Any,

@@ -13,7 +13,7 @@ from taxolearn._model.file import Origin, read_model
 from taxolearn._model.model import Model
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.progress import log
-from taxolearn._server.answering import warm
+from taxolearn._web.model.answering import warm
 
 POLL_SECONDS = 1.0
 SHARED_COPIES = "TAXOLEARN_SHARED_COPIES"  # a folder that a server's workers have in common

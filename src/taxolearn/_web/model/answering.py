@@ -9,10 +9,10 @@ from taxolearn._model.model import Model
 from taxolearn._model.predictions import Request
 from taxolearn._model.tables import Example, answer_tables, examples_of
 from taxolearn._runtime.errors import InputError
-from taxolearn._server import schemas
-from taxolearn._server.inputs import as_batch
 from taxolearn._taxonomy.ids import as_id
 from taxolearn._taxonomy.labels import Label, id_lists_of
+from taxolearn._web.model import schemas
+from taxolearn._web.model.inputs import as_batch
 
 Json = dict[str, object]
 

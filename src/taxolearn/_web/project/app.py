@@ -12,12 +12,12 @@ from fastapi.responses import FileResponse, JSONResponse
 from pydantic_core import to_json
 from starlette.background import BackgroundTask
 
-from taxolearn._project.page import requests
-from taxolearn._project.page.origins import OriginCheck
-from taxolearn._project.page.runs import Runner
-from taxolearn._project.page.scratch import MAX_UPLOAD_BYTES, Scratch
-from taxolearn._server.guards import guarded_route
-from taxolearn._server.limits import MAX_BODY_BYTES
+from taxolearn._web.guards import guarded_route
+from taxolearn._web.limits import MAX_BODY_BYTES
+from taxolearn._web.project import requests
+from taxolearn._web.project.origins import OriginCheck
+from taxolearn._web.project.runs import Runner
+from taxolearn._web.project.scratch import MAX_UPLOAD_BYTES, Scratch
 
 if TYPE_CHECKING:
     from taxolearn._project.project import Project

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from taxolearn._runtime.errors import InputError, import_extra
 from taxolearn._runtime.parameters import check_whole
 from taxolearn._runtime.progress import log
-from taxolearn._server.limits import MAX_BATCH, MAX_BODY_BYTES, SHUTDOWN_SECONDS
+from taxolearn._web.limits import MAX_BATCH, MAX_BODY_BYTES, SHUTDOWN_SECONDS
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -36,8 +36,8 @@ def create_app(
     check_whole("max_body_bytes", max_body_bytes, 1)
     check_whole("max_batch", max_batch, 1)
     import_extra("fastapi", "server")
-    from taxolearn._server.app import build_app
-    from taxolearn._server.watching import WatchedModel
+    from taxolearn._web.model.app import build_app
+    from taxolearn._web.model.watching import WatchedModel
 
     return build_app(WatchedModel(model_path), token, max_body_bytes, max_batch)
 
@@ -83,8 +83,8 @@ def run(
         raise InputError(f"An allowed host must be a name such as codes.example.org, not {wrong[0]!r}.")
     uvicorn = import_extra("uvicorn", "server")
     import_extra("httptools", "server")
-    from taxolearn._server.connections import Connection
-    from taxolearn._server.guards import HostCheck
+    from taxolearn._web.connections import Connection
+    from taxolearn._web.guards import HostCheck
 
     app = make_app()  # also for workers, so that a fault is reported once and the kernels are compiled once
     with _listen(host, port) as listener:
@@ -108,7 +108,7 @@ def run(
             gc.freeze()  # or each full collection would walk all that was imported, while requests wait
             uvicorn.Server(configure(HostCheck(app, names))).run([listener])
         else:
-            from taxolearn._server.processes import supervise, worker_app
+            from taxolearn._web.processes import supervise, worker_app
 
             del app
             supervise(configure(partial(worker_app, make_app, names), factory=True), listener)

@@ -13,8 +13,8 @@ from taxolearn._data.schema import TEXT
 from taxolearn._features.ngrams import FRAGMENT, KIND_MASK, NEAR, PAIR, STEM
 from taxolearn._features.text import TextColumn
 from taxolearn._features.union import Features
-from taxolearn._ranking.neighbours import ANCESTORS, EXAMPLE, LEVELS, NAME, UNUSED
-from taxolearn._ranking.precedents import Precedents
+from taxolearn._rerank.neighbours import ANCESTORS, EXAMPLE, LEVELS, NAME, UNUSED
+from taxolearn._rerank.precedents import Precedents
 from taxolearn._runtime.jit import kernel
 from taxolearn._runtime.workers import run_jobs, slices
 

@@ -14,13 +14,13 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
 
 from taxolearn import __version__
-from taxolearn._server import answering, schemas
-from taxolearn._server.batching import Batcher
-from taxolearn._server.guards import guarded_route
-from taxolearn._server.inputs import characters
-from taxolearn._server.limits import MAX_CHILDREN, MAX_EXPLAINED
-from taxolearn._server.monitoring import Monitor
-from taxolearn._server.watching import WatchedModel
+from taxolearn._web.guards import guarded_route
+from taxolearn._web.limits import MAX_CHILDREN, MAX_EXPLAINED
+from taxolearn._web.model import answering, schemas
+from taxolearn._web.model.batching import Batcher
+from taxolearn._web.model.inputs import characters
+from taxolearn._web.model.monitoring import Monitor
+from taxolearn._web.model.watching import WatchedModel
 
 Result = TypeVar("Result")
 

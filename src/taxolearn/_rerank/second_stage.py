@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from taxolearn._arrays.checks import require
-from taxolearn._ranking.evidence import SHARPNESS
-from taxolearn._ranking.judge import Judge
+from taxolearn._rerank.evidence import SHARPNESS
+from taxolearn._rerank.judge import Judge
 from taxolearn._runtime.workers import run_jobs
 
 _PARTS = 3

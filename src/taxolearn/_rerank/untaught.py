@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from taxolearn._ranking.evidence import SHARPNESS, n_values, place_of
-from taxolearn._ranking.judge import Judge
-from taxolearn._ranking.neighbours import ABOVE, CENTROID, CONTAINED, COVER
-from taxolearn._ranking.precedents import Precedents
-from taxolearn._ranking.second_stage import SecondStage
+from taxolearn._rerank.evidence import SHARPNESS, n_values, place_of
+from taxolearn._rerank.judge import Judge
+from taxolearn._rerank.neighbours import ABOVE, CENTROID, CONTAINED, COVER
+from taxolearn._rerank.precedents import Precedents
+from taxolearn._rerank.second_stage import SecondStage
 
 _STEMS, _FRAGMENTS, _VECTORS = 0, 2, 3  # views
 # In units of margin. Round values that gained on development rows of four taxonomies.

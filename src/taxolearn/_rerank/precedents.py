@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from taxolearn._arrays.checks import require, require_array, require_offsets
-from taxolearn._ranking.neighbours import UNUSED, Store
+from taxolearn._rerank.neighbours import UNUSED, Store
 from taxolearn._runtime.jit import kernel
 
 

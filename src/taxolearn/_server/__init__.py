@@ -1,1 +1,0 @@
-"""A model file behind an HTTP API and a page."""
