@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from taxolearn._io import libsvm
 from taxolearn._io.batches import read_batches
 from taxolearn._io.examples import read_examples
+from taxolearn._io.formats import libsvm
 from taxolearn._runtime.errors import InputError
 
 values = st.tuples(st.floats(-1e30, 1e30), st.sampled_from(["{!r}", "{:+.3f}", "{:.8E}", "{:.25f}"]))

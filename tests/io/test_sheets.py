@@ -10,7 +10,7 @@ import xlwt
 
 from taxolearn import Taxonomy, read_examples
 from taxolearn._io.batches import read_batches
-from taxolearn._io.sheets.number_formats import shown
+from taxolearn._io.formats.sheets.sheet import shown
 from taxolearn._io.writer import write_table
 from taxolearn._runtime.errors import InputError
 
@@ -167,6 +167,6 @@ def test_memory_follows_the_filled_cells(tmp_path):
 
 def test_too_many_cells_are_refused(sheet, monkeypatch):
     path = sheet([["text", "label"], ["a", "b"]])
-    monkeypatch.setattr("taxolearn._io.sheets.sheet.MAX_SHEET_CELLS", 3)
+    monkeypatch.setattr("taxolearn._io.formats.sheets.sheet.MAX_SHEET_CELLS", 3)
     with pytest.raises(InputError, match="more than 3 cells"):
         read_examples(path)

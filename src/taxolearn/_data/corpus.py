@@ -17,8 +17,7 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.label_reading import read_labels
 from taxolearn._taxonomy.labels import DENSE, SINGLE, SPARSE, Labels, indicator, marked
-from taxolearn._taxonomy.name_rows import categories_without_rows, own_texts
-from taxolearn._taxonomy.taxonomy import Taxonomy
+from taxolearn._taxonomy.taxonomy import Taxonomy, categories_without_rows, own_texts
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,9 @@ from typing import Any
 from taxolearn._data.options import DataOptions
 from taxolearn._data.schema import Layout, Schema
 from taxolearn._io.columns import Inputs, file_headings
-from taxolearn._io.joining import MatrixFiles
 from taxolearn._io.opening import open_rows
 from taxolearn._io.source import Source
-from taxolearn._io.table import LINES_PER_FILE, Row
+from taxolearn._io.table import LINES_PER_FILE, MatrixFiles, Row
 from taxolearn._runtime.progress import log
 
 _BATCH_CHARACTERS = 8_000_000
@@ -65,8 +64,8 @@ def _groups(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
 
 
 def _matrix_batches(source: Source, format: str, schema: Schema, size: int) -> Iterator[Records]:
-    from taxolearn._io.libsvm import fitted, libsvm_blocks
-    from taxolearn._io.numpy_files import read_numpy
+    from taxolearn._io.formats.libsvm import fitted, libsvm_blocks
+    from taxolearn._io.formats.matrices import read_numpy
 
     is_libsvm = format == "libsvm"
     if is_libsvm and not schema.reading.label:

@@ -10,10 +10,9 @@ from taxolearn._data.reading import Reading
 from taxolearn._data.schema import KINDS, TEXT, Layout, Schema
 from taxolearn._io.batches import as_schema
 from taxolearn._io.columns import Inputs, Names, as_names, choose_inputs, file_headings, label_columns
-from taxolearn._io.joining import MatrixFiles
-from taxolearn._io.label_ids import RawRows, as_ids, parsed_labels, without_listed_ancestors
+from taxolearn._io.labels.ids import RawRows, as_ids, parsed_labels, without_listed_ancestors
 from taxolearn._io.opening import open_rows
-from taxolearn._io.table import LINES_PER_FILE, Table
+from taxolearn._io.table import LINES_PER_FILE, MatrixFiles, Table
 from taxolearn._runtime.errors import InputError, check_choice, counted, listing
 from taxolearn._taxonomy.outline import PATH_JOINT
 from taxolearn._taxonomy.taxonomy import Taxonomy, from_outline
@@ -180,8 +179,8 @@ def _is_empty(cell: Any) -> bool:
 
 
 def _matrix_rows(files: MatrixFiles, options: ExampleOptions, known: Schema | None) -> RawRows:
-    from taxolearn._io.libsvm import fitted, numbers_documents
-    from taxolearn._io.matrices import read_matrix
+    from taxolearn._io.formats.libsvm import fitted, numbers_documents
+    from taxolearn._io.formats.matrices import read_matrix
 
     is_libsvm = files.format == "libsvm"
     matrix = read_matrix(files, options.label_file)

@@ -1,22 +1,26 @@
 """Opening rows of any form: a file, a folder, a pattern or a data frame."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from taxolearn._data.options import MATRIX_FORMATS, DataOptions
 from taxolearn._data.schema import TEXT, Schema
-from taxolearn._io.documents import documents_table
-from taxolearn._io.formats import read_table
-from taxolearn._io.joining import MatrixFiles, joined
-from taxolearn._io.records import frame_table
-from taxolearn._io.sniff import detect_format, has_expected_header
+from taxolearn._io.formats import detect_format, has_expected_header, read_table
+from taxolearn._io.formats.records import frame_table
+from taxolearn._io.formats.text_lines import documents_table
 from taxolearn._io.source import Source, open_source
-from taxolearn._io.table import Expected, Table
+from taxolearn._io.table import LINES_PER_FILE, Expected, MatrixFiles, Row, Table, heading_key
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.partitions import partitions
+
+_MOVE_IT = "Move it away, or give a pattern that leaves it out."
+
+
+Opening = Callable[[str], AbstractContextManager[Table | MatrixFiles]]
 
 
 @contextmanager
@@ -70,3 +74,44 @@ def _headless_format(source: Source, schema: Schema, expected: Expected) -> str 
     is_plain = source.suffix == ".txt" or schema.reading.format == "lines"
     one_text = list(schema.kinds.values()) == [TEXT]
     return "lines" if is_plain and one_text and not has_expected_header(source, expected) else None
+
+
+def joined(name: str, first: Table | MatrixFiles, files: list[str], opening: Opening) -> Table | MatrixFiles:
+    """Every file is checked before any row is given. Each is opened again for its rows, one at a time."""
+    sources = list(first.sources) if isinstance(first, MatrixFiles) else []
+    for file in files[1:]:
+        with opening(file) as other:
+            if isinstance(first, Table) and isinstance(other, Table):
+                _column_order(other, first)
+            elif isinstance(first, Table) or isinstance(other, Table) or first.format != other.format:
+                raise InputError(f"{file}: It is another kind of file than {first.name}. {_MOVE_IT}")
+            else:
+                sources += other.sources
+    if isinstance(first, MatrixFiles):
+        return MatrixFiles(name, first.format, sources)
+    form = f"{len(files):,} files; {first.form}"
+    return replace(first, name=name, form=form, rows=_joined_rows(first, files, opening), files=files)
+
+
+def _column_order(table: Table, first: Table) -> list[int]:
+    """Where the first file's columns are in another."""
+    if table.columns == first.columns:
+        return list(range(len(first.columns)))
+    places = {heading_key(column): at for at, column in enumerate(table.columns)}
+    order = [places.get(heading_key(column), -1) for column in first.columns]
+    if sorted(order) == list(range(len(table.columns))):
+        return order
+    lacking = [column for column, at in zip(first.columns, order, strict=True) if at < 0]
+    added = [column for at, column in enumerate(table.columns) if at not in order]
+    changes = [f"{verb} {listing(names)}" for verb, names in (("lacks", lacking), ("adds", added)) if names]
+    raise table.error(f"Its columns are not those of {first.name}: it {' and '.join(changes)}. {_MOVE_IT}")
+
+
+def _joined_rows(first: Table, files: list[str], opening: Opening) -> Iterator[Row]:
+    yield from first.rows
+    for number, file in enumerate(files[1:], 1):
+        with opening(file) as table:
+            assert isinstance(table, Table)
+            order = _column_order(table, first)
+            for line, cells in table.rows:
+                yield number * LINES_PER_FILE + line, [cells[at] for at in order]

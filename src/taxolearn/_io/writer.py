@@ -19,7 +19,7 @@ from types import SimpleNamespace
 from typing import IO, Any
 
 from taxolearn._data.cells import Shown
-from taxolearn._io.formulas import may_hold_formula, protected
+from taxolearn._io.formats.delimited import may_hold_formula, protected
 from taxolearn._io.source import COMPRESSORS, format_suffix
 from taxolearn._runtime.atomic import check_output, replacing
 from taxolearn._runtime.errors import InputError, import_extra

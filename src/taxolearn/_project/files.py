@@ -7,8 +7,8 @@ from typing import Any
 
 from taxolearn._data.cells import as_list, as_text, is_blank
 from taxolearn._data.options import DataOptions
+from taxolearn._io.labels.repair import Readings
 from taxolearn._io.opening import open_rows
-from taxolearn._io.repair import Readings
 from taxolearn._io.table import Table
 from taxolearn._project.labels import CANNOT_BE_CODED, packed
 from taxolearn._runtime.errors import InputError, listing

@@ -13,7 +13,6 @@ from scipy import sparse
 
 from taxolearn._arrays.checks import require
 from taxolearn._arrays.rows import offsets
-from taxolearn._taxonomy.ancestry import ancestor_matrix
 from taxolearn._taxonomy.ids import as_id
 from taxolearn._taxonomy.taxonomy import Taxonomy, check_known
 
@@ -139,3 +138,12 @@ def id_lists_of(Y: sparse.csr_array, ids: Sequence[str]) -> list[list[str]]:
 
 def sorted_labels(values: Iterable[Label]) -> list[Label]:
     return sorted(values, key=lambda value: (isinstance(value, str), value))
+
+
+def ancestor_matrix(taxonomy: Taxonomy, nodes: Iterable[Any]) -> sparse.csr_array:
+    """A row for each of `nodes` and a column for each of `taxonomy.ids`: 1 at the node and all above it."""
+    rows = [sorted(map(taxonomy.index, (node, *taxonomy.ancestors(node)))) for node in nodes]
+    columns = np.array([column for row in rows for column in row], np.int32)
+    starts = np.cumsum([0, *map(len, rows)])
+    ones = np.ones(len(columns), np.float32)
+    return sparse.csr_array((ones, columns, starts), shape=(len(rows), len(taxonomy)))

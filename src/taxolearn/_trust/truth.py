@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from taxolearn._taxonomy.ancestry import ancestor_matrix
-from taxolearn._taxonomy.labels import Labels, marked
+from taxolearn._taxonomy.labels import Labels, ancestor_matrix, marked
 
 
 class Truth(NamedTuple):

@@ -11,10 +11,9 @@ from scipy import sparse
 
 from taxolearn._arrays.rows import offsets
 from taxolearn._runtime.errors import InputError, listing
-from taxolearn._taxonomy.ancestry import ancestor_matrix
 from taxolearn._taxonomy.ids import as_id
 from taxolearn._taxonomy.label_reading import is_indicator
-from taxolearn._taxonomy.labels import indicator
+from taxolearn._taxonomy.labels import ancestor_matrix, indicator
 from taxolearn._taxonomy.taxonomy import Taxonomy, check_known
 
 Classes = Sequence[Any] | np.ndarray | None

@@ -7,8 +7,7 @@ from scipy import sparse
 
 from taxolearn._arrays.rows import offsets
 from taxolearn._runtime.errors import check_choice
-from taxolearn._taxonomy.ancestry import ancestor_matrix
-from taxolearn._taxonomy.labels import indicator
+from taxolearn._taxonomy.labels import ancestor_matrix, indicator
 from taxolearn._taxonomy.taxonomy import Taxonomy
 from taxolearn.metrics._answers import Answers, Classes, holds
 

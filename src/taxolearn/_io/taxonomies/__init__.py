@@ -8,17 +8,14 @@ from typing import Any
 
 from taxolearn._data.options import TaxonomyOptions
 from taxolearn._io.evidence import STATED, Guess
-from taxolearn._io.formats import read_table
-from taxolearn._io.records import parse_json
-from taxolearn._io.sniff import detect_format, has_expected_header
+from taxolearn._io.formats import detect_format, has_expected_header, read_table
+from taxolearn._io.formats.records import parse_json
 from taxolearn._io.source import Source, open_source
 from taxolearn._io.table import Expected
+from taxolearn._io.taxonomies.choice import Found, judge, table_guesses
 from taxolearn._io.taxonomies.header import expected_header
-from taxolearn._io.taxonomies.judging import Found, judge
 from taxolearn._io.taxonomies.nested import json_guesses
-from taxolearn._io.taxonomies.obo import obo_outline
-from taxolearn._io.taxonomies.skos import skos_outline
-from taxolearn._io.taxonomies.tables import table_guesses
+from taxolearn._io.taxonomies.ontologies import obo_outline, skos_outline
 from taxolearn._io.taxonomies.text import has_cells, is_aligned, text_guesses
 from taxolearn._io.taxonomies.writing import write_outline
 from taxolearn._taxonomy.outline import Outline

@@ -8,12 +8,12 @@ from typing import Any
 from taxolearn._data.cells import as_list, as_text
 from taxolearn._data.options import TaxonomyOptions
 from taxolearn._io.evidence import SHOWN, Guess
+from taxolearn._io.formats.records import json_table
 from taxolearn._io.headings import role_of, words_of
-from taxolearn._io.records import json_table
 from taxolearn._io.source import Source
 from taxolearn._io.table import Table, distinct_names
+from taxolearn._io.taxonomies.choice import asked_format, table_guesses
 from taxolearn._io.taxonomies.columns import in_language
-from taxolearn._io.taxonomies.tables import asked_format, table_guesses
 from taxolearn._taxonomy.outline import PATH_JOINT, Outline, check_depth
 
 Record = dict[str, Any]

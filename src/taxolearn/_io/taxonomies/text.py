@@ -10,9 +10,9 @@ from taxolearn._io.evidence import LIKELY, SHOWN, Guess, share
 from taxolearn._io.headings import is_code
 from taxolearn._io.source import Source
 from taxolearn._io.table import Row, Table, distinct_names
-from taxolearn._io.taxonomies.children import family_guess
+from taxolearn._io.taxonomies.choice import table_guesses
 from taxolearn._io.taxonomies.columns import COMMENT
-from taxolearn._io.taxonomies.tables import table_guesses
+from taxolearn._io.taxonomies.links import family_guess
 from taxolearn._taxonomy.ids import as_id, code_and_name
 from taxolearn._taxonomy.outline import Outline, check_depth, split_path
 

@@ -13,7 +13,7 @@ from taxolearn._model.model import Model
 from taxolearn._rerank.collecting import Known, collect
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.labels import marked
-from taxolearn._taxonomy.name_rows import categories_without_rows
+from taxolearn._taxonomy.taxonomy import categories_without_rows
 from taxolearn._trust.certificate import OUTDATED
 from taxolearn._trust.label_sets import SetRule
 from taxolearn._workflows.labelled import Labelled

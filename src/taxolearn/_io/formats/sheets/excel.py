@@ -1,5 +1,6 @@
-"""xlsx. Calamine reads values quickly, but hides their formats and allocates a sheet's whole rectangle."""
+"""Excel's workbooks. Calamine reads values quickly, but hides formats and allocates a whole rectangle."""
 
+import io
 import re
 import warnings
 import zipfile
@@ -8,16 +9,18 @@ from functools import lru_cache, partial
 from typing import IO
 from xml.etree import ElementTree
 
+import xlrd
 from python_calamine import CalamineWorkbook
 
-from taxolearn._io.sheets.number_formats import shown, shows_codes
-from taxolearn._io.sheets.sheet import (
+from taxolearn._io.formats.sheets.sheet import (
     Formats,
     Merge,
     Sheet,
     from_cells,
     from_rectangle,
     reading_workbook,
+    shown,
+    shows_codes,
     visibility,
     wanted_sheets,
 )
@@ -32,7 +35,7 @@ _BUILT_IN = {"2": "0.00"}  # the only built-in format that can show a code
 _SMALL = 1_000_000  # cells. A rectangle may be this big, or ten times its filled cells
 
 
-def sheets(source: Source, file: IO[bytes]) -> Iterator[Sheet | None]:
+def xlsx_sheets(source: Source, file: IO[bytes]) -> Iterator[Sheet | None]:
     book = CalamineWorkbook.from_filelike(file)
     archive = zipfile.ZipFile(file)
     parts, styles = _sheet_parts(archive), _code_styles(archive)
@@ -43,7 +46,7 @@ def sheets(source: Source, file: IO[bytes]) -> Iterator[Sheet | None]:
             yield _cell_by_cell(source, file, name, parts[name])
         else:
             formats = partial(_formats, source, parts[name], styles)
-            yield from_rectangle(source, book.get_sheet_by_name(name), formats)
+            yield from_rectangle(source, book.get_sheet_by_name(name, load_merged_cells=True), formats)
 
 
 def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
@@ -129,3 +132,34 @@ def _cell_by_cell(source: Source, file: IO[bytes], name: str, part: str) -> Shee
 @lru_cache(1024)
 def _column(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters))) - 1
+
+
+def binary_sheets(source: Source, file: IO[bytes]) -> Iterator[Sheet | None]:
+    """The sheets of xls and xlsb. xlrd reads the number formats of xls; those of xlsb stay unseen."""
+    book = CalamineWorkbook.from_filelike(file)
+    names = wanted_sheets(source, visibility(book))
+    file.seek(0)
+    formats = {} if source.head.startswith(b"PK") else _xls_formats(file.read(), names)
+    for name in names:
+        yield from_rectangle(
+            source, book.get_sheet_by_name(name, load_merged_cells=True), partial(iter, formats.get(name, ()))
+        )
+
+
+def _xls_formats(contents: bytes, names: list[str]) -> dict[str, Formats]:
+    lenient = {"logfile": io.StringIO(), "ignore_workbook_corruption": True}
+    book = xlrd.open_workbook(
+        file_contents=contents, formatting_info=True, on_demand=True, ragged_rows=True, **lenient
+    )
+    formats = (book.format_map[style.format_key].format_str or "" for style in book.xf_list)
+    styles = {number: format for number, format in enumerate(formats) if shows_codes(format)}
+    return {
+        sheet.name: [
+            (row + 1, column, styles[cell.xf_index])
+            for row in range(sheet.nrows)
+            for column, cell in enumerate(sheet.row(row))
+            if cell.xf_index in styles
+        ]
+        for sheet in (book.sheets() if styles else ())
+        if sheet.name in names
+    }

@@ -1,17 +1,91 @@
-"""Finding what parts the cells of a text file, and whether its quotes enclose them."""
+"""CSV and its relatives: finding the dialect, reading the rows, and keeping formulas from running."""
 
 import csv
 import io
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from taxolearn._data.cells import is_blank
-from taxolearn._io.delimited import DECLARATION, ONE_COLUMN, Dialect
-from taxolearn._io.sniff.header import header_position, sample_size
 from taxolearn._io.source import Source
-from taxolearn._io.table import Expected, Row
+from taxolearn._io.table import (
+    Expected,
+    Row,
+    Table,
+    find_header,
+    grid_table,
+    header_position,
+    sample_size,
+)
 from taxolearn._runtime.errors import InputError
+from taxolearn._runtime.limits import MAX_CELL
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+ONE_COLUMN = "\x1f"  # a delimiter that texts do not hold
+DECLARATION = re.compile(r'"?sep=(.)"?[\r\n]')  # Excel's way to name the delimiter
+FENCE = re.compile(r"```(csv|tsv)?")  # left around a table that was pasted from Markdown
+_FORMS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars", ONE_COLUMN: "one column"}
+
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NEGATIVE = re.compile(r"-(\d++[.,]?\d*+|\.\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    is_quoted: bool = True
+    is_spaced: bool = False  # a space follows each delimiter
+
+    def reader(self, lines: Iterable[str], *, strict: bool = True) -> "Reader":
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.is_quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.is_spaced,
+            strict=strict,
+        )
+
+
+def read_delimited(source: Source, expected: Expected, *, tabs: bool) -> Table:
+    dialect = find_dialect(source, expected, tabs=tabs)
+    header = find_header(source, delimited_rows(source, dialect), expected)
+    form = _FORMS.get(dialect.delimiter, f"cells between {dialect.delimiter!r}")
+    form += "" if dialect.is_quoted else ", quotes as text"
+    form += "" if source.encoding.startswith("utf-8") else f", {source.encoding}"
+    table = grid_table(source, form, delimited_rows(source, dialect), header, "line")
+    if dialect.delimiter != ONE_COLUMN:
+        table.settled["delimiter"] = dialect.delimiter
+    if not dialect.is_quoted:
+        table.settled["quoting"] = "none"
+    return table
+
+
+def delimited_rows(source: Source, dialect: Dialect) -> Iterator[Row]:
+    lines = source.lines()
+    first = 1
+    if DECLARATION.match(source.sample):
+        next(lines)
+        first = 2
+    reader = dialect.reader(lines)
+    line = first
+    try:
+        for cells in reader:
+            if len(cells) != 1 or not FENCE.fullmatch(cells[0]):
+                yield line, list(map(unprotected, cells)) if "'" in "".join(cells) else cells
+            line = reader.line_num + first
+    except csv.Error as error:
+        if "limit" in str(error):
+            message = f"A cell is longer than {MAX_CELL:,} characters. Shorten it, or close its quotes."
+        else:
+            flag = source.options.flag("quoting")
+            message = f"A quoted cell is not closed properly. Correct it, or pass {flag} none."
+        raise source.error(message, line) from error
 
 
 def find_dialect(source: Source, expected: Expected, *, tabs: bool = False) -> Dialect:
@@ -99,3 +173,16 @@ def _sample(source: Source, dialect: Dialect) -> list[Row]:
 def _header(source: Source, rows: list[Row], expected: Expected) -> list[str]:
     at = header_position(source, rows, expected)
     return rows[at][1] if at < len(rows) else []
+
+
+def protected(text: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
+
+
+def may_hold_formula(texts: Iterable[str]) -> bool:
+    return re.search(f"\0{_FORMULA.pattern}", "\0".join(["", *texts])) is not None
+
+
+def unprotected(text: str) -> str:
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text) else text

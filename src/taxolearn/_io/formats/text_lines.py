@@ -1,13 +1,15 @@
-"""Files with a text on each line and no header: fastText's, Annif's and plain ones."""
+"""Texts with no header: fastText's and plain lines, and Annif's TSV and folder of full texts."""
 
 import re
 from collections.abc import Iterator
 from operator import eq
+from pathlib import Path
 
+from taxolearn._data.options import TableOptions
 from taxolearn._io.evidence import LIKELY, PLAIN, SHOWN, Guess, choose
-from taxolearn._io.source import Source
-from taxolearn._io.table import Row, Table
-from taxolearn._runtime.errors import listing
+from taxolearn._io.source import Source, open_source
+from taxolearn._io.table import LINES_PER_FILE, Row, Table
+from taxolearn._runtime.errors import InputError, listing
 
 FASTTEXT_LABEL = re.compile(r"__label__(?<![^\s,]__label__)(\S+?)(?:,?\s+|,?$|,(?=__label__))")
 _LABEL_UP_TO_COMMA = re.compile(r"(?<![^\s,])__label__([^\s,]+),?\s*")
@@ -65,3 +67,33 @@ def read_plain_lines(source: Source) -> Table:
 
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
     return ((number, line.rstrip("\r\n")) for number, line in enumerate(source.lines(), 1))
+
+
+def documents_table(name: str, files: list[str], options: TableOptions) -> Table | None:
+    """None if the files are not such a folder's."""
+    texts = [file for file in files if file.endswith(".txt")]
+    if not texts or not Path(name).is_dir() or not _subjects_file(texts[0]):
+        return None
+    if lacking := next((text for text in texts if not _subjects_file(text)), None):
+        raise InputError(
+            f"{lacking}: It has no .tsv or .key file of subjects beside it. Add one, or move it."
+        )
+
+    def read(path: str | Path | None) -> str:
+        if path is None or not Path(path).stat().st_size:
+            return ""
+        with open_source(path, options) as source:
+            return source.text()
+
+    def rows() -> Iterator[Row]:
+        for number, text in enumerate(texts):
+            lines = filter(str.strip, read(_subjects_file(text)).splitlines())
+            subjects = [re.sub(r"^<?(\S+://[^\s>]+).*", r"\1", line.strip()) for line in lines]
+            yield number * LINES_PER_FILE + 1, [read(text).strip(), subjects]
+
+    form = f"Annif's folder of {len(texts):,} texts"
+    return Table(name, form, ["text", "label"], rows(), named_by_format=True, files=texts)
+
+
+def _subjects_file(text: str) -> Path | None:
+    return next(filter(Path.is_file, map(Path(text).with_suffix, (".tsv", ".key"))), None)

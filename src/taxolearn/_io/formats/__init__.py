@@ -1,13 +1,52 @@
-"""Telling a file's format from its first bytes and its name."""
+"""Telling a file's format, and opening it as a table.
+
+A flag always wins. What a model's training file settled comes next, unless this file plainly differs.
+"""
 
 import json
 import re
 
+from taxolearn._io.formats.arff import read_arff
+from taxolearn._io.formats.delimited import has_expected_header, read_delimited
+from taxolearn._io.formats.records import read_json, read_json_lines, read_parquet
+from taxolearn._io.formats.sheets import read_workbook
+from taxolearn._io.formats.text_lines import (
+    ANNIF_SUBJECTS,
+    FASTTEXT_LABEL,
+    read_annif,
+    read_fasttext,
+    read_plain_lines,
+)
 from taxolearn._io.source import Source
-from taxolearn._io.text_lines import ANNIF_SUBJECTS, FASTTEXT_LABEL
+from taxolearn._io.table import Expected, Table
+
+_READERS = {
+    "json": read_json,
+    "jsonl": read_json_lines,
+    "parquet": read_parquet,
+    "fasttext": read_fasttext,
+    "annif": read_annif,
+    "lines": read_plain_lines,
+    "arff": read_arff,
+}
+
+__all__ = ["detect_format", "has_expected_header", "read_table"]
 
 _LIBSVM_ROW = re.compile(r"([^\s,]+(,\s*[^\s,]+)*\s+|\s*)(qid:\d+\s+)?\d+:[-+.\deE]+(\s+\d+:\S*)*+\s*(#.*)?")
 _ENDINGS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff", ".svm": "libsvm", ".libsvm": "libsvm"}
+
+
+def read_table(source: Source, format: str, expected: Expected) -> Table:
+    if format in ("csv", "tsv"):
+        table = read_delimited(source, expected, tabs=format == "tsv")
+    elif format == "sheet":
+        table = read_workbook(source, expected)
+    else:
+        table = _READERS[format](source)
+    table.format = format
+    if format not in ("sheet", "parquet") and not source.encoding.startswith("utf"):
+        table.settled["encoding"] = source.encoding
+    return table
 
 
 def detect_format(source: Source) -> str:

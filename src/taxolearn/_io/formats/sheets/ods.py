@@ -8,7 +8,7 @@ from typing import IO
 from xml.etree.ElementTree import Element, iterparse
 
 from taxolearn._data.cells import Shown
-from taxolearn._io.sheets.sheet import Merge, Sheet, check_cells, from_cells, wanted_sheets
+from taxolearn._io.formats.sheets.sheet import Merge, Sheet, check_cells, from_cells, wanted_sheets
 from taxolearn._io.source import Source
 from taxolearn._runtime.limits import MAX_CELL, MAX_COLUMNS
 
@@ -20,7 +20,7 @@ _BREAKS = {f"{_TEXT}s": " ", f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"}
 _MOST_ROWS = 2**24
 
 
-def sheets(source: Source, file: IO[bytes]) -> list[Sheet | None]:
+def ods_sheets(source: Source, file: IO[bytes]) -> Iterator[Sheet | None]:
     found: dict[str, Sheet | None] = {}
     is_visible: dict[str, bool] = {}
     hidden_styles = set()
@@ -45,7 +45,7 @@ def sheets(source: Source, file: IO[bytes]) -> list[Sheet | None]:
             element.clear()
         elif element.tag == f"{_STYLE}style" and any(p.get(f"{_TABLE}display") == "false" for p in element):
             hidden_styles.add(element.get(f"{_STYLE}name"))
-    return [found[name] for name in wanted_sheets(source, is_visible)]
+    return (found[name] for name in wanted_sheets(source, is_visible))
 
 
 def _elements(file: IO[bytes]) -> Iterator[Element]:

@@ -11,7 +11,7 @@ from typing import Any
 from taxolearn._data.cells import as_items, as_text, spelled_collection
 from taxolearn._io.evidence import LIKELY, PLAIN, SHOWN, STATED, Guess, choose, share
 from taxolearn._io.headings import role_of, words_of
-from taxolearn._io.repair import Readings
+from taxolearn._io.labels.repair import Readings
 from taxolearn._io.table import Table
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import as_id, unwrapped

@@ -1,18 +1,55 @@
-"""Taxonomies whose rows name their parents."""
+"""Taxonomies whose rows name their parents or their children."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import cached_property, partial
 from operator import eq
 
-from taxolearn._io.evidence import LIKELY, POSSIBLE, SHOWN, STATED, Guess
+from taxolearn._io.evidence import LIKELY, POSSIBLE, SHOWN, STATED, Guess, share
 from taxolearn._io.headings import is_metadata, words_of
 from taxolearn._io.taxonomies.columns import Column, Columns
 from taxolearn._io.taxonomies.describing import describe
-from taxolearn._io.taxonomies.references import Finder
+from taxolearn._runtime.errors import listing
 from taxolearn._taxonomy.ids import as_number, by_number
 from taxolearn._taxonomy.outline import Outline
 
+_LIST_SEPARATORS = ("|", ";", ",", "\n", " ")
+
 _NO_PARENT = {"0", "0.0", "-1", "-", "#", "null", "none", "nil", "nan", "na", "n/a", "#n/a", "root", "\\n"}
+
+
+class Finder:
+    """Finds the row that another one refers to, also where a spreadsheet has changed a number's form."""
+
+    def __init__(self, columns: Columns, keys: Column, ids: Column) -> None:
+        self._columns, self._keys = columns, keys
+        self._nodes: dict[str, list[str]] = {}
+        for key, node in zip(keys.cells, ids.cells, strict=True) if keys is not ids else ():
+            self._nodes.setdefault(key, []).append(node)
+
+    @cached_property
+    def _numbers(self) -> dict[Decimal | None, list[str]]:
+        return by_number(self._keys.values)
+
+    def listed(self, column: Column, row: int) -> list[str]:
+        """Bars always part keys. Other marks do where each part is one."""
+        if column.cells[row] in self._keys.values and not isinstance(column.raw[row], list):
+            return [column.cells[row]]
+        splits = (column.items(row, separator) for separator in _LIST_SEPARATORS)
+        return next((keys for keys in splits if self._keys.values.issuperset(keys)), column.items(row, "|"))
+
+    def __call__(self, key: str, row: int) -> str | None:
+        if key not in self._keys.values:
+            if (number := as_number(key)) is None:
+                return None
+            if len(spellings := self._numbers.get(number, [])) != 1:
+                return None
+            key = spellings[0]
+        if len(nodes := self._nodes.get(key, [key])) > 1 and len(set(nodes)) > 1:
+            raise self._columns.table.error(
+                f"{key!r} could be {listing(nodes)}. Refer to it by its id.", self._columns.lines[row]
+            )
+        return nodes[0]
 
 
 def parent_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
@@ -130,3 +167,60 @@ def _is_list_of_links(columns: Columns, parents: Column, ids: Column) -> bool:
 def _parent_names(columns: Columns, parents: Column) -> Column | None:
     others = (c for c in columns.filled if c.role == "parent" and c is not parents and not c.has_codes)
     return next((column for column in others if not is_metadata(column.heading)), None)
+
+
+def children_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
+    """A column that lists each row's children, or rows of a parent and then all its children."""
+    listing_columns = [column for column in columns.filled if column.role == "child"]
+    has_parents = any(column.role == "parent" for column in columns.all)
+    ids = columns.ids(listing_columns) or columns.names(listing_columns)
+    if listing_columns and ids and not has_parents:
+        find, children = Finder(columns, ids, ids), listing_columns[0]
+        rows = [row for row, cell in enumerate(children.cells[:2000]) if cell]
+        score = SHOWN * share(ids.values.issuperset(find.listed(children, row)) for row in rows)
+        read = partial(_by_children, columns, children, ids, find)
+        yield Guess(score, {"format": "children", "id": ids.heading}, read)
+    elif columns.options.format == "children" or _may_be_families(columns):
+        cells = zip(*(column.cells for column in columns.filled), strict=True)
+        yield family_guess([list(filter(None, row)) for row in cells])
+
+
+def _may_be_families(columns: Columns) -> bool:
+    """They have no header, another parent in each row, and no gap in a row."""
+    counts = [column.n_filled for column in columns.filled]
+    is_packed = len(counts) > 2 and counts == sorted(counts, reverse=True)
+    is_bare = columns.table.settled.get("header_row") == 0
+    return is_bare and is_packed and len(columns.filled[0].values) == len(columns.lines)
+
+
+def _by_children(columns: Columns, children: Column, ids: Column, find: Finder) -> Outline:
+    outline = Outline(f"ids {ids.heading!r}, children {children.heading!r}")
+    for node in filter(None, ids.cells):
+        outline.add(node)
+    for row, node in enumerate(ids.cells):
+        for key in find.listed(children, row) if node else ():
+            outline.add(find(key, row) or key, node)
+    describe(columns, outline, ids.cells, [ids, children])
+    return outline
+
+
+def family_guess(rows: Sequence[Sequence[str]]) -> Guess[Outline]:
+    """Each parent has one line and is a child in another, and each child comes once."""
+
+    def read() -> Outline:
+        outline = Outline("a parent and its children on each line")
+        for parent, *children in rows:
+            outline.add(parent)
+            for child in children:
+                outline.add(child, parent)
+        return outline
+
+    heads = {row[0] for row in rows}
+    tails = [(at, cell) for row in rows for at, cell in enumerate(row[1:], 1 - len(row))]
+    linked = [at for at, cell in tails if cell in heads]
+    is_family = len(heads) == len(rows) and len({cell for _, cell in tails}) > 0.8 * len(tails) > 0.8 * len(
+        rows
+    )
+    # Where a line only ever goes on from the end of another, it may as well be a chain.
+    score = LIKELY if set(linked) <= {-1} else SHOWN
+    return Guess(score * (is_family and 2 * len(linked) >= len(rows)), {"format": "children"}, read)

@@ -7,8 +7,8 @@ from typing import Any
 
 from taxolearn._data.options import ExampleOptions
 from taxolearn._data.schema import Schema
-from taxolearn._io.label_cells import LabelCells, Parsed
-from taxolearn._io.repair import Readings
+from taxolearn._io.labels.cells import LabelCells, Parsed
+from taxolearn._io.labels.repair import Readings
 from taxolearn._io.table import Table
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._taxonomy.ids import as_id, lookalikes

@@ -3,33 +3,56 @@
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
-from taxolearn._io.sheets.sheet import Sheet, reading_workbook
+from taxolearn._io.formats.sheets.sheet import Sheet, reading_workbook
 from taxolearn._io.source import Source
-from taxolearn._io.table import Header, Row, Table, grid_table
-
-__all__ = ["Sheet", "filled_sheets", "read_sheet"]
+from taxolearn._io.table import Expected, Header, Row, Table, find_header, grid_table, sample_size
+from taxolearn._runtime.errors import listing
 
 _HEADER_ROWS = 3  # a merged cell that is taller than this is no heading
 
 
-def filled_sheets(source: Source) -> list[Sheet]:
+def read_workbook(source: Source, expected: Expected) -> Table:
+    sheets = _filled_sheets(source)
+    sheet = sheets[0] if len(sheets) == 1 else _chosen_sheet(source, sheets, expected)
+    table = _sheet_table(source, sheet, find_header(source, sheet.rows(), expected))
+    if len(sheets) > 1 or source.options.sheet is not None:
+        table.settled["sheet"] = sheet.name
+    return table
+
+
+def _chosen_sheet(source: Source, sheets: list[Sheet], expected: Expected) -> Sheet:
+    """The only one with the expected headings, or else the training file's."""
+    size = sample_size(source)
+    fitting = [s for s in sheets if any(expected.hits(cells) for _, cells in islice(s.rows(), size))]
+    if len(fitting) != 1:
+        fitting = [sheet for sheet in fitting or sheets if sheet.name == source.defaults.sheet]
+    if not fitting:
+        names = listing([sheet.name for sheet in sheets], 12)
+        raise source.error(f"It has the sheets {names}. Choose one with {source.options.flag('sheet')}.")
+    return fitting[0]
+
+
+def _filled_sheets(source: Source) -> list[Sheet]:
     """The sheet that the user names, or else those that are visible and have cells."""
-    from taxolearn._io.sheets import binary, ods, xlsx
+    from taxolearn._io.formats.sheets import excel, ods
 
     with reading_workbook(source), source.seekable() as file:
         parts = zipfile.ZipFile(file).namelist() if source.head.startswith(b"PK") else []
         if parts:
             source.archive(file)
-        reader = ods if "content.xml" in parts else xlsx if "xl/workbook.xml" in parts else binary
+        read = excel.xlsx_sheets if "xl/workbook.xml" in parts else excel.binary_sheets
+        if "content.xml" in parts:
+            read = ods.ods_sheets
         file.seek(0)
-        sheets = [sheet for sheet in reader.sheets(source, file) if sheet]
+        sheets = [sheet for sheet in read(source, file) if sheet]
     if not sheets:
         raise source.error("The sheet is empty. Check that it is the right file.")
     return sheets
 
 
-def read_sheet(source: Source, sheet: Sheet, header: Header) -> Table:
+def _sheet_table(source: Source, sheet: Sheet, header: Header) -> Table:
     whole = header if header.is_lacking else _whole_header(sheet, header)
     first = whole.line if whole.is_lacking else whole.line + 1
     table = grid_table(source, f"sheet {sheet.name!r}", _with_merged_cells(sheet, first), whole, "row")
