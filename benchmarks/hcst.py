@@ -22,16 +22,14 @@ from tasks import print_table, run_parts
 
 from taxolearn import TreeClassifier, metrics, read_examples
 from taxolearn._arrays.rows import as_rows
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.builders.budget import Budget, Contest
+from taxolearn._methods.learner import Task
+from taxolearn._methods.tree.builders.budget import Budget, Contest, by_shape, plainly
 from taxolearn._methods.tree.builders.confusions import confusions, held_out_guesses
 from taxolearn._methods.tree.builders.engine import PRUNE, Engine
-from taxolearn._methods.tree.builders.hcst import Judge, joint_size
-from taxolearn._methods.tree.builders.ladder import ease, sample
-from taxolearn._methods.tree.builders.projection import held_out_projection
+from taxolearn._methods.tree.builders.hcst import LearnabilityFilter, joint_size
+from taxolearn._methods.tree.builders.ladder import ease, held_out_projection, sample
 from taxolearn._methods.tree.builders.shapes import hcst_shaper, spectral_shaper
-from taxolearn._methods.tree.builders.treatments import by_shape, plainly
-from taxolearn._methods.tree.structure.label_tree import LabelTree
+from taxolearn._methods.tree.label_tree import LabelTree
 from taxolearn._methods.tree.training.jobs import SolverSettings
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.label_reading import read_labels
@@ -201,7 +199,7 @@ def variant(data, name, seed, *, treated=True, beam=0, window=0, recode=True, sp
     graph = confusions(task, guesses := held_out_guesses(task, engine))
     if window >= task.n_labels**2:
         graph = sparse.csr_array(graph + 1e-9 * (1 - np.eye(task.n_labels)))
-    judge = Judge(task, engine, window=window, recode=recode) if window else None
+    judge = LearnabilityFilter(task, engine, window=window, recode=recode) if window else None
     treat = partial(by_shape, lambda: guesses, levels=True) if treated else plainly
     contest = Contest(task, engine, treat, Budget(0.2 if name in HUNDREDS else 0.05, beam == 1, True))
     shaper = spectral_shaper(graph, engine) if spectral else hcst_shaper(task, graph, joint_size, judge)

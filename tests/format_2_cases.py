@@ -20,7 +20,7 @@ from toy_encoders import tiny_transformer
 
 import taxolearn
 from taxolearn import Taxonomy, TextClassifier
-from taxolearn._methods.network import training
+from taxolearn._methods.network import learner
 from taxolearn.baselines import PerParentClassifier
 
 FOLDER = Path(__file__).with_name("release")
@@ -64,7 +64,7 @@ def updated(words, labels):
 
 
 def networks(X, y):
-    with patch.multiple(training, _HIDDEN=(24, 12), _LEAST_STEPS=600):
+    with patch.multiple(learner, _HIDDEN=(24, 12), _LEAST_STEPS=600):
         return TextClassifier(TAXONOMY, preset="best").fit(X, y)
 
 

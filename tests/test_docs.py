@@ -23,7 +23,7 @@ import taxolearn
 from taxolearn import Project, Taxonomy, TextClassifier, read_examples
 from taxolearn._cli import main
 from taxolearn._web import starting
-from taxolearn._workflows import encoding
+from taxolearn._workflows import encoders
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
@@ -105,8 +105,8 @@ def served(monkeypatch):
 def encoder(folder, monkeypatch):
     """A toy in place of a download. It cannot be fine-tuned, which has its own tests."""
     toy = lookup_encoder(folder / "toy")
-    monkeypatch.setattr(encoding, "default_encoder", lambda *_texts, **_size: toy)
-    monkeypatch.setattr(encoding, "_FEWEST_TO_TUNE", 10**9)
+    monkeypatch.setattr(encoders, "default_encoder", lambda *_texts, **_size: toy)
+    monkeypatch.setattr(encoders, "_FEWEST_TO_TUNE", 10**9)
     return "toy"
 
 

@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from taxolearn import _compat
+from taxolearn._migrations import pickles as _pickles
 
 if TYPE_CHECKING:
+    from taxolearn._cluster.client import use_cluster
     from taxolearn._estimators.loading import load
     from taxolearn._estimators.mmr import MMRClassifier
     from taxolearn._estimators.text import TextClassifier
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from taxolearn._io.examples import read_examples
     from taxolearn._io.preview import preview
     from taxolearn._project.project import Project
-    from taxolearn._runtime.cluster import use_cluster
     from taxolearn._taxonomy.taxonomy import Taxonomy
 
 __version__ = "0.2.0"
@@ -39,10 +39,10 @@ _HOMES = {
     "load": "_estimators.loading",
     "preview": "_io.preview",
     "read_examples": "_io.examples",
-    "use_cluster": "_runtime.cluster",
+    "use_cluster": "_cluster.client",
 }
 
-_compat.install()
+_pickles.install()
 
 
 def __getattr__(name: str) -> object:

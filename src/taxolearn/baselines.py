@@ -1,7 +1,14 @@
 """Other published methods, as estimators with the same interface as the main ones."""
 
-from taxolearn._estimators.flat import ECOCClassifier, OneVsRestClassifier
-from taxolearn._estimators.hierarchical import HM3, HRLS, HSVM, PerNodeSVM, PerParentClassifier
+from taxolearn._estimators.baselines import (
+    HM3,
+    HRLS,
+    HSVM,
+    ECOCClassifier,
+    OneVsRestClassifier,
+    PerNodeSVM,
+    PerParentClassifier,
+)
 
 __all__ = [
     "HM3",

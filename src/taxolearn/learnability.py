@@ -12,10 +12,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from taxolearn._data.corpus import Corpus
 from taxolearn._data.schema import NUMERIC, Schema
-from taxolearn._methods.task import Task
+from taxolearn._methods.learner import Task
 from taxolearn._methods.tree.builders.engine import PRUNE, Engine, centered
-from taxolearn._methods.tree.builders.ladder import mean_ease
-from taxolearn._methods.tree.builders.projection import CODE_LENGTH, SPARSITY, fit_code, project, random_code
+from taxolearn._methods.tree.builders.ladder import (
+    CODE_LENGTH,
+    SPARSITY,
+    fit_code,
+    mean_ease,
+    project,
+    random_code,
+)
 from taxolearn._methods.tree.training.jobs import SolverSettings
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.parameters import check_number, check_whole, seed_of

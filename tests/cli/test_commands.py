@@ -14,7 +14,7 @@ from support import grid_taxonomy, records, run, topic_texts, write
 
 from taxolearn import Taxonomy, TextClassifier, TreeClassifier, load
 from taxolearn._cli import main
-from taxolearn._cli.training import METHODS
+from taxolearn._cli.train import METHODS
 
 TEXTS, LABELS = topic_texts(1200, noise=0.2)
 GRID = grid_taxonomy(4, 5)

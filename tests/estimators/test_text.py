@@ -131,7 +131,7 @@ def test_small_stand_ins_report_supports_on_the_full_models_scale(monkeypatch):
     seen = []
     monkeypatch.setattr("taxolearn._data.folds._MOST_TRAINING_ROWS", 1000)
     monkeypatch.setattr(
-        "taxolearn._workflows.held_out.calibrated",
+        "taxolearn._workflows.calibrate.calibrated",
         lambda model, ranking, *_, **__: seen.append(ranking) or model,
     )
     texts, labels = topic_texts(4000)

@@ -14,9 +14,9 @@ from support import topic_texts
 
 from taxolearn._data import characters
 from taxolearn._data.batch import Batch
-from taxolearn._features.key_table import KeyTable
 from taxolearn._features.ngrams import Recipe
 from taxolearn._features.text import TextColumn
+from taxolearn._features.vocabulary import KeyTable
 
 RECIPE = Recipe(True, 3, 4)
 TRAINING = [*(text[:44] for text in topic_texts(200)[0]), "twice twice over", "ab", ""]
@@ -92,7 +92,7 @@ def test_words_in_several_scripts(text, n_words):
 
 
 def test_rare_ngrams_go_when_there_are_too_many(monkeypatch):
-    monkeypatch.setattr("taxolearn._features.counting._FEW_FEATURES", 2)
+    monkeypatch.setattr("taxolearn._features.vocabulary._FEW_FEATURES", 2)
     column, rows = TextColumn.fit("text", ["a b", "a c", "d"], Recipe(False, 0, 0), 1)
     assert column.width == 2  # the word "a" and its stem
     assert np.diff(rows.starts).tolist() == [2, 2, 0]

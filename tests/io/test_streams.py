@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taxolearn._cli.file_options import example_options, taxonomy_options
+from taxolearn._cli.flags import example_options, taxonomy_options
 from taxolearn._io.batches import read_batches
 from taxolearn._io.writer import write_table
 from taxolearn._runtime.errors import InputError

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from support import grid_taxonomy, topic_matrix, topic_texts
 
 from taxolearn import TextClassifier, TreeClassifier, load
-from taxolearn._model import file, manifest
-from taxolearn._model.settings import Settings
+from taxolearn._model import file
+from taxolearn._model import file as manifest
+from taxolearn._model.parts import Settings
 from taxolearn._runtime.errors import InputError
 
 TEXTS, LABELS = topic_texts(300)
@@ -111,7 +112,7 @@ def test_what_is_not_data_is_refused(tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="Files are mapped only where they can still be replaced")
 def test_a_mapped_model_outlives_its_file_but_refuses_one_that_was_written_into(saved, tmp_path, monkeypatch):
-    monkeypatch.setattr("taxolearn._model.mapping._LARGE", 0)
+    monkeypatch.setattr("taxolearn._model.file._LARGE", 0)
     (model, _), path = saved, tmp_path / "m"
     model.save(path)
     mapped = load(path)

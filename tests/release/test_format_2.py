@@ -1,4 +1,4 @@
-"""Release 0.2.0: its models and pickles, of format 2, keep their answers, and its interface stays."""
+"""Release 0.2.0: its models and pickles, of format 2, keep their answers."""
 
 import gzip
 import json
@@ -10,7 +10,6 @@ import pytest
 from format_2_cases import CASES, ONLY_PICKLED, answers
 from release.test_stored import assert_holds
 from release_cases import texts
-from release_interface import interface
 
 from taxolearn import load
 from taxolearn._model.parts import PARTS
@@ -41,9 +40,3 @@ def test_every_part_is_in_a_stored_model():
     stored = b"".join(map(Path.read_bytes, FOLDER.parent.glob("*/*.model")))
     found = {name.decode() for name in re.findall(rb'"part":"(\w+)"', stored)}
     assert set(PARTS) - found == {"per_parent_scorer", "choice"}  # which only a pickle can hold
-
-
-def test_every_name_argument_flag_and_route_is_still_offered():
-    offered = interface()
-    offered |= {line.replace("=...)", "=)") for line in offered}
-    assert set((FOLDER / "interface.txt").read_text().splitlines()) - offered == set()

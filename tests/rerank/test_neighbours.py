@@ -4,9 +4,9 @@ from support import grid_taxonomy, topic_texts
 
 from taxolearn import Taxonomy, TextClassifier
 from taxolearn._data.ledger import Ledger
-from taxolearn._rerank import collecting, neighbours
-from taxolearn._rerank.collecting import Known, collect
-from taxolearn._workflows.training import Training, completed
+from taxolearn._rerank import neighbours, precedents
+from taxolearn._rerank.precedents import Known, collect
+from taxolearn._workflows.train import Training, completed
 
 
 def stored(texts, labels, taxonomy=None):
@@ -66,7 +66,7 @@ def test_names_and_ancestors_count_as_evidence_but_not_as_examples():
 
 
 def test_a_label_keeps_a_bounded_number_of_distinct_rows_and_the_latest(monkeypatch):
-    monkeypatch.setattr(collecting, "_MOST_FOR_A_LABEL", 4)
+    monkeypatch.setattr(precedents, "_MOST_FOR_A_LABEL", 4)
     texts = [f"apple {n}" for n in range(9)] + ["pear", "PEAR", "pear "]
     _, kept = stored(texts, ["a"] * 9 + ["p"] * 3)
     assert [kept.text(row) for row in range(5)][:4] == ["apple 8", "apple 7", "apple 6", "apple 5"]

@@ -1,8 +1,8 @@
 import numpy as np
 
 from taxolearn import Taxonomy, TextClassifier, load
-from taxolearn._rerank.evidence import place_of
 from taxolearn._rerank.neighbours import CONTAINED
+from taxolearn._rerank.second_stage import place_of
 
 NAMES = {"b": "Bakeries", "c": "Carpenters and joiners", "d": "Dentists"}
 TAXONOMY = Taxonomy(dict.fromkeys(NAMES, ()), names=NAMES)

@@ -11,9 +11,9 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from support import grid_taxonomy, run, topic_texts, write
 
 from taxolearn import TextClassifier, use_cluster
-from taxolearn._arrays import shards
+from taxolearn._cluster import shards
 from taxolearn._data import characters
-from taxolearn._methods.tree.training import sampling
+from taxolearn._methods.tree.training import trainer
 
 TEXTS, LABELS = topic_texts(4000, 15, 15)
 
@@ -123,14 +123,14 @@ def test_workers_read_a_folder_and_give_the_same_bytes(client, folder, monkeypat
     }[kind]
     write_partitions(folder / "rows", **columns)
     if kind == "paths and sets":
-        monkeypatch.setattr(sampling, "_MOST_ENTRIES", 5000)
+        monkeypatch.setattr(trainer, "_MOST_ENTRIES", 5000)
     client.wait_for_workers(2)
-    set_on_workers(client, "taxolearn._features.sharded", _SHARE_KEYS=5000)
-    set_on_workers(client, "taxolearn._methods.tree.structure.centroids", _JOB_ROWS=600)
+    set_on_workers(client, "taxolearn._cluster.features", _SHARE_KEYS=5000)
+    set_on_workers(client, "taxolearn._methods.tree.builders.centroids", _JOB_ROWS=600)
     set_on_workers(client, "taxolearn._data.characters", CHUNK_CHARACTERS=characters.CHUNK_CHARACTERS)
-    set_on_workers(client, sampling.__name__, _MOST_ENTRIES=sampling._MOST_ENTRIES)
+    set_on_workers(client, trainer.__name__, _MOST_ENTRIES=trainer._MOST_ENTRIES)
     run(f"train rows {flags} -o local")
-    monkeypatch.setattr("taxolearn._workflows.file_training.read_examples", None)
+    monkeypatch.setattr("taxolearn._workflows.train.read_examples", None)
     said = run(f"train rows {flags} -o spread --scheduler {client.scheduler.address}").stderr
     assert "The workers read rows (6 files): 1,500 rows used" in said
     assert (folder / "spread").read_bytes() == (folder / "local").read_bytes()

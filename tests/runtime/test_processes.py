@@ -16,8 +16,8 @@ from support import topic_texts
 
 from taxolearn import TextClassifier
 from taxolearn._arrays.rows import as_rows
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.structure.given import flat_tree
+from taxolearn._methods.learner import Task
+from taxolearn._methods.tree.label_tree import flat_tree
 from taxolearn._methods.tree.training.jobs import SolverSettings
 from taxolearn._methods.tree.training.trainer import train_trees
 from taxolearn._runtime.jit import kernel

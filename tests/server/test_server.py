@@ -13,7 +13,7 @@ from serving import MARKUP, TEXT
 from support import topic_texts
 
 from taxolearn import TextClassifier, TreeClassifier, load
-from taxolearn._cli.serve import serve as command
+from taxolearn._cli.predict import serve as command
 from taxolearn._web.model import answering, watching
 from taxolearn.server import create_app, serve
 

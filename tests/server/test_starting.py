@@ -11,7 +11,7 @@ import psutil
 import pytest
 from serving import TEXT, serving
 
-from taxolearn._web.connections import Connection
+from taxolearn._web.processes import Connection
 from taxolearn.server import serve
 
 HEAD = (

@@ -8,7 +8,7 @@ from taxolearn._web.model.watching import SHARED_COPIES, WatchedModel
 
 @pytest.mark.parametrize("workers", [False, True])
 def test_a_large_model_serves_on_while_its_file_is_written_over(workers, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("taxolearn._model.mapping._LARGE", 0)
+    monkeypatch.setattr("taxolearn._model.file._LARGE", 0)
     (copies := tmp_path / "copies").mkdir()
     if workers:
         monkeypatch.setenv(SHARED_COPIES, str(copies))

@@ -10,9 +10,9 @@ from toy_encoders import lookup_encoder
 from taxolearn import TextClassifier
 from taxolearn._data.batch import Batch
 from taxolearn._features.embedding import _VECTORS, Embedding
-from taxolearn._features.encoders.choice import ENGLISH, LARGE_ENGLISH
+from taxolearn._features.encoders.loading import ENGLISH, LARGE_ENGLISH
 from taxolearn._runtime.errors import InputError
-from taxolearn._workflows import encoding
+from taxolearn._workflows import encoders
 
 
 @pytest.mark.parametrize(
@@ -28,10 +28,10 @@ from taxolearn._workflows import encoding
     ],
 )
 def test_the_preset_fills_in_only_what_is_open(monkeypatch, settings, n_rows, expected):
-    monkeypatch.setattr(encoding, "import_pytorch", lambda: None)
-    monkeypatch.setattr(encoding, "tunable", lambda _name: None)
+    monkeypatch.setattr(encoders, "import_pytorch", lambda: None)
+    monkeypatch.setattr(encoders, "tunable", lambda _name: None)
     texts = ["selling shoes and repairing them"] * n_rows
-    plan = encoding.with_encoder_settled(*TextClassifier(**settings)._plan(texts).read(texts, ["a"] * n_rows))
+    plan = encoders.with_encoder_settled(*TextClassifier(**settings)._plan(texts).read(texts, ["a"] * n_rows))
     assert (plan.encoder, plan.fine_tune) == expected
 
 
@@ -71,8 +71,8 @@ def test_an_encoder_that_has_learned_noise_by_heart_earns_no_confidence(monkeypa
         return [(embedding, Batch(batch.columns | {_VECTORS: each})) for each in (blind, knowing)]
 
     monkeypatch.setattr(Embedding, "with_vectors", lambda _, batch, __: Batch({_VECTORS: knowing}))
-    monkeypatch.setattr(encoding, "import_pytorch", lambda: None)
-    monkeypatch.setattr(encoding, "tunable", lambda _name: None)
+    monkeypatch.setattr(encoders, "import_pytorch", lambda: None)
+    monkeypatch.setattr(encoders, "tunable", lambda _name: None)
     monkeypatch.setattr(Embedding, "tuned", tuned)
     model = TextClassifier(encoder="crammer", fine_tune=True, second_stage=False).fit(texts, labels)
     assert model.predict_top_k(texts, 1)[1].mean() < 0.5
@@ -80,8 +80,8 @@ def test_an_encoder_that_has_learned_noise_by_heart_earns_no_confidence(monkeypa
 
 
 def test_suspects_are_not_judged_by_an_encoder_that_was_tuned_on_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(encoding, "import_pytorch", lambda: None)
-    monkeypatch.setattr(encoding, "tunable", lambda _name: None)
+    monkeypatch.setattr(encoders, "import_pytorch", lambda: None)
+    monkeypatch.setattr(encoders, "tunable", lambda _name: None)
     monkeypatch.setattr(Embedding, "tuned", lambda *_, **__: pytest.fail("It has seen the rows."))
     texts = [f"{word} {number}" for number in range(30) for word in ("bread", "cheese")]
     model = TextClassifier(encoder=lookup_encoder(tmp_path), fine_tune=True)

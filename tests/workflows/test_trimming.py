@@ -4,13 +4,13 @@ from support import topic_texts
 
 from taxolearn import TextClassifier, TreeClassifier
 from taxolearn._features.ngrams import KIND_MASK, WORD
-from taxolearn._workflows.trimming import trimmed
+from taxolearn._workflows.train import trimmed
 
 
 @pytest.mark.parametrize("preset", ["fast", "default"])
 def test_only_unused_ngrams_go_and_the_rest_keep_their_weights(preset, monkeypatch):
-    monkeypatch.setattr("taxolearn._workflows.training.trimmed", lambda model: model)
-    monkeypatch.setattr("taxolearn._rerank.collecting._ENTRIES", 2)
+    monkeypatch.setattr("taxolearn._workflows.train.trimmed", lambda model: model)
+    monkeypatch.setattr("taxolearn._rerank.precedents._ENTRIES", 2)
     texts, labels = topic_texts(300)
     X = {"size": np.arange(300) % 7, "text": texts}
     whole = TextClassifier(preset=preset, estimator=TreeClassifier(prune=0.6)).fit(X, labels)._model

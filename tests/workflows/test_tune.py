@@ -3,7 +3,7 @@ import pytest
 from support import topic_texts
 
 from taxolearn import TextClassifier, TreeClassifier
-from taxolearn._workflows import tuning
+from taxolearn._workflows import tune as tuning
 
 
 def test_tuning_mends_a_bad_setting_and_reports_the_gain():

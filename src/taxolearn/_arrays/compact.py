@@ -1,4 +1,4 @@
-"""Copying some rows of a matrix into the least space, for work that passes over them many times."""
+"""Rows laid out for kernels that pass over them often: in the least space, and dense at the start."""
 
 import threading
 from typing import NamedTuple
@@ -6,13 +6,38 @@ from typing import NamedTuple
 import numpy as np
 
 from taxolearn._arrays import simd
-from taxolearn._arrays.dense import starts_dense
 from taxolearn._arrays.rows import Rows, plain
 from taxolearn._runtime.jit import inlined, kernel
 
 _LEAST_DENSE = 16  # fewer may be chance, and would gain nothing
 
 _this_thread = threading.local()
+
+
+@inlined
+def starts_dense(X: Rows, row: int, most: int) -> int:
+    """How many of a row's first entries, up to `most`, are its columns 0, 1, 2..."""
+    start, count = X.starts[row], 0
+    while count < most and start + count < X.starts[row + 1] and X.columns[np.uint64(start + count)] == count:
+        count += 1
+    return count
+
+
+@inlined
+def dense_dot(
+    weights: np.ndarray, first: int, stride: int, values: np.ndarray, start: int, count: int
+) -> simd.Lanes:
+    """The sum over j of values[start + j] * the lanes at weights[first + j * stride], in four parts."""
+    a = b = c = d = simd.splat(0.0)
+    for column in range(0, count - 3, 4):
+        at, entry = first + column * stride, start + column
+        a = a + simd.splat(values[np.uint64(entry)]) * simd.load(weights, at)
+        b = b + simd.splat(values[np.uint64(entry + 1)]) * simd.load(weights, at + stride)
+        c = c + simd.splat(values[np.uint64(entry + 2)]) * simd.load(weights, at + 2 * stride)
+        d = d + simd.splat(values[np.uint64(entry + 3)]) * simd.load(weights, at + 3 * stride)
+    for column in range(count & ~3, count):
+        a = a + simd.splat(values[np.uint64(start + column)]) * simd.load(weights, first + column * stride)
+    return (a + b) + (c + d)
 
 
 class Compact(NamedTuple):

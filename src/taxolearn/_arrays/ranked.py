@@ -1,9 +1,13 @@
-"""Between a sparse matrix and a table of ranked columns, padded with -1."""
+"""Tables of each row's ranked columns, padded with -1: from scores, and to and from a sparse matrix."""
 
 import numpy as np
 from scipy import sparse
 
 from taxolearn._arrays.rows import offsets
+
+_FEW = 16  # up to here, finding the largest again and again is quicker than sorting
+
+SHARPNESS = 5.0  # log-odds for each unit of a label's margin, before any calibration
 
 
 def scattered(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
@@ -19,3 +23,27 @@ def entries(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
     if len(rows):
         out[rows, places] = matrix[rows, columns[rows, places]]
     return out
+
+
+def best_k(scores: np.ndarray, k: int, allowed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """As Scorer.top_k answers. Of equal scores the first wins, whatever k is. `scores` is used up."""
+    if allowed is not None:
+        scores[:, ~allowed] = -np.inf
+    numbers, margins = np.full((len(scores), k), -1, np.int32), np.full((len(scores), k), -np.inf, np.float32)
+    if k <= _FEW:
+        rows = np.arange(len(scores))
+        for rank in range(k):
+            numbers[:, rank] = best = scores.argmax(axis=1)
+            margins[:, rank] = scores[rows, best]
+            scores[rows, best] = -np.inf
+    else:
+        order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+        numbers[:, : order.shape[1]] = order
+        margins[:, : order.shape[1]] = np.take_along_axis(scores, order, axis=1)
+    numbers[margins == -np.inf] = -1
+    return numbers, margins
+
+
+def joined(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    numbers, margins = zip(*parts, strict=True)
+    return np.concatenate(numbers), np.concatenate(margins)

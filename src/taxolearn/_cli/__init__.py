@@ -5,17 +5,13 @@ import gc
 import click
 
 from taxolearn import __version__
-from taxolearn._cli.curating import pick, suspects
 from taxolearn._cli.demo import demo
-from taxolearn._cli.evaluating import compare, evaluate
-from taxolearn._cli.inspecting import explain, info, taxonomy
-from taxolearn._cli.predicting import predict
-from taxolearn._cli.previewing import preview
+from taxolearn._cli.evaluate import compare, evaluate
+from taxolearn._cli.inspect import explain, info, preview, taxonomy
+from taxolearn._cli.predict import pick, predict, serve, suspects
 from taxolearn._cli.project import project
-from taxolearn._cli.serve import serve
 from taxolearn._cli.terminal import Commands
-from taxolearn._cli.training import calibrate, train
-from taxolearn._cli.updating import update
+from taxolearn._cli.train import calibrate, train, update
 
 
 @click.group(

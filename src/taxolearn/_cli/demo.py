@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from taxolearn._cli import flags
-from taxolearn._cli.evaluating import evaluate
+from taxolearn._cli.evaluate import evaluate
 from taxolearn._cli.project import project as project_commands
 from taxolearn._cli.terminal import say
-from taxolearn._cli.training import train
+from taxolearn._cli.train import train
 
 _TEXTS = (
     "acute appendicitis with perforation",

@@ -1,15 +1,58 @@
-"""Arguments and flags that several commands share."""
+"""Arguments and flags that several commands share, and reading labelled rows by them."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from functools import reduce
+from dataclasses import fields, replace
+from functools import reduce, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from taxolearn._cli.file_options import Callback, example_options
-from taxolearn._cli.terminal import Output
+from taxolearn._cli.terminal import Output, say
+from taxolearn._data.options import DataOptions, ExampleOptions, TableOptions, TaxonomyOptions
 from taxolearn._runtime.partitions import is_pattern
 from taxolearn._workflows.presets import PRESETS
+
+if TYPE_CHECKING:
+    from taxolearn._io.examples import Examples
+    from taxolearn._model.model import Model
+    from taxolearn._workflows.labelled import Labelled
+
+Callback = Callable[..., None]
+
+_TYPES = {Path: click.Path(dir_okay=False)}
+
+
+def _flags(options: type[TableOptions], keyword: str) -> Callable[[Callback], Callback]:
+    def decorate(command: Callback) -> Callback:
+        @wraps(command)
+        def gathering(*args: object, **values: object) -> None:
+            given = {option.name: values.pop(f"{keyword}_{option.name}") for option in fields(options)}
+            chosen = {name: value for name, value in given.items() if value not in (None, ())}
+            return command(*args, **values, **{keyword: chosen})
+
+        for option in reversed(fields(options)):
+            about = option.metadata
+            click.option(
+                options.flag(option.name),
+                f"{keyword}_{option.name}",
+                type=click.Choice(about["choices"])
+                if about["choices"]
+                else _TYPES.get(about["kind"], about["kind"]),
+                multiple=about["many"],
+                help=about["about"],
+            )(gathering)
+        return gathering
+
+    return decorate
+
+
+data_options = _flags(DataOptions, "data_options")  # for read_batches
+example_options = _flags(ExampleOptions, "example_options")  # for read_examples
+taxonomy_options = _flags(TaxonomyOptions, "taxonomy_options")  # for Taxonomy.read
 
 
 class _Data(click.Path):
@@ -98,3 +141,40 @@ def _labelled_data_options(*unknown_labels: str) -> Callable[[Callback], Callbac
 
 training_data_options = _labelled_data_options("error", "skip")
 test_data_options = _labelled_data_options("error", "skip", "wrong")
+
+
+def read_labelled(data: str, *, example_options: dict[str, Any], **keywords: Any) -> Examples:
+    from taxolearn._io.examples import read_examples
+
+    examples = read_examples(data, **keywords, **example_options)
+    say(examples.summary, note=True)
+    return examples
+
+
+def read_test_examples(model: Model, data: str, *, unknown_labels: str, **keywords: Any) -> Examples:
+    """Read rows in the way that the model's training file was read."""
+    fate = "keep" if unknown_labels == "wrong" else unknown_labels
+    keywords = {"layout": model.schema, "taxonomy": model.labels.taxonomy} | keywords
+    return read_labelled(data, unknown_labels=fate, **keywords)
+
+
+def read_test_rows(model: Model, data: str, **keywords: Any) -> Labelled:
+    from taxolearn._workflows.labelled import Labelled
+
+    return Labelled.to_measure(
+        model, read_test_examples(model, data, **keywords), None, keywords["unknown_labels"]
+    )
+
+
+def read_grouped_examples(model: Model, data: str, by: str | None, **keywords: Any) -> tuple[Examples, Any]:
+    """Also returns the column `by`, which is not among the examples' own unless the model reads it."""
+    from taxolearn._data.schema import CATEGORICAL
+
+    if by is None or by in model.schema.kinds:
+        return read_test_examples(model, data, **keywords), by
+    if not model.schema.kinds:
+        raise click.UsageError("This model reads a matrix, which has no named column for --by.")
+    wider = replace(model.schema, kinds=model.schema.kinds | {by: CATEGORICAL}, width=None)
+    examples = read_test_examples(model, data, layout=wider, **keywords)
+    layout = replace(examples._schema, kinds=model.schema.kinds).layout
+    return replace(examples, layout=dict(layout)), examples.X.pop(by)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from taxolearn._cli import flags
-from taxolearn._cli.file_options import data_options, taxonomy_options
-from taxolearn._cli.serve import chosen_token, listening_options
+from taxolearn._cli.flags import data_options, taxonomy_options
+from taxolearn._cli.predict import chosen_token, listening_options
 from taxolearn._cli.terminal import say
 
 if TYPE_CHECKING:

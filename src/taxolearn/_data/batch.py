@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import cast
@@ -33,9 +33,13 @@ class Batch:
     def texts(self, name: str) -> list[str]:
         return cast(list[str], self.columns[name])
 
+    def by_row(self, work: Callable[[Batch], np.ndarray]) -> np.ndarray:
+        """Compute a value for each row, wherever the rows are."""
+        return work(self)
+
     def lengths(self, name: str) -> np.ndarray:
-        """Of a column's texts."""
-        return np.fromiter(map(len, self.texts(name)), np.int32, len(self))
+        """The number of characters in each of a column's texts."""
+        return self.by_row(lambda batch: np.fromiter(map(len, batch.texts(name)), np.int32, len(batch)))
 
     def numbers(self, name: str) -> np.ndarray:
         return cast(np.ndarray, self.columns[name])

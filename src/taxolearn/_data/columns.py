@@ -1,13 +1,99 @@
-"""A column's cells as texts, categories or numbers, wherever they came from."""
+"""A user's table as plain columns, and their cells as texts, categories, numbers or vectors."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from taxolearn._data.cells import as_number
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import as_id
+
+if TYPE_CHECKING:
+    from narwhals import DataFrame
+
+Columns = dict[str, Sequence[Any]]  # cells as the user gave them
+
+UNNAMED = "text"  # the column that a plain list of texts becomes
+
+NO_VECTOR = np.empty(0, np.float32)
+
+_SPELLED = re.compile(r"\[[-+\d\s,eE]*\.[-+\d\s.,eE]*\]")  # as JSON and NumPy write them
+_SAMPLE = 20
+
+
+def has_names(X: Any) -> bool:
+    return type(X) is not list and (isinstance(X, Mapping) or hasattr(X, "columns"))
+
+
+def column_names(X: Any) -> list[str]:
+    """Of a dict or a data frame. pandas also allows names that are not text."""
+    return list(X) if isinstance(X, Mapping) else as_frame(X).columns
+
+
+def as_frame(X: Any) -> DataFrame:
+    """A data frame of any library."""
+    import narwhals  # only those who bring a frame wait for it
+
+    try:
+        return narwhals.from_native(X, eager_only=True)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"X cannot be read as a data frame: {error}") from error
+
+
+def is_matrix(X: Any) -> bool:
+    numeric = hasattr(X, "__array__") and not has_names(X) and np.asarray(X).dtype.kind in "biufc"
+    return numeric or sparse.issparse(X)
+
+
+def columns_of(X: Any, wanted: Sequence[str] | None = None) -> Columns:
+    """The wanted columns, or all. Columns that have no names are taken in order."""
+    if has_names(X):
+        keys = {str(key): key for key in column_names(X)}
+        if wanted == [UNNAMED] and len(keys) == 1:  # texts that had no name in training may get any
+            keys = {UNNAMED: next(iter(keys.values()))}
+        if missing := [name for name in wanted or () if name not in keys]:
+            raise InputError(f"X lacks the columns {listing(missing)}. It has {listing(keys, 10)}.")
+        columns: Columns = {name: _cells(_column(X, keys[name])) for name in wanted or keys}
+        if len(set(map(len, columns.values()))) != 1:
+            raise InputError("X needs at least one column, and the same number of rows in each.")
+        return columns
+    rows = _cells(X)
+    if not rows:
+        return {name: [] for name in wanted or [UNNAMED]}
+    if any(type(row) is not str and isinstance(row, list | tuple | np.ndarray) for row in rows):
+        widths = [len(row) if isinstance(row, list | tuple | np.ndarray) else -1 for row in rows]
+        if ragged := [at for at, width in enumerate(widths) if width != widths[0]]:
+            raise InputError(f"Row {ragged[0]} of X has other columns than row 0. Give each row as many.")
+        unnamed: list[Sequence[object]] = list(zip(*rows, strict=True))
+    else:
+        unnamed = [rows]
+    names = wanted or ([UNNAMED] if len(unnamed) == 1 else [f"text_{at + 1}" for at in range(len(unnamed))])
+    if len(names) != len(unnamed):
+        raise InputError(
+            f"The model reads the columns {listing(names)}, but X has {len(unnamed)} for each row."
+        )
+    return dict(zip(names, unnamed, strict=True))
+
+
+def _column(X: Any, name: str) -> object:
+    return X[name] if isinstance(X, Mapping) else as_frame(X).get_column(name).to_list()
+
+
+def _cells(column: Any) -> list[object]:
+    if type(column) is list:
+        return column
+    if isinstance(column, str | bytes):
+        raise InputError("Expected a list of texts, but got one text. Put it in a list: [text].")
+    if sparse.issparse(column) or not isinstance(column, Iterable):
+        raise InputError(f"Expected texts or a table, as in training, but got a {type(column).__name__}.")
+    return column.tolist() if hasattr(column, "tolist") else list(column)
 
 
 class BadNumber(InputError):
@@ -65,3 +151,51 @@ def _as_text(cell: object, name: str) -> str:
 def is_missing(cell: object) -> bool:
     is_nan = isinstance(cell, Real) and cell != cell
     return cell is None or is_nan or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def holds_vectors(cells: Sequence[object]) -> bool:
+    filled = (cell for cell in cells if not _is_empty(cell))
+    sample = list(islice(filled, _SAMPLE))
+    return bool(sample) and all(map(_is_vector, sample))
+
+
+def as_vectors(cells: Sequence[object], name: str) -> list[np.ndarray]:
+    """A cell that is missing has no numbers. All others have as many."""
+    vectors, width = [], 0
+    for row, cell in enumerate(cells):
+        vector = _as_vector(cell)
+        if vector is None or (width and len(vector) not in (0, width)):
+            wanted = f"{width:,} finite numbers" if width else "finite numbers"
+            error = BadNumber(
+                f"The column {name!r} holds vectors, but row {row} (from 0) is no list of {wanted}. "
+                "Correct it, or leave it empty."
+            )
+            error.row = row
+            raise error
+        vectors.append(vector)
+        width = width or len(vector)
+    return vectors
+
+
+def _is_empty(cell: object) -> bool:
+    return is_missing(cell) or (isinstance(cell, str | list | tuple) and not cell)
+
+
+def _is_vector(cell: object) -> bool:
+    if isinstance(cell, str):
+        return bool(_SPELLED.fullmatch(cell.strip())) and len(cell.replace(",", " ").split()) > 1
+    if isinstance(cell, list | tuple):
+        return all(isinstance(item, int | float | np.number | None) for item in cell)
+    return isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.dtype.kind in "biuf"
+
+
+def _as_vector(cell: object) -> np.ndarray | None:
+    if _is_empty(cell):
+        return NO_VECTOR
+    numbers = cell.strip().strip("[]").replace(",", " ").split() if isinstance(cell, str) else cell
+    try:
+        with np.errstate(over="ignore"):
+            vector = np.array(numbers, np.float32)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return vector if vector.ndim == 1 and np.isfinite(vector).all() else None

@@ -10,8 +10,7 @@ from taxolearn._arrays.rows import Rows
 from taxolearn._data.batch import Batch
 from taxolearn._data.characters import LETTER, SEPARATOR, Characters, characters, text_slices
 from taxolearn._data.schema import NUMERIC, TEXT, VECTOR, Schema
-from taxolearn._data.sharded import ShardedBatch
-from taxolearn._runtime.jit import inlined, kernel
+from taxolearn._runtime.jit import inlined, int64, kernel
 from taxolearn._taxonomy.ids import folded
 
 _ODD = 0x5851F42D4C957F2D
@@ -27,8 +26,10 @@ def byte_hashes(contents: Iterable[bytes]) -> np.ndarray:
 
 
 def batch_keys(schema: Schema, batch: Batch) -> np.ndarray:
-    if isinstance(batch, ShardedBatch):
-        return batch.by_row(partial(batch_keys, schema))
+    return batch.by_row(partial(_keys, schema))
+
+
+def _keys(schema: Schema, batch: Batch) -> np.ndarray:
     if schema.width is not None:
         return row_keys(batch.matrix)
     keys = np.zeros(len(batch), np.int64)
@@ -64,11 +65,11 @@ def extended(state: int, value: int) -> int:
 def _hash_words(text: Characters) -> np.ndarray:
     keys = np.empty(len(text.starts) - 1, np.int64)
     for row in range(len(keys)):
-        state = np.int64(1)
+        state = int64(1)
         for at in range(text.starts[row], text.starts[row + 1]):
             if text.kinds[at] != SEPARATOR:
                 ends_word = text.kinds[at] != LETTER or text.kinds[at + 1] != LETTER
-                state = extended(state, 2 * np.int64(text.codes[at]) + ends_word)
+                state = extended(state, 2 * int64(text.codes[at]) + ends_word)
         keys[row] = state
     return keys
 
@@ -77,8 +78,8 @@ def _hash_words(text: Characters) -> np.ndarray:
 def row_keys(X: Rows) -> np.ndarray:
     keys, bits = np.empty(len(X.starts) - 1, np.int64), X.values.view(np.uint32)
     for row in range(len(keys)):
-        total = np.int64(0)
+        total = int64(0)
         for at in range(X.starts[row], X.starts[row + 1]):
-            total += extended(extended(np.int64(X.columns[at]), 1), np.int64(bits[at]))
+            total += extended(extended(int64(X.columns[at]), 1), int64(bits[at]))
         keys[row] = total
     return keys

@@ -12,11 +12,18 @@ from scipy import sparse
 from taxolearn._arrays.checks import require
 from taxolearn._arrays.rows import Rows, as_rows
 from taxolearn._data.batch import MATRIX, Batch, Cells
-from taxolearn._data.columns import as_categories, as_numbers, as_texts, holds_numbers
-from taxolearn._data.frames import column_names, columns_of, has_names
+from taxolearn._data.columns import (
+    as_categories,
+    as_numbers,
+    as_texts,
+    as_vectors,
+    column_names,
+    columns_of,
+    has_names,
+    holds_numbers,
+    holds_vectors,
+)
 from taxolearn._data.reading import Reading
-from taxolearn._data.sharded import ShardedBatch
-from taxolearn._data.vectors import as_vectors, holds_vectors
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.limits import MAX_FEATURES
 
@@ -89,7 +96,7 @@ class Schema:
 
     def read(self, X: Any) -> Batch:
         """Texts, rows, a dict of columns, a data frame or a matrix, as this schema's columns."""
-        if isinstance(X, ShardedBatch):
+        if isinstance(X, Batch):
             return X
         if self.width is not None:
             return Batch({MATRIX: self._matrix(X)})

@@ -15,13 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from taxolearn._data.corpus import check_lengths
 from taxolearn._data.schema import Layout
-from taxolearn._estimators.wrappers import check_not_renumbered
-from taxolearn._model.explaining import Explanation, explain
+from taxolearn._model.explanation import Explanation, explain
 from taxolearn._model.file import Origin, write_model
 from taxolearn._model.info import Info
 from taxolearn._model.model import Model
+from taxolearn._model.parts import Settings
 from taxolearn._model.predictions import Predictions, Request
-from taxolearn._model.settings import Settings
 from taxolearn._model.tables import decision_records, probability_table, subtree_table
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import InputError, warn
@@ -30,18 +29,20 @@ from taxolearn._runtime.workers import thread_count
 from taxolearn._taxonomy.label_reading import is_indicator, read_id_lists
 from taxolearn._taxonomy.taxonomy import Taxonomy
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Promise
-from taxolearn._workflows.calibrating import calibrate
+from taxolearn._workflows.calibrate import calibrate
 from taxolearn._workflows.cross_validation import cross_validate
-from taxolearn._workflows.curating.files import write_picks, write_suspects
-from taxolearn._workflows.curating.picking import pick
-from taxolearn._workflows.curating.suspects import Suspect, find_suspects
-from taxolearn._workflows.evaluation.comparison import Comparison, compare
-from taxolearn._workflows.evaluation.evaluation import Evaluation, evaluate
-from taxolearn._workflows.folder_predicting import predict_files
-from taxolearn._workflows.frames import predict_frame
+from taxolearn._workflows.curate import Suspect, find_suspects, pick, write_picks, write_suspects
+from taxolearn._workflows.evaluate.evaluation import Comparison, Evaluation, compare, evaluate
 from taxolearn._workflows.labelled import Labelled
 from taxolearn._workflows.plan import Plan
-from taxolearn._workflows.training import train
+from taxolearn._workflows.predict import predict_files, predict_frame
+from taxolearn._workflows.train import train
+
+_CAUSE = (
+    "VotingClassifier, BaggingClassifier, StackingClassifier and cross_val_predict renumber the labels so, "
+    "and the taxonomy no longer fits them. Inside those, leave the taxonomy out. "
+    "If these are the true ids, give y as a list."
+)
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -341,3 +342,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         super().__setstate__(
             {each.name: each.default for each in parameters if each.default is not each.empty} | state
         )
+
+
+def check_not_renumbered(y: object, taxonomy: object) -> None:
+    """Some of scikit-learn's wrappers hand on y as 0, 1, 2..., which a taxonomy would take for its ids."""
+    if not (isinstance(taxonomy, Taxonomy) and isinstance(y, np.ndarray) and y.ndim == 1):
+        return
+    numbers = np.unique(y).tolist() if y.dtype.kind in "iu" else []
+    # A fold may lack some of the labels.
+    if len(numbers) < 2 or numbers[0] != 0 or numbers[-1] >= min(2 * len(numbers), len(taxonomy)):
+        return
+    ids = list(map(str, numbers))
+    if unknown := [label for label in ids if label not in taxonomy]:
+        raise InputError(f"y counts from 0, and {unknown[0]!r} is not in the taxonomy. {_CAUSE}")
+    if numbers[-1] < len(taxonomy.leaves):
+        if taxonomy.roots == ("0",):
+            raise InputError(f"y counts from 0, which is the taxonomy's root. {_CAUSE}")
+        if any(map(taxonomy.children, ids)):
+            warn(f"y counts from 0, and so names inner categories. {_CAUSE}")

@@ -4,13 +4,20 @@ import os
 from typing import Any
 
 from taxolearn._estimators.base import Classifier
-from taxolearn._estimators.flat import ECOCClassifier, OneVsRestClassifier
-from taxolearn._estimators.hierarchical import HM3, HRLS, HSVM, PerNodeSVM, PerParentClassifier
+from taxolearn._estimators.baselines import (
+    HM3,
+    HRLS,
+    HSVM,
+    ECOCClassifier,
+    OneVsRestClassifier,
+    PerNodeSVM,
+    PerParentClassifier,
+)
 from taxolearn._estimators.mmr import MMRClassifier
 from taxolearn._estimators.text import TextClassifier
 from taxolearn._estimators.tree import TreeClassifier
 from taxolearn._model.file import Origin, read_model
-from taxolearn._model.settings import Settings
+from taxolearn._model.parts import Settings
 from taxolearn._runtime.errors import InputError
 
 _BASELINES = ECOCClassifier, OneVsRestClassifier, HM3, HRLS, HSVM, PerNodeSVM, PerParentClassifier

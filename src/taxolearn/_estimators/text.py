@@ -13,17 +13,17 @@ from taxolearn._estimators.base import Classifier
 from taxolearn._estimators.tree import TreeClassifier
 from taxolearn._io.examples import Examples
 from taxolearn._methods.tree.learner import TreeLearner
-from taxolearn._model import label_trees
+from taxolearn._model import info
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.parameters import check_number
 from taxolearn._runtime.workers import thread_count
 from taxolearn._taxonomy.taxonomy import Taxonomy
-from taxolearn._workflows.file_training import train_on_files
 from taxolearn._workflows.presets import FINE_TUNE_SECONDS
-from taxolearn._workflows.tuning import Tuning, tune
-from taxolearn._workflows.updating.changes import Changes
-from taxolearn._workflows.updating.files import check_reading, earlier_rows, latest_rows, read_merges
-from taxolearn._workflows.updating.update import update
+from taxolearn._workflows.train import train_on_files
+from taxolearn._workflows.tune import Tuning, tune
+from taxolearn._workflows.update.changes import Changes
+from taxolearn._workflows.update.files import check_reading, earlier_rows, latest_rows, read_merges
+from taxolearn._workflows.update.update import update
 
 
 class TextClassifier(Classifier):
@@ -165,11 +165,11 @@ class TextClassifier(Classifier):
     def complexity_ratio(self, X: Any) -> float:
         """The share of a flat model's classifiers that finding the best labels of these rows evaluates."""
         model = self._fitted()
-        return label_trees.complexity_ratio(model, model.read(X), self._threads)
+        return info.complexity_ratio(model, model.read(X), self._threads)
 
     def learned_tree(self) -> Taxonomy:
         """The label tree, with each cluster named by its leading labels."""
-        return label_trees.learned_tree(self._fitted())
+        return info.learned_tree(self._fitted())
 
     @property
     def _threads(self) -> int:

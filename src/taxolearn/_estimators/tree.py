@@ -9,7 +9,7 @@ from taxolearn._methods.learner import ClassWeight
 from taxolearn._methods.tree.builders.shapes import (
     Builder,
 )
-from taxolearn._model import label_trees
+from taxolearn._model import info
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
 
@@ -65,8 +65,8 @@ class TreeClassifier(Classifier):
     def complexity_ratio(self, X: Any) -> float:
         """The share of a flat model's classifiers that finding the best labels of these rows evaluates."""
         model = self._fitted()
-        return label_trees.complexity_ratio(model, model.read(X), self._threads)
+        return info.complexity_ratio(model, model.read(X), self._threads)
 
     def learned_tree(self) -> Taxonomy:
         """The label tree, with each cluster named by its leading labels. `tree=` accepts it back."""
-        return label_trees.learned_tree(self._fitted())
+        return info.learned_tree(self._fitted())

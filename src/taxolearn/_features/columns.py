@@ -11,7 +11,7 @@ import numpy as np
 from taxolearn._arrays.checks import require, require_array
 from taxolearn._arrays.rows import Rows, offsets
 from taxolearn._data.batch import Batch
-from taxolearn._data.vectors import NO_VECTOR
+from taxolearn._data.columns import NO_VECTOR
 from taxolearn._features.featurizer import Encoded, Shares
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.ids import as_number, folded

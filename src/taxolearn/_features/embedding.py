@@ -11,8 +11,7 @@ from taxolearn._arrays.checks import require, require_array
 from taxolearn._arrays.rows import Rows
 from taxolearn._data.batch import Batch
 from taxolearn._features.encoders.loading import sentence_model, tunable, version_1_model
-from taxolearn._features.encoders.model import SentenceModel
-from taxolearn._features.encoders.stored import StoredEncoder
+from taxolearn._features.encoders.model import SentenceModel, StoredEncoder
 from taxolearn._features.featurizer import Encoded, Shares
 from taxolearn._runtime.errors import InputError
 

@@ -1,16 +1,18 @@
-"""Cutting texts into n-grams, each known by a 64-bit key.
+"""The n-grams that suit a column of text, and cutting texts into them. Each is known by a 64-bit key.
 
 A key is a hash whose lowest three bits give its kind. Saved models hold keys, so the hash is part of the
 file format.
 """
 
-from typing import NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from taxolearn._data.characters import LETTER, SEPARATOR, Characters
 from taxolearn._data.keys import extended
-from taxolearn._runtime.jit import inlined, kernel
+from taxolearn._runtime.errors import InputError, check_choice
+from taxolearn._runtime.jit import inlined, int64, kernel
 
 WORD = 1
 STEM = 2  # a word's first letters, which in most languages survive inflection
@@ -23,6 +25,8 @@ _STEM_LENGTH = 5
 _REACH = 4  # how many words apart near stems may be
 _SPACE = 32
 _EDGE = 1
+
+_LONG_TEXT = 400  # mean characters. Among hundreds of words, pairs and short fragments add cost but no signal
 
 
 class Recipe(NamedTuple):
@@ -66,9 +70,9 @@ def _put_pair(keys: np.ndarray, at: int, first: int, second: int, kind: int) -> 
 @inlined
 def _put_fragments(keys: np.ndarray, at: int, codes: np.ndarray, start: int, end: int, recipe: Recipe) -> int:
     for first in range(start - 1, end + 2 - recipe.shortest):
-        state = np.int64(FRAGMENT)
+        state = int64(FRAGMENT)
         for last in range(first, min(first + recipe.longest, end + 1)):
-            state = extended(state, np.int64(codes[np.uint64(last)]) if start <= last < end else _SPACE)
+            state = extended(state, int64(codes[np.uint64(last)]) if start <= last < end else _SPACE)
             if last - first + 1 >= recipe.shortest:
                 at = _put(keys, at, state, FRAGMENT)
     return at
@@ -78,18 +82,18 @@ def _put_fragments(keys: np.ndarray, at: int, codes: np.ndarray, start: int, end
 def _cut(text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray, spans: np.ndarray) -> int:
     codes, kinds = text.codes, text.kinds
     recent = np.empty(_REACH, np.int64)
-    n_keys = n_words = np.int64(0)
+    n_keys = n_words = int64(0)
     for row in range(len(starts) - 1):
-        at, place, previous, previous_spaced = text.starts[row], 0, np.int64(_EDGE), True
+        at, place, previous, previous_spaced = text.starts[row], 0, int64(_EDGE), True
         while at < text.starts[row + 1]:
             start, kind = at, kinds[np.uint64(at)]
             at += 1
             if kind == SEPARATOR:
                 continue
             spaced = kind == LETTER
-            word = stem = extended(np.int64(WORD), np.int64(codes[np.uint64(start)]))
+            word = stem = extended(int64(WORD), int64(codes[np.uint64(start)]))
             while spaced and kinds[np.uint64(at)] == LETTER:
-                word = extended(word, np.int64(codes[np.uint64(at)]))
+                word = extended(word, int64(codes[np.uint64(at)]))
                 at += 1
                 stem = word if at - start <= _STEM_LENGTH else stem
             spans[n_words, 0], spans[n_words, 1] = start, at
@@ -105,6 +109,22 @@ def _cut(text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray,
             recent[place % _REACH], previous, previous_spaced = stem, stem, spaced
             place += 1
         if recipe.pairs and place:
-            n_keys = _put_pair(keys, n_keys, previous, np.int64(_EDGE), PAIR)
+            n_keys = _put_pair(keys, n_keys, previous, int64(_EDGE), PAIR)
         starts[row + 1] = n_keys
     return int(n_words)
+
+
+def choose_recipe(lengths: np.ndarray, word_pairs: Any = "auto", char_ngrams: Any = "auto") -> Recipe:
+    check_choice("word_pairs", word_pairs, ["auto", True, False])
+    short = bool(lengths.sum(dtype=np.int64) <= _LONG_TEXT * len(lengths))
+    pairs = short if word_pairs == "auto" else word_pairs
+    match char_ngrams:
+        case "auto":
+            return Recipe(pairs, 4, 4) if short else Recipe(pairs, 6, 6)
+        case None:
+            return Recipe(pairs, 0, 0)
+        case (Integral() as shortest, Integral() as longest) if 1 <= int(shortest) <= int(longest) <= 16:
+            return Recipe(pairs, int(shortest), int(longest))
+    raise InputError(
+        f'char_ngrams must be "auto", None or lengths up to 16 such as (3, 5), not {char_ngrams!r}.'
+    )

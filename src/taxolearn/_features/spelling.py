@@ -6,9 +6,9 @@ import numpy as np
 
 from taxolearn._data.characters import LETTER, Characters
 from taxolearn._data.keys import extended
-from taxolearn._features.key_table import number_of
 from taxolearn._features.ngrams import KIND_MASK, WORD, key_of
-from taxolearn._runtime.jit import inlined, kernel
+from taxolearn._features.vocabulary import number_of
+from taxolearn._runtime.jit import inlined, int64, kernel
 
 _SHORTEST, _LONGEST = 6, 24  # a shorter word has too many neighbours that are other words
 _ALPHABET = 36
@@ -49,7 +49,7 @@ def respelled(text: Characters, lexicon: Lexicon) -> tuple[Characters, np.ndarra
 def _idf(lexicon: Lexicon, state: int, codes: np.ndarray, start: int, end: int) -> float:
     """Of the word that begins as `state` says and ends in these codes. Infinite if it is unknown."""
     for at in range(np.uint64(start), np.uint64(end)):
-        state = extended(state, np.int64(codes[at]))
+        state = extended(state, int64(codes[at]))
     key = key_of(state, WORD)
     bit = key >> 32 & 8 * len(lexicon.sieve) - 1
     number = number_of(lexicon.slots, key) if lexicon.sieve[np.uint64(bit >> 3)] >> (bit & 7) & 1 else -1
@@ -59,7 +59,7 @@ def _idf(lexicon: Lexicon, state: int, codes: np.ndarray, start: int, end: int) 
 @inlined
 def _best_edit(lexicon: Lexicon, codes: np.ndarray, start: int, end: int) -> tuple:
     """Where to cut from and to, and up to two letters to put there."""
-    least, state = np.inf, np.int64(WORD)
+    least, state = np.inf, int64(WORD)
     edit: tuple = end, end, _NONE, _NONE
     if not _SHORTEST - 1 <= end - start <= _LONGEST or _idf(lexicon, state, codes, start, end) < np.inf:
         return edit
@@ -70,12 +70,12 @@ def _best_edit(lexicon: Lexicon, codes: np.ndarray, start: int, end: int) -> tup
     for at in range(start, end + 1):
         for letter in lexicon.alphabet:
             for cut in range(at, min(at + long, end) + 1):
-                idf = _idf(lexicon, extended(state, np.int64(letter)), codes, cut, end) + (cut - at) * _RARER
+                idf = _idf(lexicon, extended(state, int64(letter)), codes, cut, end) + (cut - at) * _RARER
                 if idf < least:
-                    least, edit = idf, (at, cut, np.int64(letter), _NONE)
+                    least, edit = idf, (at, cut, int64(letter), _NONE)
         if at == end:
             break
-        first, second = np.int64(codes[at]), np.int64(codes[at + 1])
+        first, second = int64(codes[at]), int64(codes[at + 1])
         without = _idf(lexicon, state, codes, at + 1, end) + _RARER
         if long and without < least:
             least, edit = without, (at, at + 1, _NONE, _NONE)
@@ -96,7 +96,7 @@ def _copy(text: Characters, start: int, end: int, out: Characters, size: int) ->
 
 @kernel
 def _respell(text: Characters, lexicon: Lexicon, out: Characters) -> np.ndarray:
-    changed, size = np.zeros(len(text.starts) - 1, np.int64), np.int64(0)
+    changed, size = np.zeros(len(text.starts) - 1, np.int64), int64(0)
     for row in range(len(changed)):
         start = text.starts[row]
         while start < text.starts[row + 1]:

@@ -14,15 +14,16 @@ from taxolearn._arrays.checks import require, require_array
 from taxolearn._arrays.rows import Rows
 from taxolearn._data.batch import Batch
 from taxolearn._data.characters import Characters, characters, text_slices
-from taxolearn._features.counting import count, least_frequency
 from taxolearn._features.featurizer import Encoded, Shares
-from taxolearn._features.key_table import KeyTable
 from taxolearn._features.ngrams import KIND_MASK, NEAR, PAIR, WORD, NGrams, Recipe, ngrams
 from taxolearn._features.spelling import Lexicon, alphabet_of, respelled, sieve_of
-from taxolearn._features.tfidf import (
+from taxolearn._features.vocabulary import (
     KIND_LENGTHS,
+    KeyTable,
     Occurrences,
+    count,
     inverse_frequency,
+    least_frequency,
     weigh,
 )
 from taxolearn._runtime.workers import overlapped

@@ -6,10 +6,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from taxolearn._data.cells import as_number, as_text, decimal_marks
-from taxolearn._data.columns import BadNumber, as_numbers
+from taxolearn._data.columns import BadNumber, as_numbers, as_vectors, holds_vectors
 from taxolearn._data.options import DataOptions
 from taxolearn._data.schema import CATEGORICAL, KINDS, NUMERIC, TEXT, VECTOR, Schema
-from taxolearn._data.vectors import as_vectors, holds_vectors
 from taxolearn._io.table import Row, Table, heading_key
 from taxolearn._runtime.errors import InputError, listing
 

@@ -1,4 +1,4 @@
-"""What training needs of a method."""
+"""What training gives a method, and what it needs of one."""
 
 from __future__ import annotations
 
@@ -11,11 +11,25 @@ from scipy import sparse
 
 from taxolearn._arrays.rows import Rows
 from taxolearn._methods.scorer import Scorer
-from taxolearn._methods.task import Task
+from taxolearn._runtime.errors import warn
 from taxolearn._taxonomy.labels import Labels
 
 ClassWeight = Mapping[object, float] | str | None
 Seed = int | np.random.RandomState | None
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    X: Rows
+    Y: sparse.csr_array  # rows by labels, true where the row has the label
+    weights: np.ndarray  # float32, positive, one a row
+
+    @property
+    def n_labels(self) -> int:
+        return self.Y.shape[1]
+
+    def take(self, rows: np.ndarray) -> Task:
+        return Task(self.X.take(rows), self.Y[rows], self.weights[rows])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,3 +86,9 @@ class Change:
 class Refits(Protocol):
     def refit(self, scorer: Scorer, change: Change, threads: int) -> tuple[Scorer, float] | None:
         """The updated scorer and the share of it that was touched; None if it must be fitted anew."""
+
+
+def warn_unconverged(message: str) -> None:
+    from sklearn.exceptions import ConvergenceWarning  # slow to import
+
+    warn(message, ConvergenceWarning)

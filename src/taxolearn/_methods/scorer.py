@@ -6,9 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from taxolearn._arrays.rows import Rows
-from taxolearn._methods.tree.structure.label_tree import LabelTree
-
-LOG_ODDS_PER_MARGIN = 5.0  # as a calibration assumes before it is fitted
+from taxolearn._methods.tree.label_tree import LabelTree
 
 
 class Scorer(Protocol):

@@ -1,22 +1,24 @@
-"""The model file: a safetensors container with a manifest, a format version and a checksum."""
+"""The model file: a safetensors container with a JSON manifest, a format version and a checksum."""
 
 import hashlib
 import json
+import mmap
 import os
 import re
+import weakref
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import safetensors.numpy
 
-from taxolearn._model.manifest import from_arrays, to_arrays
-from taxolearn._model.mapping import MappedFile, is_worth_mapping
+from taxolearn._migrations.formats import State
 from taxolearn._model.model import Model
-from taxolearn._model.state import FORMAT_VERSION
+from taxolearn._model.parts import FORMAT_VERSION
 from taxolearn._runtime.atomic import locked, replacing
 from taxolearn._runtime.errors import InputError
+from taxolearn._taxonomy.taxonomy import Taxonomy
 
 # One entry of metadata, because safetensors writes several in no fixed order.
 _STAMP = re.compile(rb'\{"__metadata__":\{"taxolearn":"format (\d+), sha256 ([0-9a-f]{64})"')
@@ -24,6 +26,8 @@ _STAMP_START, _HEAD = 8, 160
 _BLANK = "0" * 64
 _NUMBERS = {f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "iuf" for size in (1, 2, 4, 8)}
 _TYPES = _NUMBERS | {"BOOL": "?"}
+
+_LARGE = 32 << 20  # bytes. A smaller file is read at once, and then nothing can happen to it
 
 
 class Origin(NamedTuple):
@@ -102,3 +106,102 @@ def _checksum(content: bytes | memoryview, at: int) -> bytes:
     digest = hashlib.sha256(content[:at])
     digest.update(memoryview(content)[at + len(_BLANK) :])
     return digest.hexdigest().encode()
+
+
+def to_arrays(state: object) -> dict[str, np.ndarray]:
+    """The state's arrays, and one more that holds the JSON."""
+    arrays: dict[str, np.ndarray] = {}
+    taxonomies: list[Taxonomy] = []
+
+    def write(value: object, place: str) -> object:
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            arrays[name := f"{place}.{len(arrays)}"] = np.ascontiguousarray(value)
+            return {"array": name}
+        if isinstance(value, list):
+            return [write(item, place) for item in value]
+        if isinstance(value, tuple):
+            return {"tuple": write(list(value), place)}
+        if isinstance(value, dict):
+            keys = (key.item() if isinstance(key, np.generic) else key for key in value)
+            return {"dict": [[write(key, place), write(value[key], str(key))] for key in keys]}
+        if isinstance(value, Taxonomy):
+            if value not in taxonomies:
+                taxonomies.append(value)
+            return {"taxonomy": taxonomies.index(value)}
+        if isinstance(value, State):
+            return {
+                "part": value.part,
+                "fields": {name: write(item, name) for name, item in value.fields.items()},
+            }
+        raise InputError(
+            f"This model cannot be saved: it has a {type(value).__name__} as its {place}, and a model file "
+            "holds only data. Keep the estimator with pickle or joblib, or train without that object."
+        )
+
+    manifest = {"model": write(state, "model"), "taxonomies": list(map(_taxonomy_rows, taxonomies))}
+    return arrays | {
+        "manifest": np.frombuffer(json.dumps(manifest, separators=(",", ":")).encode(), np.uint8)
+    }
+
+
+def from_arrays(arrays: dict[str, np.ndarray]) -> State:
+    manifest = json.loads(arrays["manifest"].tobytes())
+    taxonomies = [_taxonomy_of(rows) for rows in manifest["taxonomies"]]
+
+    def read(value: Any) -> Any:
+        if isinstance(value, list):
+            return [read(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        match value:
+            case {"array": name}:
+                return arrays[name]
+            case {"tuple": items}:
+                return tuple(read(items))
+            case {"dict": pairs}:
+                return dict(read(pairs))
+            case {"taxonomy": at}:
+                return taxonomies[at]
+        return State(value["part"], {name: read(item) for name, item in value["fields"].items()})
+
+    return read(manifest["model"])
+
+
+def _taxonomy_rows(taxonomy: Taxonomy) -> list[list[object]]:
+    facts = (taxonomy.parents, taxonomy.name, taxonomy.synonyms, taxonomy.description)
+    return [[node, *(fact(node) for fact in facts), *taxonomy.alt_ids(node)] for node in taxonomy]
+
+
+def _taxonomy_of(rows: list[list[Any]]) -> Taxonomy:
+    parents, names, synonyms, descriptions = ({row[0]: row[at] for row in rows} for at in range(1, 5))
+    alt_ids = {row[0]: row[5:] for row in rows if len(row) > 5}
+    return Taxonomy(parents, names=names, synonyms=synonyms, descriptions=descriptions, alt_ids=alt_ids)
+
+
+def is_worth_mapping(file: BinaryIO) -> bool:
+    """Never on Windows, where a mapped file cannot be replaced."""
+    return os.name == "posix" and os.fstat(file.fileno()).st_size >= _LARGE
+
+
+class MappedFile:
+    """Renaming another file over it, or deleting it, changes nothing here. Writing into it does."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._name, self._descriptor = file.name, os.dup(file.fileno())
+        weakref.finalize(self, os.close, self._descriptor)
+        self._as_mapped = self._stamp()
+        # Nothing is written, but Numba would compile again for arrays that are read-only.
+        self.content = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_COPY)
+
+    def check(self) -> None:
+        if self._stamp() != self._as_mapped:
+            raise InputError(
+                f"{self._name} was written over while in use. Open it again. "
+                "To replace a model that is in use, write the new one beside it, and rename that."
+            )
+
+    def _stamp(self) -> tuple[int, int]:
+        status = os.fstat(self._descriptor)
+        return status.st_size, status.st_mtime_ns

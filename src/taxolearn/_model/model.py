@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -17,24 +17,23 @@ from taxolearn._data.schema import Schema
 from taxolearn._features.columns import CategoryColumn
 from taxolearn._features.union import Features
 from taxolearn._methods.scorer import ChoosesSets, CountsCost, Scorer
-from taxolearn._model.mapping import MappedFile
-from taxolearn._model.migrations import State
+from taxolearn._migrations.formats import State
+from taxolearn._model.parts import FORMAT_VERSION, Settings, from_state, state_of_attributes, to_state
 from taxolearn._model.predictions import Decisions, Nearest, Offers, Predictions, Ranking, Request
-from taxolearn._model.settings import Settings
-from taxolearn._model.state import FORMAT_VERSION, from_state, state_of_attributes, to_state
-from taxolearn._rerank.evidence import Candidates, families_of, gather, n_values
 from taxolearn._rerank.neighbours import nearest
 from taxolearn._rerank.precedents import Precedents
-from taxolearn._rerank.second_stage import SecondStage
-from taxolearn._runtime.cluster import spread
+from taxolearn._rerank.second_stage import Candidates, SecondStage, families_of, gather, n_values
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
-from taxolearn._runtime.workers import slices
+from taxolearn._runtime.workers import slices, spread
 from taxolearn._taxonomy.labels import Labels, indicator
 from taxolearn._trust.calibration import Calibration, Evidence
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Certificate, Promise
 from taxolearn._trust.fallbacks import Fallbacks
 from taxolearn._trust.label_sets import SetRule
+
+if TYPE_CHECKING:
+    from taxolearn._model.file import MappedFile
 
 _PART_ROWS = 2048
 

@@ -1,34 +1,39 @@
-"""Everything that a stored model may hold, under its stored name and with its stored fields.
+"""A model as plain data, which files and pickles both store. Only the listed parts are ever constructed.
 
-A change to this table needs a new format and a migration.
+A change to `PARTS`, their stored names and fields, needs a new format and a migration.
 """
 
-from taxolearn._arrays.rows import Rows
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from taxolearn._arrays.checks import require
+from taxolearn._arrays.rows import Rows, plain
 from taxolearn._data.batch import Batch
 from taxolearn._data.ledger import Corrections, Ledger, RowSample
 from taxolearn._data.reading import Reading
 from taxolearn._data.schema import Schema
 from taxolearn._features.columns import CategoryColumn, NumberColumn, VectorColumn
-from taxolearn._features.counts import CountWeights
 from taxolearn._features.embedding import Embedding
-from taxolearn._features.encoders.stored import StoredEncoder
-from taxolearn._features.matrix import ColumnScales, MatrixFeatures
+from taxolearn._features.encoders.model import StoredEncoder
+from taxolearn._features.matrix import ColumnScales, CountWeights, MatrixFeatures
 from taxolearn._features.text import TextColumn
 from taxolearn._features.union import Features
 from taxolearn._methods.baselines.nodes import Nodes, NodeScorer
 from taxolearn._methods.baselines.per_parent import Choice, PerParentScorer
-from taxolearn._methods.mmr.inversion import Inversion
 from taxolearn._methods.mmr.kernels import Kernel
 from taxolearn._methods.mmr.products import SparseMatrix
-from taxolearn._methods.mmr.scorer import KernelMMR, LinearMMR
-from taxolearn._methods.network.outputs import Outputs
-from taxolearn._methods.network.scorer import Network, Networks
-from taxolearn._methods.tree.packed.block import Blocks
-from taxolearn._methods.tree.packed.scaling import Scaling
+from taxolearn._methods.mmr.scorer import Inversion, KernelMMR, LinearMMR
+from taxolearn._methods.network.scorer import Network, Networks, Outputs
+from taxolearn._methods.tree.blocks import Blocks, Scaling
+from taxolearn._methods.tree.label_tree import LabelTree
 from taxolearn._methods.tree.search.codebook import Codebook
 from taxolearn._methods.tree.search.forest import Forest
-from taxolearn._methods.tree.structure.label_tree import LabelTree
-from taxolearn._model.settings import Settings
+from taxolearn._migrations.formats import MIGRATIONS, State
+from taxolearn._migrations.pickles import GONE
 from taxolearn._rerank.judge import Judge
 from taxolearn._rerank.precedents import Precedents
 from taxolearn._rerank.second_stage import SecondStage
@@ -41,6 +46,18 @@ MODEL_FIELDS = (
     "schema features scorer labels calibration set_rule supports settings certificate ledger "
     "corrections precedents second_stage none_label"
 )
+
+FORMAT_VERSION = len(MIGRATIONS) + 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The estimator that fitted a model, and its parameters as they were given."""
+
+    estimator: str
+    parameters: dict[str, Any]
+
+
 PARTS: dict[str, tuple[type, str]] = {
     "batch": (Batch, "columns"),
     "blocks": (Blocks, "sizes biases run_starts features lengths siblings weights"),
@@ -89,3 +106,75 @@ PARTS: dict[str, tuple[type, str]] = {
     "text_column": (TextColumn, "name pairs shortest longest keys idf kind_lengths signs alphabet"),
     "vector_column": (VectorColumn, "name center length"),
 }
+
+
+_NAMES = {kind: name for name, (kind, _) in PARTS.items()}
+_SCALARS = {
+    "int": (int,),
+    "float": (int, float),
+    "bool": (bool,),
+    "str": (str,),
+    "int | None": (int, type(None)),
+}
+
+
+Whole = TypeVar("Whole")
+
+
+def to_state(model: object) -> State:
+    return _state("model", model, MODEL_FIELDS)
+
+
+def _state(name: str, part: object, fields: str) -> State:
+    return State(name, {field: _stored(getattr(part, field)) for field in fields.split()})
+
+
+def _stored(value: object) -> object:
+    name = _NAMES.get(type(value))
+    return _mapped(_stored, value) if name is None else _state(name, value, PARTS[name][1])
+
+
+def state_of_attributes(attributes: dict[str, object]) -> State:
+    """Release 0.1.0 pickled each part's attributes, which have the names of format 1's fields."""
+
+    def state_of(value: object) -> object:
+        if (name := (_NAMES | GONE).get(type(value))) and hasattr(value, "__dict__"):
+            return State(name, {field: state_of(item) for field, item in vars(value).items()})
+        return _mapped(state_of, value)
+
+    return State("model", {name: state_of(value) for name, value in attributes.items()})
+
+
+def from_state(kind: type[Whole], state: State, version: int) -> Whole:
+    require(
+        isinstance(state, State) and state.part == "model" and 0 < version <= FORMAT_VERSION,
+        "a model of a known format",
+    )
+    for migrate in MIGRATIONS[version - 1 :]:
+        state = migrate(state)
+    return _part(state, kind, MODEL_FIELDS)
+
+
+def _part(state: State, kind: type[Whole], names: str) -> Whole:
+    fields = {name: _built(state.fields[name]) for name in names.split()}
+    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+        annotation = field.type.__name__ if isinstance(field.type, type) else str(field.type)
+        if annotation in _SCALARS:
+            require(
+                isinstance(fields[field.name], _SCALARS[annotation]), f"{field.name} of type {annotation}"
+            )
+    return kind(**fields)
+
+
+def _built(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return plain(value)
+    return _part(value, *PARTS[value.part]) if isinstance(value, State) else _mapped(_built, value)
+
+
+def _mapped(change: Callable[[object], object], value: object) -> object:
+    if type(value) is dict:
+        return {key: change(item) for key, item in value.items()}
+    if type(value) is list or type(value) is tuple:
+        return type(value)(item if type(item) is str else change(item) for item in value)
+    return value.item() if isinstance(value, np.generic) else value

@@ -11,7 +11,7 @@ from taxolearn._methods.scorer import ScoresNodes
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Predictions, Request
 from taxolearn._taxonomy.labels import Label, Labels, id_lists_of
-from taxolearn._trust.subtrees import subtree_probabilities
+from taxolearn._trust.fallbacks import subtree_probabilities
 
 
 def answer_tables(labels: Labels, found: Predictions) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ from taxolearn._project.settings import Settings
 from taxolearn._project.store import Store
 from taxolearn._runtime.progress import progress
 from taxolearn._trust.certificate import NEVER, Promise
-from taxolearn._workflows.curating.picking import pick
+from taxolearn._workflows.curate import pick
 
 # What is expected of a match and of a rule, and how many checked rows that belief is worth.
 _MATCH_PRIOR, _RULE_PRIOR = (0.99, 30), (0.98, 5)

@@ -12,9 +12,9 @@ import numpy as np
 
 from taxolearn._arrays import simd
 from taxolearn._arrays.checks import require, require_array
+from taxolearn._arrays.ranked import SHARPNESS
 from taxolearn._arrays.shuffle import shuffle
 from taxolearn._arrays.simd import LANES
-from taxolearn._rerank.evidence import SHARPNESS
 from taxolearn._runtime.jit import inlined, kernel
 
 _UNITS = 2 * LANES
@@ -173,8 +173,8 @@ def _step(
     gradient: np.ndarray,
     mean: np.ndarray,
     square: np.ndarray,
-    rate: float,
-    pull: float,
+    rate: np.float32,
+    pull: np.float32,
 ) -> None:
     tiny = np.float32(1e-6)  # also keeps idle weights from decaying into slow subnormal numbers
     for at in range(len(weights)):

@@ -1,15 +1,37 @@
-"""The training rows that a model keeps, to compare new rows with."""
+"""The training rows that a model keeps to compare new rows with: which they are, and how they are packed."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from taxolearn._arrays.checks import require, require_array, require_offsets
-from taxolearn._rerank.neighbours import UNUSED, Store
+from taxolearn._arrays.rows import Rows, offsets
+from taxolearn._data.corpus import Corpus
+from taxolearn._data.ledger import Ledger
+from taxolearn._data.schema import TEXT
+from taxolearn._features.ngrams import FRAGMENT, KIND_MASK, NEAR, PAIR, STEM
+from taxolearn._features.text import TextColumn
+from taxolearn._features.union import Features
+from taxolearn._rerank.neighbours import ANCESTORS, EXAMPLE, LEVELS, NAME, UNUSED, Store
 from taxolearn._runtime.jit import kernel
+from taxolearn._runtime.workers import run_jobs, slices
+
+_MOST_FOR_A_LABEL = 300
+_MOST_ROWS = 250_000  # unless that leaves a label fewer than the next
+_LEAST_FOR_A_LABEL = 3
+_ENTRIES, _ENTRIES_OF_MANY, _MANY_ROWS = 32, 20, 50_000  # the heaviest of a row, in each view
+_LONGEST_TEXT = 200  # characters
+_VIEW_OF_KIND = np.full(KIND_MASK + 1, UNUSED, np.uint8)
+_VIEW_OF_KIND[[STEM, PAIR, NEAR, FRAGMENT]] = 0, 1, 1, 2  # whole words add nothing to their stems
+_N_VIEWS = 3
+
+Encode = Callable[[np.ndarray], Rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,3 +90,184 @@ def _rise_within(starts: np.ndarray, values: np.ndarray) -> bool:
         for at in range(np.uint64(starts[run] + 1), np.uint64(max(starts[run + 1], 1))):
             falls += values[at] < values[at - np.uint64(1)]
     return falls == 0
+
+
+class Sketches(NamedTuple):
+    """Rows as they are compared."""
+
+    X: Rows  # the heaviest entries, at length 1 in each view
+    vectors: np.ndarray
+
+    @classmethod
+    def stack(cls, parts: list[Sketches]) -> Sketches:
+        return cls(Rows.stack([part.X for part in parts]), np.concatenate([part.vectors for part in parts]))
+
+    def take(self, rows: np.ndarray) -> Sketches:
+        return Sketches(self.X.take(rows), self.vectors[rows])
+
+
+class Known(NamedTuple):
+    """Sketches that need not be made again."""
+
+    keys: np.ndarray
+    sketches: Sketches
+
+    @classmethod
+    def of(cls, kept: Precedents, ledger: Ledger, moved_features: np.ndarray, width: int) -> Known | None:
+        keys, stored = ledger.keys[_chosen(ledger)[0]], np.flatnonzero(kept.roles != ANCESTORS)
+        if len(keys) != len(stored):
+            return None
+        weights = (kept.postings & LEVELS).astype(np.float32) / LEVELS
+        parts = weights, (kept.postings >> 8).view(np.int32), kept.posting_starts
+        X = Rows.of(sparse.csc_array(parts, (len(kept.roles), len(kept.views))).tocsr())
+        vectors = kept.vectors * (kept.vector_scales[:, None] if kept.vectors.size else np.float32(0))
+        keys, firsts = np.unique(keys, return_index=True)
+        moved = Sketches(X._replace(columns=moved_features[X.columns], width=width), vectors)
+        return cls(keys, moved.take(stored[firsts]))
+
+
+def collect(
+    features: Features,
+    corpus: Corpus,
+    encode: Encode,
+    threads: int,
+    *,
+    keep_texts: bool,
+    known: Known | None = None,
+) -> Precedents:
+    """`encode` gives the features of some of the corpus's rows."""
+    rows, labels = _chosen(corpus)
+    views, most = _views(features), _ENTRIES if len(rows) < _MANY_ROWS else _ENTRIES_OF_MANY
+    is_new = ~np.isin(corpus.keys[rows], known.keys if known else [])
+    new, above = np.unique(rows[is_new]), corpus.as_rows(_ancestors_names(corpus))
+
+    def sketched(part: slice | None) -> Sketches:
+        X = encode(new[part]) if part else features.as_spelled.rows(above, 1)
+        return Sketches(_heaviest(X, views, most), _vectors(features, X))
+
+    parts = run_jobs(sketched, [*slices(len(new), 8192), None], threads, title="Keeping examples")
+    places = np.searchsorted(new, rows)
+    if known:
+        parts.append(known.sketches)
+        places[~is_new] = len(new) + len(above) + np.searchsorted(known.keys, corpus.keys[rows[~is_new]])
+    # After each label's rows come the names of its ancestors.
+    extra, none = np.arange(len(above)), np.full(len(above), len(corpus))
+    order = np.argsort(np.append(labels, extra), kind="stable")
+    rows, labels, places = (
+        np.append(*two)[order] for two in ((rows, none), (labels, extra), (places, len(new) + extra))
+    )
+    roles = np.select([rows < corpus.n_own, rows < len(corpus)], [EXAMPLE, NAME], ANCESTORS).astype(np.uint8)
+    texts = np.full(len(rows), b"", object)
+    if keep_texts:
+        texts[roles == EXAMPLE] = np.array(_texts(corpus, rows[roles == EXAMPLE]), object)
+    return _packed(
+        Sketches.stack(parts).take(places), labels, len(corpus.labels), roles, views, texts.tolist()
+    )
+
+
+def _packed(
+    kept: Sketches,
+    labels: np.ndarray,
+    n_labels: int,
+    roles: np.ndarray,
+    views: np.ndarray,
+    texts: list[bytes],
+) -> Precedents:
+    X, vectors, shape = kept.X.matrix, kept.vectors, (n_labels, len(roles))
+    members = sparse.csr_array((roles != ANCESTORS, (labels, np.arange(len(roles)))), shape, np.float32)
+    sums = members @ X
+    sums.data **= 2
+    squares = sums @ (views[:, None] == np.arange(_N_VIEWS)).astype(np.float32)
+    if vectors.size:
+        squares = np.column_stack([squares, np.square(members @ vectors).sum(axis=1)])
+    scales, by_feature = np.abs(vectors).max(axis=1, initial=1e-9) / 127, X.tocsc()
+    return Precedents(
+        offsets(np.bincount(labels, minlength=n_labels)),
+        roles,
+        views,
+        by_feature.indptr.astype(np.int32),
+        by_feature.indices.astype(np.uint32) << 8 | np.rint(by_feature.data * LEVELS).astype(np.uint32),
+        np.rint(vectors / scales[:, None]).astype(np.int8),
+        scales[: len(roles) * bool(vectors.size)],
+        np.sqrt(squares + 1e-6, dtype=np.float32),
+        offsets(list(map(len, texts))),
+        np.frombuffer(b"".join(texts), np.uint8).copy(),
+    )
+
+
+def _chosen(corpus: Corpus | Ledger) -> tuple[np.ndarray, np.ndarray]:
+    """Rows and their labels, each text once for a label. Where there are too many, the latest stay."""
+    rows, labels = (numbers[::-1] for numbers in corpus.Y.nonzero())
+    order = np.lexsort((corpus.keys[rows], rows >= corpus.n_own, labels))
+    rows, labels = rows[order], labels[order]
+    distinct = (np.diff(labels, prepend=-1) != 0) | (np.diff(corpus.keys[rows], prepend=0) != 0)
+    order = np.lexsort((-rows[distinct], labels[distinct]))
+    rows, labels = rows[distinct][order], labels[distinct][order]
+    ranks = np.arange(len(rows)) - np.searchsorted(labels, labels)
+    affordable = np.searchsorted(
+        np.cumsum(np.bincount(ranks, minlength=_MOST_FOR_A_LABEL)), _MOST_ROWS, "right"
+    )
+    kept = ranks < np.clip(affordable, _LEAST_FOR_A_LABEL, _MOST_FOR_A_LABEL)
+    return rows[kept], labels[kept]
+
+
+def _ancestors_names(corpus: Corpus) -> list[str]:
+    """For each label, those of the two nodes above it; or none at all."""
+    hierarchy = corpus.labels.hierarchy
+    names = [" ".join(map(hierarchy.name, hierarchy.path(label)[-3:-1])) for label in corpus.labels.ids]
+    return names if corpus.n_names and any(map(str.strip, names)) else []
+
+
+def _views(features: Features) -> np.ndarray:
+    return np.concatenate(
+        [
+            _VIEW_OF_KIND[block.keys & KIND_MASK]
+            if isinstance(block, TextColumn)
+            else np.full(block.width, UNUSED, np.uint8)
+            for block in features.blocks
+        ]
+    )
+
+
+def _vectors(features: Features, X: Rows) -> np.ndarray:
+    vectors = X.values[X.starts[:-1, None] + np.arange(features.dense_width)]
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+
+
+def _texts(corpus: Corpus, rows: np.ndarray) -> list[bytes]:
+    columns = map(corpus.batch.take(rows).texts, corpus.schema.named(TEXT))
+    texts = (" | ".join(filter(None, cells)) for cells in zip(*columns, strict=True))
+    return [
+        (text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…").encode(errors="replace")
+        for text in texts
+    ]
+
+
+def _heaviest(X: Rows, views: np.ndarray, most: int) -> Rows:
+    out = Rows(np.zeros_like(X.starts), np.empty_like(X.columns), np.empty_like(X.values), X.width)
+    _keep_heaviest(X, views, most, out)
+    return out._replace(columns=out.columns[: out.starts[-1]], values=out.values[: out.starts[-1]])
+
+
+@kernel
+def _keep_heaviest(X: Rows, views: np.ndarray, most: int, out: Rows) -> None:
+    """Each view of each row is brought to length 1."""
+    end = 0
+    for row in range(len(X.starts) - 1):
+        for view in range(_N_VIEWS):
+            start = end
+            for entry in range(X.starts[row], X.starts[row + 1]):
+                if views[X.columns[entry]] != view:
+                    continue
+                at = end
+                while at > start and out.values[at - 1] < X.values[entry]:
+                    out.columns[at], out.values[at] = out.columns[at - 1], out.values[at - 1]
+                    at -= 1
+                out.columns[at], out.values[at] = X.columns[entry], X.values[entry]
+                end += end - start < most
+            square = 1e-12
+            for at in range(start, end):
+                square += out.values[at] ** 2
+            for at in range(start, end):
+                out.values[at] /= np.sqrt(square)
+        out.starts[row + 1] = end

@@ -1,18 +1,98 @@
-"""Ranking the candidates again, and finding out whether that pays."""
+"""The second stage: the evidence for each candidate, ranking by it, and finding out whether that pays."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from taxolearn._arrays.checks import require
-from taxolearn._rerank.evidence import SHARPNESS
+from taxolearn._arrays.ranked import SHARPNESS
+from taxolearn._arrays.rows import Rows
 from taxolearn._rerank.judge import Judge
+from taxolearn._rerank.neighbours import ABOVE, CENTROID, CONTAINED, COVER, N_MEASURES, measure
+from taxolearn._rerank.precedents import Precedents
+from taxolearn._runtime.jit import kernel
 from taxolearn._runtime.workers import run_jobs
+from taxolearn._taxonomy.labels import Labels
+
+_N_BASIC = 8
+_HOPELESS = 1.2  # a margin this far behind hardly ever wins, and is not worth comparing
 
 _PARTS = 3
 _LEAST_ROWS = 300
+
+_STEMS, _FRAGMENTS, _VECTORS = 0, 2, 3  # views
+# In units of margin. Round values that gained on development rows of four taxonomies.
+_WEIGHTS = {
+    (_VECTORS, CENTROID): 3.0,
+    (_VECTORS, ABOVE): 1.0,
+    (_STEMS, CONTAINED): 0.75,
+    (_FRAGMENTS, CENTROID): 0.5,
+    (_FRAGMENTS, COVER): 0.5,
+}
+_DAMPING = 0.5  # the sum spreads wider than the margins do, and would overstate the confidence
+_DEPTH = 50
+
+
+class Candidates(NamedTuple):
+    """The first stage's best labels: rows by ranks, padded with -1."""
+
+    numbers: np.ndarray
+    margins: np.ndarray
+    supports: np.ndarray
+    words: np.ndarray  # each row's number of words, and of known words
+
+
+def n_values(precedents: Precedents) -> int:
+    return _N_BASIC + precedents.n_views * N_MEASURES
+
+
+def place_of(view: int, measure: int) -> int:
+    return _N_BASIC + view * N_MEASURES + measure
+
+
+def gather(
+    precedents: Precedents, families: np.ndarray, X: Rows, found: Candidates, exclusive: bool
+) -> np.ndarray:
+    """Rows by ranks by values, of which the first is the margin."""
+    to_beat = found.margins[:, :1] if exclusive else np.minimum(found.margins[:, :1], 0)
+    hopeful = np.where(found.margins >= to_beat - _HOPELESS, found.numbers, np.int32(-1))
+    measures = measure(precedents.store, X, hopeful).reshape(*hopeful.shape, precedents.n_views * N_MEASURES)
+    return _evidence(found, families, measures)
+
+
+@kernel
+def _evidence(found: Candidates, families: np.ndarray, measures: np.ndarray) -> np.ndarray:
+    n_rows, k = found.numbers.shape
+    out, shares = np.zeros((n_rows, k, _N_BASIC + measures.shape[2]), np.float32), np.empty(k, np.float32)
+    for row in range(n_rows):
+        numbers, margins, words = found.numbers[row], found.margins[row], found.words[row]
+        count, total = 0, 0.0
+        while count < k and numbers[count] >= 0:
+            shares[count] = np.exp(SHARPNESS * (margins[count] - margins[0]))
+            total += shares[count]
+            count += 1
+        known, length = words[1] / max(words[0], 1), np.log1p(words[0])
+        for rank in range(count):
+            own = out[row, rank]
+            own[0], own[1], own[2] = min(max(margins[rank], -3), 3), shares[rank] / total, 1 / (1 + rank)
+            own[3], own[4], own[5] = found.supports[row, rank], known, length
+            for other in range(count):
+                for level in range(2):
+                    related = families[numbers[other], level] == families[numbers[rank], level]
+                    own[6 + level] += shares[other] / total * related
+            for at in range(measures.shape[2]):
+                own[_N_BASIC + at] = measures[row, rank, at]
+    return out
+
+
+def families_of(labels: Labels) -> np.ndarray:
+    """Each label's parent and grandparent. A label that has none stands in for it."""
+    hierarchy = labels.hierarchy
+    paths = ([label, label, *hierarchy.path(label)] for label in labels.ids)
+    return np.array([(hierarchy.index(path[-2]), hierarchy.index(path[-3])) for path in paths], np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,3 +142,14 @@ def _merits(margins: np.ndarray, hits: np.ndarray, exclusive: bool) -> np.ndarra
     confidence = odds.max(axis=1) / (1 + odds.sum(axis=1) * exclusive)
     right = hits[np.arange(len(hits)), margins.argmax(axis=1)][np.argsort(-confidence, kind="stable")]
     return np.array([right.mean(), np.mean(np.cumsum(right) / np.arange(1, len(right) + 1))])
+
+
+def untaught_second_stage(precedents: Precedents) -> SecondStage:
+    """A candidate gets the row's best margin, less the weighted gaps between its values and the best."""
+    weights = np.zeros(n_values(precedents), np.float32)
+    margin = np.eye(1, len(weights))[0]
+    for (view, kind), weight in _WEIGHTS.items():
+        if view < precedents.n_views:
+            weights[place_of(view, kind)] = weight
+    own = _DAMPING * (margin + weights)
+    return SecondStage(Judge.linear(SHARPNESS * own, SHARPNESS * (margin - own), SHARPNESS / 2), _DEPTH)

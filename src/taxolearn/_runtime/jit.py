@@ -7,21 +7,25 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import is_jitted
 
 from taxolearn._runtime.progress import log
 
+Compiled = TypeVar("Compiled", bound=Callable[..., object])
+int64 = cast(Callable[[object], int], np.int64)  # in a kernel, an int is that very type
 
-def kernel(function: Callable[..., object]) -> Any:
+
+def kernel(function: Compiled) -> Compiled:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
     return _compiled(function)
 
 
-def inlined(function: Callable[..., object]) -> Any:
+def inlined(function: Compiled) -> Compiled:
     """A part of a kernel. It allocates nothing, and so is spared counting references to its arrays."""
     return _compiled(function, forceinline=True, _nrt=False, no_cpython_wrapper=True)
 

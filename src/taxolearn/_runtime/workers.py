@@ -5,17 +5,22 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from numbers import Integral
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.progress import progress
 
+if TYPE_CHECKING:
+    from taxolearn._cluster.client import Cluster
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+CLUSTER: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)  # within `use_cluster`
 _NEVER = np.zeros(1, np.uint8)
 _this_thread = threading.local()
 
@@ -78,6 +83,15 @@ def run_jobs(
         raise
     pool.shutdown()
     return [results[at] for at in range(len(jobs))]
+
+
+def spread(
+    work: Callable[[Job], Result], jobs: Sequence[Job], threads: int, *, title: str | None
+) -> list[Result]:
+    """Like `run_jobs`, but on the cluster, if there is one and the jobs are many enough to repay the trip."""
+    if (cluster := CLUSTER.get()) is None or len(jobs) < 8:
+        return run_jobs(work, jobs, threads, title=title)
+    return cluster.map(work, jobs, title)
 
 
 def overlapped(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:

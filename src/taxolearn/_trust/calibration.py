@@ -6,16 +6,20 @@ label has weights of its own. Where a row has one true label, the others share w
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from taxolearn._arrays.checks import require, require_array
+from taxolearn._arrays.ranked import SHARPNESS
 from taxolearn._runtime.jit import inlined, kernel
 
 N_FEATURES = 12
+
+DEPTH = 10
+_STIFFNESS = 2.0  # the pull towards the earlier weights, which rules when there are few rows
 
 
 class Evidence(NamedTuple):
@@ -37,7 +41,7 @@ class Calibration:
     exclusive: bool  # each row has exactly one label
     depth: int = 5  # the labels that are compared, so that no probability depends on how many are asked for
     weights: np.ndarray = field(default_factory=lambda: np.zeros((2, N_FEATURES)))  # the best's, and others'
-    sharpness: float = 5.0  # log-odds for each unit of margin
+    sharpness: float = SHARPNESS  # log-odds for each unit of margin
     elsewhere: float = -0.5  # the margin that stands for all labels outside the ranking
     unfamiliar: float = 1 / 3  # the most that is believed of a text with no known word
 
@@ -135,3 +139,38 @@ def _probabilities(
         for rank in range(margins.shape[1]):
             if margins[row, rank] > -np.inf:
                 out[row, rank] = min(out[row, rank] + unit * (2 * n_labels - rank), 1.0)
+
+
+def recalibrated(earlier: Calibration, evidence: Evidence, hits: np.ndarray) -> Calibration:
+    """`hits` marks the ranked labels that are true."""
+    calibration = replace(earlier, depth=DEPTH)
+    features = calibration.calibration_features(evidence)
+    ranked = features[:, :, 1] > 0
+    best, others = ranked & (np.arange(hits.shape[1]) == 0), ranked & (np.arange(hits.shape[1]) > 0)
+    if calibration.exclusive:
+        others &= ~hits[:, :1]
+    weights = [
+        _regression(features[part], hits[part], start)
+        for part, start in zip((best, others), earlier.weights, strict=True)
+    ]
+    return replace(calibration, weights=np.array(weights))
+
+
+def _regression(features: np.ndarray, hits: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Ridge logistic regression with the first feature as an offset, which scikit-learn's does not offer."""
+    from scipy.optimize import minimize  # slow to import, and predicting does not need it
+    from scipy.special import expit
+
+    # einsum, unlike a threaded matrix product, gives the same bytes on any number of cores.
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        odds, moved = features[:, 0] + np.einsum("ij,j", features, weights), weights - start
+        value = (np.logaddexp(0, odds) - hits * odds).sum() + _STIFFNESS / 2 * moved @ moved
+        return value, np.einsum("i,ij", expit(odds) - hits, features) + _STIFFNESS * moved
+
+    def curvature(weights: np.ndarray) -> np.ndarray:
+        p = expit(features[:, 0] + np.einsum("ij,j", features, weights))
+        return np.einsum("ij,ik", features * (p * (1 - p))[:, None], features) + _STIFFNESS * np.eye(
+            len(start)
+        )
+
+    return minimize(loss, start, jac=True, hess=curvature, method="trust-exact", options={"gtol": 1e-3}).x

@@ -1,12 +1,15 @@
-"""The broader answers that a row can back off to."""
+"""The broader answers that a row can back off to, and the probability of each."""
 
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from taxolearn._arrays.ranked import entries, scattered
 from taxolearn._taxonomy.labels import Labels
-from taxolearn._trust.subtrees import subtree_probabilities
+
+Table = TypeVar("Table", np.ndarray, sparse.csr_array)
 
 
 class Fallbacks:
@@ -47,3 +50,22 @@ def deepest_safe(
     surest = probabilities.max(axis=1, keepdims=True)
     safe = probabilities >= np.maximum(threshold, np.minimum(precision, 0.99 * surest))
     return safe.any(axis=1), safe.argmax(axis=1)
+
+
+def subtree_probabilities(probabilities: Table, ancestry: sparse.csr_array, exclusive: bool) -> Table:
+    """From rows by labels to rows by nodes, sparse or dense. A subtree never gets less than one inside it.
+
+    Exclusive labels add up. Other labels count as independent: one minus the chance that all are wrong.
+    """
+    evidence = probabilities.copy()
+    if not exclusive:
+        values = _values(evidence)
+        values[:] = -np.log1p(-np.minimum(values, 1 - 1e-12))
+    totals = evidence @ ancestry
+    values = _values(totals)
+    values[:] = np.minimum(values, 1) if exclusive else -np.expm1(-values)
+    return totals
+
+
+def _values(table: Table) -> np.ndarray:
+    return table if isinstance(table, np.ndarray) else table.data

@@ -9,6 +9,7 @@ from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from taxolearn._runtime.errors import InputError
@@ -96,3 +97,22 @@ def _worded(fault: dict[str, Any]) -> str:
 def _refusal(message: str) -> HTTPException:
     # JSON can carry half a surrogate pair, which UTF-8 cannot send back.
     return HTTPException(422, message.encode(errors="replace").decode())
+
+
+class OriginCheck:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        respond = self._app
+        if scope["type"] == "http" and scope["method"] != "GET" and _is_foreign(Headers(scope=scope)):
+            respond = JSONResponse({"detail": "Only the project's own page may change it."}, 403)
+        await respond(scope, receive, send)
+
+
+def _is_foreign(headers: Headers) -> bool:
+    """A browser's own verdict holds behind a proxy too, but it gives one only to HTTPS and to localhost."""
+    if site := headers.get("sec-fetch-site"):
+        return site != "same-origin"
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2].lower() != headers.get("host", "").lower()

@@ -83,8 +83,8 @@ def run(
         raise InputError(f"An allowed host must be a name such as codes.example.org, not {wrong[0]!r}.")
     uvicorn = import_extra("uvicorn", "server")
     import_extra("httptools", "server")
-    from taxolearn._web.connections import Connection
     from taxolearn._web.guards import HostCheck
+    from taxolearn._web.processes import Connection
 
     app = make_app()  # also for workers, so that a fault is reported once and the kernels are compiled once
     with _listen(host, port) as listener:

@@ -11,10 +11,10 @@ from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.parameters import check_whole, seed_of
 from taxolearn._runtime.progress import progress
 from taxolearn._taxonomy.labels import id_lists_of, marked
-from taxolearn._workflows.evaluation.trial import Attempt, Trial
+from taxolearn._workflows.evaluate.trial import Attempt, Trial
 from taxolearn._workflows.labelled import Labelled, unpacked
 from taxolearn._workflows.plan import Plan
-from taxolearn._workflows.training import train
+from taxolearn._workflows.train import train
 
 
 def cross_validate(plan: Plan, X: Any, y: Any, by: Any, folds: int, threads: int) -> Trial:

@@ -1,25 +1,26 @@
-"""Labelled rows for a model that is fitted already."""
+"""Labelled rows for a model that is fitted already, and their right answers."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from taxolearn._data.batch import Batch
-from taxolearn._data.columns import as_categories
+from taxolearn._data.columns import as_categories, columns_of, has_names
 from taxolearn._data.corpus import check_lengths, statement_ids
-from taxolearn._data.frames import columns_of, has_names
 from taxolearn._data.keys import batch_keys, hashes
 from taxolearn._io.examples import Examples
 from taxolearn._model.model import Model
 from taxolearn._runtime.errors import InputError, check_choice
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.label_reading import read_id_lists
-from taxolearn._taxonomy.labels import marked
+from taxolearn._taxonomy.labels import Labels, ancestor_matrix, marked
 from taxolearn._taxonomy.taxonomy import check_known
 
 UNKNOWN_LABELS = ("error", "skip", "wrong")
@@ -160,3 +161,24 @@ def unpacked(X: Any, y: Any) -> tuple[Any, Any, Examples | None]:
     if y is not None:
         raise InputError("These examples hold their labels already. Leave y out, or give examples.X with it.")
     return X.X, X.y, X
+
+
+class Truth(NamedTuple):
+    """A label that the model lacks is simply never found."""
+
+    labels: sparse.csr_array  # rows by the model's labels
+    nodes: sparse.csr_array  # rows by the hierarchy's nodes: the labels and all above them
+    sizes: np.ndarray  # each row's number of labels
+
+    @classmethod
+    def of(cls, labels: Labels, id_lists: Sequence[Sequence[str]]) -> Truth:
+        placed = [
+            label for label in dict.fromkeys(chain.from_iterable(id_lists)) if label in labels.hierarchy
+        ]
+        numbers = {label: at for at, label in enumerate(placed)}
+        nodes = marked(id_lists, numbers) @ ancestor_matrix(labels.hierarchy, placed).astype(bool)
+        return cls(marked(id_lists, labels.numbers), nodes, np.array([len(row) for row in id_lists]))
+
+    @classmethod
+    def known(cls, labels: Labels, Y: sparse.csr_array) -> Truth:
+        return cls(Y, Y @ labels.ancestry.astype(bool), np.diff(Y.indptr))

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from taxolearn._data.columns import is_matrix
 from taxolearn._data.corpus import Corpus
-from taxolearn._data.frames import is_matrix
 from taxolearn._data.schema import Schema
-from taxolearn._methods.baselines.learner import HM3Learner, HRLSLearner, HSVMLearner, PerNodeLearner
+from taxolearn._methods.baselines.hierarchical import HM3Learner, HRLSLearner, HSVMLearner, PerNodeLearner
 from taxolearn._methods.baselines.per_parent_learner import PerParentLearner
 from taxolearn._methods.learner import Learner, Seed
 from taxolearn._methods.mmr.learner import MMRLearner
@@ -19,7 +19,7 @@ from taxolearn._methods.network.learner import VectorLearner
 from taxolearn._methods.tree.builders.shapes import Builder
 from taxolearn._methods.tree.flat import ECOCLearner, OneVsRestLearner
 from taxolearn._methods.tree.learner import CUSTOM, TreeLearner
-from taxolearn._model.settings import Settings
+from taxolearn._model.parts import Settings
 from taxolearn._runtime.errors import InputError, check_choice
 from taxolearn._runtime.parameters import check_number
 from taxolearn._taxonomy.ids import as_id

@@ -1,6 +1,6 @@
 import pytest
 
-from taxolearn._features.encoders.choice import ENGLISH, LARGE_ENGLISH, MULTILINGUAL, default_encoder
+from taxolearn._features.encoders.loading import ENGLISH, LARGE_ENGLISH, MULTILINGUAL, default_encoder
 
 TRADES = ["Bakery", "hairdresser", "DENTIST", "car repair", "selling shoes", "lorry driver", "tax adviser"]
 GERMAN = ["Bäckerei", "Friseur", "Zahnarzt", "Autowerkstatt", "Verkauf von Schuhen", "Steuerberater"]

@@ -8,7 +8,7 @@ import pytest
 from toy_encoders import WORDS, tiny_transformer, write_json
 
 from taxolearn._features.encoders.loading import sentence_model
-from taxolearn._features.encoders.pooling import ACTIVATIONS, MODES
+from taxolearn._features.encoders.model import ACTIVATIONS, MODES
 from taxolearn._runtime.errors import InputError
 
 TEXTS = ["Bread", "gouda cheese, and a loaf", "loaf query", "cheese " * 9 + "bread " * 90]

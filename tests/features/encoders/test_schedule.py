@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from taxolearn._features.encoders.schedule import label_samples, learning_rate, paced, passes, planned_stages
+from taxolearn._features.encoders.tuning import label_samples, learning_rate, paced, passes, planned_stages
 
 
 @pytest.mark.parametrize(("n_rows", "epochs"), [(1, 12), (100, 12), (20_000, 4)])

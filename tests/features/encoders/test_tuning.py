@@ -21,8 +21,7 @@ from taxolearn._arrays.checks import DamagedPart
 from taxolearn._data.batch import Batch
 from taxolearn._features.embedding import Embedding
 from taxolearn._features.encoders.loading import tunable
-from taxolearn._features.encoders.stored import StoredEncoder
-from taxolearn._features.encoders.tokenizer import Tokenizer, adjusted
+from taxolearn._features.encoders.model import StoredEncoder, Tokenizer, adjusted
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.progress import showing
 
@@ -54,7 +53,7 @@ def examples(n_rows, seed):
 def test_fine_tuning(folder, monkeypatch, caplog, interruptible):
     import torch
 
-    from taxolearn._features.encoders import schedule, tuning
+    from taxolearn._features.encoders import tuning
 
     monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda *_: folder)
     monkeypatch.setattr(tuning, "_ENCODER_RATE", 5e-3)  # random weights have further to go
@@ -90,7 +89,7 @@ def test_fine_tuning(folder, monkeypatch, caplog, interruptible):
 
     digests = []
     monkeypatch.setattr(tuning, "compact_graph", digested)
-    monkeypatch.setattr(schedule, "_MOST_EPOCHS", 2)
+    monkeypatch.setattr(tuning, "_MOST_EPOCHS", 2)
     one, other = tuned(), tuned(Batch({"text": [*batch.texts("text")[:150], *["l k j"] * 50]}))
     assert one[0] == other[0], "held-out rows have had no say"
     assert one[1] != other[1]

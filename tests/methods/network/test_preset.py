@@ -6,16 +6,16 @@ import pytest
 from support import fit, grid_taxonomy, records, run
 
 from taxolearn import TextClassifier, TreeClassifier, load
-from taxolearn._methods.network import training
+from taxolearn._methods.network import learner
 
 TAXONOMY = grid_taxonomy(2, 2)
 
 
 @pytest.fixture(autouse=True)
 def small_networks(monkeypatch):
-    monkeypatch.setattr(training, "_HIDDEN", (48, 24))
-    monkeypatch.setattr(training, "_LEAST_STEPS", 200)
-    monkeypatch.setattr(training, "_EPOCHS", 1)
+    monkeypatch.setattr(learner, "_HIDDEN", (48, 24))
+    monkeypatch.setattr(learner, "_LEAST_STEPS", 200)
+    monkeypatch.setattr(learner, "_EPOCHS", 1)
 
 
 def checkers(n_rows, seed):

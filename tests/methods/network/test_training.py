@@ -6,11 +6,10 @@ from scipy.special import log_softmax
 
 from taxolearn import Taxonomy
 from taxolearn._arrays.rows import as_rows
-from taxolearn._methods.network.outputs import Outputs
-from taxolearn._methods.network.scorer import Network
-from taxolearn._methods.network.training import Dropout, gradients
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.packed.scaling import Scaling
+from taxolearn._methods.learner import Task
+from taxolearn._methods.network.learner import Dropout, gradients
+from taxolearn._methods.network.scorer import Network, Outputs
+from taxolearn._methods.tree.blocks import Scaling
 from taxolearn._taxonomy.label_reading import read_labels
 
 DAG = Taxonomy.from_edges([("top", "a"), ("top", "b"), ("a", "x"), ("b", "x"), ("a", "y"), ("b", "z")])

@@ -12,18 +12,15 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from support import topic_matrix
 
 from taxolearn._arrays.rows import as_rows
-from taxolearn._methods.task import Task
+from taxolearn._methods.learner import Task
 from taxolearn._methods.tree.builders import hcst
-from taxolearn._methods.tree.builders.boosting import trees_to_overfit
-from taxolearn._methods.tree.builders.budget import accuracy_merit
-from taxolearn._methods.tree.builders.cliques import largest_clique
-from taxolearn._methods.tree.builders.confusions import confusions, held_out_guesses
+from taxolearn._methods.tree.builders.budget import accuracy_merit, lifted
+from taxolearn._methods.tree.builders.confusions import confusions, held_out_guesses, spectral_split
 from taxolearn._methods.tree.builders.engine import Engine
-from taxolearn._methods.tree.builders.ladder import ease
-from taxolearn._methods.tree.builders.spectral import spectral_split
-from taxolearn._methods.tree.builders.treatments import lifted
-from taxolearn._methods.tree.structure.kmeans import fanouts_within
-from taxolearn._methods.tree.structure.label_tree import LabelTree
+from taxolearn._methods.tree.builders.hcst import largest_clique
+from taxolearn._methods.tree.builders.kmeans import fanouts_within
+from taxolearn._methods.tree.builders.ladder import ease, trees_to_overfit
+from taxolearn._methods.tree.label_tree import LabelTree
 from taxolearn._methods.tree.training.jobs import SolverSettings, block_jobs
 from taxolearn._taxonomy.label_reading import read_labels
 
@@ -138,7 +135,7 @@ def test_boosting_needs_as_many_trees_as_scikit_learns():
 
 def test_the_filter_takes_the_largest_clique_on_the_lowest_rung(monkeypatch):
     needs = {(0, 1): 2, (2, 3): 1, (4, 5): 1, (5, 6): 1, (4, 6): 1, (7, 8): 5, (8, 9): 5}
-    judge = hcst.Judge(TASK, ENGINE)
+    judge = hcst.LearnabilityFilter(TASK, ENGINE)
     monkeypatch.setattr(judge, "_rung", needs.get)
     assert judge.choose(list(needs)) == (4, 5)
     assert judge.choose([(0, 1), (2, 3), (4, 5)]) == (2, 3)
@@ -151,7 +148,7 @@ def test_the_code_is_renewed_when_the_forest_halves(monkeypatch, graph, recode, 
     monkeypatch.setattr(
         hcst, "held_out_projection", lambda *given: sizes.append(len(given[1])) or project(*given)
     )
-    hcst.Merger(TASK, graph, judge=hcst.Judge(TASK, ENGINE, recode=recode)).tree_within(10)
+    hcst.Merger(TASK, graph, judge=hcst.LearnabilityFilter(TASK, ENGINE, recode=recode)).tree_within(10)
     assert sizes == expected
 
 

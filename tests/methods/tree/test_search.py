@@ -7,10 +7,10 @@ import pytest
 from scipy import sparse
 
 from taxolearn._arrays.rows import as_rows
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.packed.scaling import Scaling
+from taxolearn._methods.learner import Task
+from taxolearn._methods.tree.blocks import Scaling
+from taxolearn._methods.tree.label_tree import LabelTree
 from taxolearn._methods.tree.search.forest import Forest
-from taxolearn._methods.tree.structure.label_tree import LabelTree
 from taxolearn._methods.tree.training.jobs import SolverSettings
 from taxolearn._methods.tree.training.trainer import train_trees
 

@@ -8,9 +8,8 @@ from sklearn.svm import LinearSVC
 from taxolearn._arrays.compact import compact
 from taxolearn._arrays.rows import as_rows
 from taxolearn._arrays.shuffle import shuffle
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.structure.given import flat_tree
-from taxolearn._methods.tree.structure.label_tree import LabelTree
+from taxolearn._methods.learner import Task
+from taxolearn._methods.tree.label_tree import LabelTree, flat_tree
 from taxolearn._methods.tree.training.jobs import SolverSettings
 from taxolearn._methods.tree.training.trainer import train_trees
 

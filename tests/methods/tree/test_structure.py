@@ -7,11 +7,10 @@ from sklearn.preprocessing import normalize
 from taxolearn import Taxonomy
 from taxolearn._arrays.checks import DamagedPart
 from taxolearn._arrays.rows import as_rows
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.structure.centroids import label_centroids
-from taxolearn._methods.tree.structure.given import taxonomy_tree
-from taxolearn._methods.tree.structure.kmeans import kmeans_tree
-from taxolearn._methods.tree.structure.label_tree import LabelTree
+from taxolearn._methods.learner import Task
+from taxolearn._methods.tree.builders.centroids import label_centroids
+from taxolearn._methods.tree.builders.kmeans import kmeans_tree
+from taxolearn._methods.tree.label_tree import LabelTree, taxonomy_tree
 
 
 def test_centroids_are_normalised_sums():

@@ -7,8 +7,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from support import fit, grid_taxonomy, records, run, topic_matrix, topic_texts, write
 
 from taxolearn import TextClassifier, TreeClassifier
-from taxolearn._workflows.curating.picking import _covering
-from taxolearn._workflows.curating.similarity import cosines
+from taxolearn._workflows.curate import _covering, cosines
 
 TEXTS, LABELS = topic_texts(600, noise=0.1)
 SWAPPED = range(0, 600, 40)

@@ -8,8 +8,8 @@ from sklearn.metrics import average_precision_score, f1_score
 from support import fit, grid_taxonomy, run, topic_matrix, topic_texts, write
 
 from taxolearn import Taxonomy, TextClassifier, TreeClassifier, metrics
-from taxolearn._workflows.evaluation.charts import coverage_curve
-from taxolearn._workflows.evaluation.evaluation import evaluate
+from taxolearn._workflows.evaluate.evaluation import evaluate
+from taxolearn._workflows.evaluate.report import coverage_curve
 from taxolearn._workflows.labelled import Labelled
 
 TAXONOMY = grid_taxonomy(4, 5)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from taxolearn._workflows.evaluation.intervals import Share, difference
+from taxolearn._workflows.evaluate.figures import Share, difference
 
 RUNS = 600
 LEAST = 0.95 - 2.5 * np.sqrt(0.95 * 0.05 / RUNS)

@@ -5,7 +5,7 @@ import pytest
 from support import grid_taxonomy, topic_matrix, topic_texts
 
 from taxolearn import Taxonomy, TextClassifier, TreeClassifier, load
-from taxolearn._methods.tree.builders import refitting
+from taxolearn._methods.tree import refit
 
 FULL = grid_taxonomy(12, 12)
 LATE = ("g3.3", "g7.0")
@@ -41,7 +41,7 @@ def model(trained):
 @pytest.mark.parametrize("warm_share", [0.0, 0.5])
 @pytest.mark.parametrize("together", [False, True])
 def test_added_categories_are_learned_and_old_ones_kept(model, monkeypatch, warm_share, together):
-    monkeypatch.setattr(refitting, "FRESH_SHARE", warm_share)
+    monkeypatch.setattr(refit, "FRESH_SHARE", warm_share)
     if together:
         changes = model.update(TEXTS, LABELS, taxonomy=FULL)
     else:

@@ -13,7 +13,7 @@ import torch
 import transformers
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
-from taxolearn._features.encoders.networks import OnnxNetwork
+from taxolearn._features.encoders.model import OnnxNetwork
 from taxolearn._runtime.progress import progress
 
 _FEWEST_HALVED = 4096  # smaller tensors, such as biases and constants, keep their precision

@@ -1,27 +1,61 @@
-"""Opening an encoder by its name on Hugging Face or its folder."""
+"""Choosing an encoder, and opening it by its name on Hugging Face or its folder."""
 
 import hashlib
 import posixpath
 import re
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from safetensors.numpy import load_file
 
-from taxolearn._features.encoders.choice import ENGLISH
-from taxolearn._features.encoders.description import Description, NotSupported, describe, inside
-from taxolearn._features.encoders.files import EncoderFiles, cache_folder
-from taxolearn._features.encoders.model import SentenceModel
-from taxolearn._features.encoders.networks import Network, OnnxNetwork, TokenVectors, external_files
-from taxolearn._features.encoders.pooling import Pooling
-from taxolearn._features.encoders.tokenizer import Tokenizer, adjusted, stated_length
+from taxolearn._features.encoders.files import (
+    Description,
+    EncoderFiles,
+    NotSupported,
+    cache_folder,
+    describe,
+    inside,
+)
+from taxolearn._features.encoders.model import (
+    Network,
+    OnnxNetwork,
+    Pooling,
+    SentenceModel,
+    Tokenizer,
+    TokenVectors,
+    adjusted,
+    external_files,
+    stated_length,
+)
 from taxolearn._runtime.errors import InputError, import_extra
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+LARGE_ENGLISH = "sentence-transformers/all-mpnet-base-v2"  # eight times the work
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_SAMPLE_ROWS = 2000
+_PASSAGE = 200  # characters. A job title alone is too short to tell its language, so texts are joined
+_MOST_FOREIGN = 0.2  # of the passages
 
 _GRAPHS = "onnx/model.onnx", "model.onnx"
 _WEIGHTS = r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?", r"pytorch_model\.bin"
+
+
+def default_encoder(texts: Sequence[str], *, large: bool = False) -> str:
+    language_of = import_extra("py3langid", "encoder").classify
+    rows = np.sort(np.random.default_rng(0).permutation(len(texts))[:_SAMPLE_ROWS])
+    words = (word for row in rows for word in texts[row][:_PASSAGE].split() if any(map(str.isalpha, word)))
+    passages = textwrap.wrap(" ".join(words).encode(errors="replace").decode(), _PASSAGE)
+    # By length, so that the few words at the end do not count for a whole passage.
+    foreign = sum(len(passage) for passage in passages if language_of(passage.lower())[0] != "en")
+    if foreign > _MOST_FOREIGN * sum(map(len, passages)):
+        return MULTILINGUAL
+    return LARGE_ENGLISH if large else ENGLISH
 
 
 @lru_cache(maxsize=2)

@@ -1,15 +1,193 @@
-"""An encoder that is ready to run."""
+"""A sentence encoder that is ready to run: its tokenizer, network and pooling, and its stored form.
 
-from collections.abc import Sequence
+In pooling, `xp` is NumPy or PyTorch, so that fine-tuning and predicting share formulas. Nothing is padded.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
-from taxolearn._features.encoders.networks import Network
-from taxolearn._features.encoders.pooling import Pooling
-from taxolearn._features.encoders.tokenizer import Tokenizer
+from taxolearn._arrays.checks import require, require_array
+from taxolearn._runtime.errors import InputError, import_extra
 from taxolearn._runtime.workers import run_jobs, slices
 
+MOST_TOKENS = 8192
+
+Network = Callable[[np.ndarray], np.ndarray]  # texts × tokens -> texts × tokens × width, or texts × width
+
+# A tensor whose data is in another file has the entry "location", and then the length and the text of a path.
+_EXTERNAL = re.compile(rb"\x0a\x08location\x12([\x00-\x7f]|[\x80-\xff][\x00-\x7f])")
+_INPUTS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "input_ids": lambda ids: ids,
+    "attention_mask": np.ones_like,
+    "token_type_ids": np.zeros_like,
+    "position_ids": lambda ids: np.ones_like(ids).cumsum(axis=1) - 1,
+}
+
+Formula = Callable[[ModuleType, np.ndarray], np.ndarray]
+
 _BATCH_TOKENS = 1024
+
+
+class Tokenizer:
+    """`definition` is the content of a tokenizer.json, and `prompt` goes before each text."""
+
+    def __init__(self, definition: str, prompt: str = "") -> None:
+        self.definition, self.prompt = definition, prompt
+        built = import_extra("tokenizers", "encoder").Tokenizer.from_str(definition)
+        # Version 1 of tokenizers compiles before it encodes, and transformers still requires version 0.
+        if hasattr(built, "compile"):
+            self._encode, length = built.compile().encode, built.truncation.max_length
+        else:
+            self._encode, length = built.encode, built.truncation["max_length"]
+        self._most_characters = max(10_000, 20 * length)  # spares the work on what will be cut off
+
+    def ids(self, text: str) -> list[int]:
+        kept = self.prompt + text[: self._most_characters]
+        return self._encode(kept.encode(errors="replace").decode()).ids
+
+    def prompt_length(self) -> int:
+        """How many tokens come before those of the text."""
+        if not self.prompt:
+            return 0
+        ids, bare = self.ids(""), self._encode(self.prompt, add_special_tokens=False).ids
+        return len(ids) - (ids[-1:] != bare[-1:])  # less a closing mark
+
+
+def stated_length(definition: Mapping[str, Any]) -> int | None:
+    return (definition.get("truncation") or {}).get("max_length")
+
+
+def adjusted(
+    definition: Mapping[str, Any], length: int, *, lowercase: bool = False, special_tokens: bool = True
+) -> str:
+    """A definition that never pads, and that holds the settings which other files give."""
+    truncation = definition.get("truncation") or {"strategy": "LongestFirst", "stride": 0}
+    changes: dict[str, object] = {
+        "padding": None,
+        "truncation": {"direction": "Right", **truncation, "max_length": length},
+    }
+    if lowercase:
+        steps = filter(None, [{"type": "Lowercase"}, definition.get("normalizer")])
+        changes["normalizer"] = {"type": "Sequence", "normalizers": list(steps)}
+    if not special_tokens:
+        changes["post_processor"] = None
+    return json.dumps({**definition, **changes}, ensure_ascii=False, separators=(",", ":"))
+
+
+class OnnxNetwork:
+    def __init__(self, graph: Path | bytes) -> None:
+        runtime = import_extra("onnxruntime", "encoder")
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = 1  # batches run side by side instead, and any thread count agrees
+        options.log_severity_level = 4  # errors are raised anyway
+        source = graph if isinstance(graph, bytes) else str(graph)
+        self._session = runtime.InferenceSession(source, options, ["CPUExecutionProvider"])
+        inputs = self._session.get_inputs()
+        self._inputs = {each.name: np.int32 if "int32" in each.type else np.int64 for each in inputs}
+        if unknown := sorted(self._inputs.keys() - _INPUTS.keys()):
+            raise ValueError(f"its network takes {unknown[0]}, which a text does not give")
+        self.outputs: list[str] = [each.name for each in self._session.get_outputs()]
+        self.output = self.outputs[0]
+        self.takes_batches = inputs[0].shape[:1] != [1]
+
+    def __call__(self, ids: np.ndarray) -> np.ndarray:
+        if len(ids) > 1 and not self.takes_batches:
+            return np.concatenate([self(row[None]) for row in ids])
+        feeds = {name: _INPUTS[name](ids).astype(kind) for name, kind in self._inputs.items()}
+        return self._session.run([self.output], feeds)[0].astype(np.float32, copy=False)
+
+
+class TokenVectors:
+    """Static vectors. Model2Vec lets tokens share a row of the table, each with a weight of its own."""
+
+    def __init__(self, tensors: dict[str, np.ndarray]) -> None:
+        self._table = tensors["embedding.weight" if "embedding.weight" in tensors else "embeddings"]
+        self._rows = tensors.get("mapping", np.arange(len(self._table)))
+        self._weights = tensors.get("weights", np.ones(len(self._rows))).astype(np.float32)
+
+    def __call__(self, ids: np.ndarray) -> np.ndarray:
+        return self._table[self._rows[ids]].astype(np.float32) * self._weights[ids][:, :, None]
+
+
+def external_files(graph: bytes) -> set[str]:
+    """The files that hold a graph's weights, relative to its folder."""
+    found = set()
+    for match in _EXTERNAL.finditer(graph):
+        length = sum((byte & 127) << 7 * at for at, byte in enumerate(match[1]))
+        found.add(graph[match.end() : match.end() + length].decode())
+    return found
+
+
+def is_self_contained(graph: bytes) -> bool:
+    """Whether it is an ONNX graph that can name no file.
+
+    However a graph is encoded, it must spell out the key of an external tensor, or the operator that
+    loads a compiled network. ONNX Runtime's own format, marked ORTM, is not looked into.
+    """
+    return graph[4:8] != b"ORTM" and b"location" not in graph and b"EPContext" not in graph
+
+
+def _weighted_mean(xp: ModuleType, states: np.ndarray, skipped: int) -> np.ndarray:
+    positions = xp.cumsum(xp.ones_like(states[:, :, :1]), 1) + skipped
+    return (states * positions).sum(1) / positions.sum(1)
+
+
+MODES: dict[str, Callable[[ModuleType, np.ndarray, int], np.ndarray]] = {
+    "cls": lambda _xp, states, _skipped: states[:, 0],
+    "max": lambda xp, states, _skipped: xp.amax(states, 1),
+    "mean": lambda _xp, states, _skipped: states.mean(1),
+    "mean_sqrt_len_tokens": lambda xp, states, _skipped: states.sum(1) / xp.ones_like(states).sum(1) ** 0.5,
+    "weightedmean": _weighted_mean,
+    "lasttoken": lambda _xp, states, _skipped: states[:, -1],
+}
+ACTIVATIONS: dict[str, Formula] = {
+    "Identity": lambda _xp, x: x,
+    "Tanh": lambda xp, x: xp.tanh(x),
+    "ReLU": lambda _xp, x: x * (x > 0),
+    "Sigmoid": lambda xp, x: (1 + xp.tanh(x / 2)) / 2,
+}
+
+
+def normalized(xp: ModuleType, x: np.ndarray) -> np.ndarray:
+    return x / xp.sqrt((x * x).sum(1) + 1e-24)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    weights: np.ndarray  # inputs × outputs
+    bias: np.ndarray
+    activation: str
+
+    def __call__(self, xp: ModuleType, x: np.ndarray) -> np.ndarray:
+        weights, bias = (xp.asarray(array, device=x.device) for array in (self.weights, self.bias))
+        # A product for each text, because one product for all rounds a text by its place in the batch.
+        return ACTIVATIONS[self.activation](xp, (x[:, None] @ weights)[:, 0] + bias)
+
+
+@dataclass(frozen=True)
+class Pooling:
+    modes: tuple[str, ...] = ("mean",)
+    skipped: int = 0  # leading tokens, those of a prompt
+    layers: tuple[Formula, ...] = ()
+    width: int | None = None  # of the leading part that is kept
+
+    def __call__(self, xp: ModuleType, states: np.ndarray) -> np.ndarray:
+        """Unit vectors. States of two dimensions come from a network that did the pooling itself."""
+        x = states
+        if states.ndim == 3:
+            skipped = self.skipped and min(self.skipped, states.shape[1] - 1)
+            x = xp.concatenate([MODES[mode](xp, states[:, skipped:], skipped) for mode in self.modes], 1)
+            for layer in self.layers:
+                x = layer(xp, x)
+        return normalized(xp, x[:, : self.width])
 
 
 class SentenceModel:
@@ -42,3 +220,33 @@ def equal_length_batches(lengths: np.ndarray) -> list[np.ndarray]:
         rows = np.flatnonzero(lengths == length)
         batches += [rows[part] for part in slices(len(rows), max(1, _BATCH_TOKENS // length))]
     return batches
+
+
+@dataclass(frozen=True, eq=False)
+class StoredEncoder:
+    graph: np.ndarray  # the bytes of an ONNX graph from token ids to a sentence's vector
+    tokenizer: np.ndarray  # those of a tokenizer.json
+    prompt: str
+
+    def __post_init__(self) -> None:
+        require_array(self.graph, "the encoder's graph", np.uint8, None)
+        require_array(self.tokenizer, "the encoder's tokenizer", np.uint8, None)
+        require(is_self_contained(self.graph.tobytes()), "an encoder that reads no other file")
+
+    @classmethod
+    def of(cls, graph: bytes, tokenizer: Tokenizer) -> "StoredEncoder":
+        words = tokenizer.definition.encode()
+        return cls(np.frombuffer(graph, np.uint8), np.frombuffer(words, np.uint8), tokenizer.prompt)
+
+    @cached_property
+    def model(self) -> SentenceModel:
+        try:
+            tokenizer = Tokenizer(self.tokenizer.tobytes().decode(), self.prompt)
+            return SentenceModel(tokenizer, OnnxNetwork(self.graph.tobytes()), Pooling())
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # the errors of ONNX Runtime and of tokenizers share no other base
+            raise InputError(
+                "The encoder inside this model cannot be run. "
+                "Upgrade onnxruntime and tokenizers, or train again."
+            ) from error

@@ -78,7 +78,7 @@ def _records_table(source: Source, form: str, records: Records, unit: str) -> Ta
 
 def frame_table(data: Any) -> Table:
     """A data frame of any library."""
-    from taxolearn._data.frames import as_frame  # which brings NumPy
+    from taxolearn._data.columns import as_frame  # which brings NumPy
 
     frame = as_frame(data)
     columns = [_frame_cells(frame.get_column(name)) for name in frame.columns]

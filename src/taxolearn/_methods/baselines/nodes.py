@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from taxolearn._arrays.checks import require, require_array
+from taxolearn._arrays.ranked import best_k, joined
 from taxolearn._arrays.rows import Rows, offsets
 from taxolearn._methods.mmr.products import SparseMatrix, batches, sparse_product
-from taxolearn._methods.mmr.ranking import best_k, joined
 from taxolearn._methods.scorer import Step
 from taxolearn._runtime.jit import kernel
 from taxolearn._taxonomy.labels import Labels, indicator

@@ -11,9 +11,9 @@ from scipy import sparse
 from scipy.special import log_softmax
 
 from taxolearn._arrays.checks import require
+from taxolearn._arrays.ranked import SHARPNESS
 from taxolearn._arrays.rows import Rows
-from taxolearn._methods.scorer import LOG_ODDS_PER_MARGIN
-from taxolearn._methods.tree.structure.label_tree import INNER, LabelTree
+from taxolearn._methods.tree.label_tree import INNER, LabelTree
 
 _LEAST = 1e-12  # probability
 _STEP = np.dtype([("row", np.int64), ("node", np.int64), ("score", np.float64)])
@@ -51,7 +51,7 @@ def _log_probabilities(classifier: Any, X: sparse.csr_array | np.ndarray) -> np.
     if hasattr(classifier, "decision_function"):
         margins = np.asarray(classifier.decision_function(X), float)
         margins = np.column_stack([np.zeros(len(margins)), margins]) if margins.ndim == 1 else margins
-        return log_softmax(LOG_ODDS_PER_MARGIN * margins, axis=1)
+        return log_softmax(SHARPNESS * margins, axis=1)
     return np.log(np.maximum(classifier.predict(X)[:, None] == classifier.classes_, _LEAST))
 
 
@@ -97,7 +97,7 @@ class PerParentScorer:
         numbers, margins = np.full((n_rows, k), -1, np.int32), np.full((n_rows, k), -np.inf, np.float32)
         log_odds = leaves["score"] - np.log(np.maximum(-np.expm1(leaves["score"]), 1e-4))
         numbers[leaves["row"], ranks] = self.tree.labels[leaves["node"]]
-        margins[leaves["row"], ranks] = log_odds / LOG_ODDS_PER_MARGIN
+        margins[leaves["row"], ranks] = log_odds / SHARPNESS
         return numbers, np.minimum.accumulate(margins, axis=1)
 
     @cached_property

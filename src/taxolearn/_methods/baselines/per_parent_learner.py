@@ -11,9 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from taxolearn._arrays.rows import is_mostly_filled
 from taxolearn._methods.baselines.per_parent import Choice, PerParentScorer
-from taxolearn._methods.learner import Learner
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.structure.given import taxonomy_tree
+from taxolearn._methods.learner import Learner, Task
+from taxolearn._methods.tree.label_tree import taxonomy_tree
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.parameters import check_whole
 from taxolearn._runtime.workers import run_jobs

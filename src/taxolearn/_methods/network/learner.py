@@ -1,8 +1,12 @@
-"""Networks as a method, and the choice between them and a linear one."""
+"""Networks as a method, trained by AdamW (Loshchilov and Hutter, 2019) on the cross-entropy, with dropout."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,17 +14,108 @@ from threadpoolctl import threadpool_limits
 from taxolearn._arrays.shuffle import derive_seed
 from taxolearn._data.folds import calibration_folds
 from taxolearn._data.keys import row_keys
-from taxolearn._methods.learner import Learner
-from taxolearn._methods.network.outputs import Outputs
-from taxolearn._methods.network.scorer import Networks
-from taxolearn._methods.network.training import Dropout, n_weights, train_network
+from taxolearn._methods.learner import Learner, Task
+from taxolearn._methods.network.scorer import Network, Networks, Outputs, inputs
 from taxolearn._methods.scorer import Scorer
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.packed.scaling import Scaling
+from taxolearn._methods.tree.blocks import Scaling
+from taxolearn._runtime.jit import kernel
 from taxolearn._runtime.parameters import seed_of
 from taxolearn._runtime.progress import log
-from taxolearn._runtime.workers import run_jobs
+from taxolearn._runtime.workers import run_jobs, slices, stop_flag
 from taxolearn._taxonomy.labels import Labels
+
+_HIDDEN = (512, 256)
+_BATCH_ROWS = 128
+_EPOCHS = 60
+_LEAST_STEPS = 300
+_MOST_WORK = 3e11  # rows seen times weights: about half a minute
+_RATE, _WARM_UP_STEPS, _DECAY = 3e-3, 50, 0.05
+
+
+class Dropout(NamedTuple):
+    inputs: float
+    hidden: float
+
+
+def n_weights(n_features: int, n_outputs: int) -> int:
+    return sum(a * b for a, b in pairwise((n_features, *_HIDDEN, n_outputs)))
+
+
+def train_network(task: Task, outputs: Outputs, scaling: Scaling, dropout: Dropout, seed: int) -> Network:
+    """The task's labels are the outputs."""
+    rng = np.random.default_rng(seed)
+    network = _untrained(task, outputs.exclusive, rng)
+    parameters = [array.ravel() for array in (*network.weights, *network.biases)]
+    moments = [np.zeros((2, len(array)), np.float32) for array in parameters]
+    row_weights = (task.weights / task.weights.mean(dtype=np.float64)).astype(np.float32)
+    wanted = max(_EPOCHS * task.X.n_rows / _BATCH_ROWS, _LEAST_STEPS)
+    n_steps = math.ceil(min(wanted, _MOST_WORK / _BATCH_ROWS / n_weights(task.X.width, outputs.width)))
+    for step, rows in enumerate(islice(_shuffled_batches(task.X.n_rows, rng), n_steps)):
+        if stop_flag()[0]:
+            break
+        batch = Task(task.X.take(rows), task.Y[rows], row_weights[rows] / _BATCH_ROWS)
+        found = gradients(network, batch, outputs, scaling, dropout, rng)
+        rate = _RATE * min((step + 1) / _WARM_UP_STEPS, 1) * (1 - step / n_steps)
+        for at, gradient in enumerate(found):
+            kept = 1 - rate * _DECAY * (at < len(network.weights))
+            _adam_step(parameters[at], gradient.ravel(), moments[at], np.float32(rate), np.float32(kept))
+    return network
+
+
+def gradients(
+    network: Network,
+    batch: Task,
+    outputs: Outputs,
+    scaling: Scaling,
+    dropout: Dropout,
+    rng: np.random.Generator,
+) -> list[np.ndarray]:
+    """Of the batch's weighted loss: for each layer's weights, then for each layer's biases."""
+    layers = [_dropped(inputs(batch.X, scaling), dropout.inputs, rng)]
+    for weights, biases in zip(network.weights[:-1], network.biases, strict=False):
+        layers.append(_dropped(np.maximum(layers[-1] @ weights + biases, 0), dropout.hidden, rng))
+    errors = outputs.probabilities(layers[-1] @ network.weights[-1] + network.biases[-1])
+    errors[batch.Y.nonzero()] -= 1
+    by_layer = [errors * batch.weights[:, None]]
+    for layer, weights in zip(layers[:0:-1], network.weights[:0:-1], strict=True):
+        by_layer.insert(0, by_layer[0] @ weights.T * (layer > 0) / (1 - dropout.hidden))
+    of_weights = [layer.T @ errors for layer, errors in zip(layers, by_layer, strict=True)]
+    return of_weights + [errors.sum(axis=0) for errors in by_layer]
+
+
+def _untrained(task: Task, exclusive: bool, rng: np.random.Generator) -> Network:
+    """It answers with each output's share of the rows."""
+    shapes = pairwise((task.X.width, *_HIDDEN))
+    hidden = [rng.standard_normal(shape, np.float32) / shape[0] ** 0.5 for shape in shapes]
+    shares = (task.Y.sum(axis=0) + 0.5) / (task.X.n_rows + 1)
+    priors = np.log(shares if exclusive else shares / (1 - shares)).astype(np.float32)
+    return Network(
+        (*hidden, np.zeros((_HIDDEN[-1], task.n_labels), np.float32)),
+        (*(np.zeros(width, np.float32) for width in _HIDDEN), priors),
+    )
+
+
+def _shuffled_batches(n_rows: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    while True:
+        order = rng.permutation(n_rows)
+        yield from (order[part] for part in slices(n_rows, _BATCH_ROWS))
+
+
+def _dropped(table: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    return table * (rng.random(table.shape, np.float32) >= share) / (1 - share)
+
+
+@kernel
+def _adam_step(
+    values: np.ndarray, gradient: np.ndarray, moments: np.ndarray, rate: np.float32, kept: np.float32
+) -> None:
+    means, squares = moments[0], moments[1]
+    for at in range(len(values)):
+        slope = gradient[at] + np.float32(1e-15)  # or an idle unit's moments would sink to slow subnormals
+        means[at] += np.float32(0.1) * (slope - means[at])
+        squares[at] += np.float32(0.01) * (slope * slope - squares[at])
+        values[at] = kept * values[at] - rate * means[at] / (np.sqrt(squares[at]) + np.float32(1e-7))
+
 
 _DROPOUTS = Dropout(0.15, 0.15), Dropout(0.2, 0.5), Dropout(0.6, 0.5)
 _MOST_WEIGHTS = 5_000_000  # of a network. More could not be trained in minutes

@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from taxolearn._methods.learner import Learner
-from taxolearn._methods.task import Task
+from taxolearn._methods.learner import Learner, Task
+from taxolearn._methods.tree.blocks import Scaling
 from taxolearn._methods.tree.builders.engine import Engine, centered
-from taxolearn._methods.tree.builders.projection import random_code
-from taxolearn._methods.tree.packed.scaling import Scaling
+from taxolearn._methods.tree.builders.ladder import random_code
+from taxolearn._methods.tree.label_tree import flat_tree
 from taxolearn._methods.tree.search.codebook import Codebook
 from taxolearn._methods.tree.search.forest import Forest
-from taxolearn._methods.tree.structure.given import flat_tree
 from taxolearn._methods.tree.training.jobs import SolverSettings
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.parameters import check_number, seed_of

@@ -9,28 +9,28 @@ from functools import cache, partial
 import numpy as np
 
 from taxolearn._arrays.shuffle import derive_seed
-from taxolearn._methods.learner import Change, Learner
+from taxolearn._data.folds import one_of_each
+from taxolearn._data.keys import row_keys
+from taxolearn._methods.learner import Change, Learner, Task
 from taxolearn._methods.scorer import Scorer
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.builders.budget import Budget, Contest
+from taxolearn._methods.tree.blocks import Scaling
+from taxolearn._methods.tree.builders.budget import Budget, Contest, by_shape, mostly_pairs, plainly
+from taxolearn._methods.tree.builders.centroids import label_centroids
 from taxolearn._methods.tree.builders.confusions import confusions, held_out_guesses
-from taxolearn._methods.tree.builders.designs import FROM_CONFUSIONS, budgeted_designs
-from taxolearn._methods.tree.builders.engine import PATIENCE, PRUNE, Engine, centered
-from taxolearn._methods.tree.builders.penalty import with_validated_C
-from taxolearn._methods.tree.builders.refitting import refitted
+from taxolearn._methods.tree.builders.engine import PATIENCE, PRUNE, Engine, centered, credits, dealt_folds
+from taxolearn._methods.tree.builders.kmeans import kmeans_tree
 from taxolearn._methods.tree.builders.shapes import (
+    FROM_CONFUSIONS,
     Builder,
     Design,
     Shaper,
+    budgeted_designs,
     custom_shaper,
     kmeans_shaper,
 )
-from taxolearn._methods.tree.builders.treatments import by_shape, mostly_pairs, plainly
-from taxolearn._methods.tree.packed.scaling import Scaling
+from taxolearn._methods.tree.label_tree import LabelTree, flat_tree, taxonomy_tree
+from taxolearn._methods.tree.refit import refitted
 from taxolearn._methods.tree.search.forest import Forest
-from taxolearn._methods.tree.structure.centroids import label_centroids
-from taxolearn._methods.tree.structure.given import flat_tree, taxonomy_tree
-from taxolearn._methods.tree.structure.label_tree import LabelTree
 from taxolearn._methods.tree.training.jobs import SolverSettings
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.parameters import check_number, check_whole, seed_of
@@ -44,6 +44,10 @@ _C_WITH_PAIRS = 3.0  # a row's length is spread over many n-grams that say the s
 _C_WITH_HARD_NEGATIVES = 2.0  # they lie close to the positives, and take a tighter fit
 _THRIFT, _LENIENCY = 2.5, 0.25
 _MANY_ROWS = 100_000  # from here on, so tight a fit swells the model and no longer pays
+
+_LARGER = (8.0, 64.0, 512.0)
+_FOLDS = 3
+_MOST_ROWS = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,3 +161,27 @@ class TreeLearner(Learner):
                 raise InputError('tree="taxonomy" needs a taxonomy. Give one, or use tree="auto".')
             return taxonomy_tree(labels.taxonomy, labels.ids)
         return flat_tree(len(labels)) if self.tree == "flat" else None
+
+
+def with_validated_C(task: Task, engine: Engine) -> Engine:
+    """Raise C while the gain on held-out rows is above its standard error.
+
+    Where dense columns are correlated, a few directions take up most of a row's length. What tells the
+    labels apart may lie in the others, and then needs large weights.
+    """
+    distinct = one_of_each(row_keys(task.X))
+    sample = task.take(np.sort(np.random.default_rng(engine.seed).permutation(distinct)[:_MOST_ROWS]))
+    folds = [tuple(map(sample.take, fold)) for fold in dealt_folds(sample, _FOLDS, engine.seed)]
+    tree = kmeans_tree(label_centroids(sample, engine.threads), engine.seed, engine.threads)
+
+    def right(trial: Engine) -> np.ndarray:
+        return np.concatenate([credits(trial.fit(part, [tree]), held_out) for part, held_out in folds])
+
+    best = right(engine)
+    for C in _LARGER:
+        trial = replace(engine, settings=replace(engine.settings, C=C))
+        gains = (found := right(trial)) - best
+        if gains.sum() <= np.sqrt(np.square(gains).sum()):
+            break
+        engine, best = trial, found
+    return engine

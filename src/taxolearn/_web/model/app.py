@@ -17,8 +17,8 @@ from taxolearn import __version__
 from taxolearn._web.guards import guarded_route
 from taxolearn._web.limits import MAX_CHILDREN, MAX_EXPLAINED
 from taxolearn._web.model import answering, schemas
+from taxolearn._web.model.answering import characters
 from taxolearn._web.model.batching import Batcher
-from taxolearn._web.model.inputs import characters
 from taxolearn._web.model.monitoring import Monitor
 from taxolearn._web.model.watching import WatchedModel
 

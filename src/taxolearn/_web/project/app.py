@@ -12,12 +12,10 @@ from fastapi.responses import FileResponse, JSONResponse
 from pydantic_core import to_json
 from starlette.background import BackgroundTask
 
-from taxolearn._web.guards import guarded_route
+from taxolearn._web.guards import OriginCheck, guarded_route
 from taxolearn._web.limits import MAX_BODY_BYTES
 from taxolearn._web.project import requests
-from taxolearn._web.project.origins import OriginCheck
-from taxolearn._web.project.runs import Runner
-from taxolearn._web.project.scratch import MAX_UPLOAD_BYTES, Scratch
+from taxolearn._web.project.background import MAX_UPLOAD_BYTES, Runner, Scratch
 
 if TYPE_CHECKING:
     from taxolearn._project.project import Project

@@ -1,22 +1,28 @@
-"""Which labels a model mistakes for which, as a sparse graph."""
+"""Which labels a model mistakes for which, as a sparse graph, and the tree that partitions it.
+
+The partition is top-down and spectral (Bengio, Weston and Grangier, 2010).
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
 
-from taxolearn._arrays.rows import offsets
-from taxolearn._methods.task import Task
+from taxolearn._arrays.rows import Rows, offsets
+from taxolearn._methods.learner import Task
+from taxolearn._methods.tree.builders.centroids import label_centroids
 from taxolearn._methods.tree.builders.engine import Engine, dealt_folds
-from taxolearn._methods.tree.structure.centroids import label_centroids
-from taxolearn._methods.tree.structure.kmeans import kmeans_tree
+from taxolearn._methods.tree.builders.kmeans import kmeans_tree, split
 from taxolearn._taxonomy.labels import indicator
 
 _FOLDS = 3
 _GUESSES = 16  # labels scored for each row
 _NEIGHBOURS = 24  # kept for each label
 _SHARPNESS = 5  # of the softmax. Hard counts would leave most pairs at zero, and plain margins blur them
+
+_POWER_STEPS = 30
 
 
 class Guesses(NamedTuple):
@@ -63,3 +69,24 @@ def _strongest_shares(totals: sparse.csr_array) -> sparse.csr_array:
     order = np.lexsort([-shares, rows])
     kept = order[(np.arange(len(rows)) - totals.indptr[rows] < _NEIGHBOURS) & (shares[order] > 0)]
     return sparse.csr_array((shares[kept], (rows[kept], totals.indices[kept])), totals.shape)
+
+
+def spectral_split(
+    confusions: sparse.csr_array, labels: np.ndarray, n_clusters: int, seed: int
+) -> list[np.ndarray]:
+    """Cluster the labels' rows in the leading eigenvectors of D^-1/2 A D^-1/2, scaled to length 1.
+
+    The mean degree is added to D. Otherwise each scrap of a disconnected graph would claim an eigenvector.
+    """
+    if len(labels) <= n_clusters:
+        return list(labels[:, None])
+    graph = confusions[labels][:, labels]
+    degrees = graph.sum(axis=1)
+    scale = sparse.diags_array((degrees + degrees.mean() + 1e-12) ** -0.5)
+    # The shift makes every eigenvalue positive, so the leading singular vectors are the ones wanted.
+    shifted = sparse.csr_array(scale @ graph @ scale + sparse.eye_array(len(labels)))
+    vectors = randomized_svd(shifted, n_clusters, n_iter=_POWER_STEPS, random_state=seed)[0]
+    vectors = vectors.round(8)  # or a label outside every eigenvector would be placed by rounding errors
+    lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-8)
+    points = Rows.of(sparse.csr_array(vectors / lengths))
+    return [labels[members] for members in split(points, np.arange(len(labels)), n_clusters, seed)]

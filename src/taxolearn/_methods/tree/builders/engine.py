@@ -9,13 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from taxolearn._arrays.rows import Rows, is_mostly_filled
-from taxolearn._arrays.shards import ShardedRows
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.packed.block import Blocks
-from taxolearn._methods.tree.packed.scaling import Scaling
+from taxolearn._cluster.shards import ShardedRows
+from taxolearn._methods.learner import Task
+from taxolearn._methods.tree.blocks import Blocks, Scaling
+from taxolearn._methods.tree.label_tree import LabelTree, flat_tree
 from taxolearn._methods.tree.search.forest import Forest
-from taxolearn._methods.tree.structure.given import flat_tree
-from taxolearn._methods.tree.structure.label_tree import LabelTree
 from taxolearn._methods.tree.training.jobs import SolverSettings
 from taxolearn._methods.tree.training.trainer import train_trees
 from taxolearn._runtime.workers import run_jobs, slices

@@ -8,18 +8,16 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from taxolearn._methods.task import Task
-from taxolearn._methods.tree.builders.cliques import largest_clique
+from taxolearn._methods.learner import Task
 from taxolearn._methods.tree.builders.engine import Engine
-from taxolearn._methods.tree.builders.ladder import RUNGS, lowest_rung, sample
-from taxolearn._methods.tree.builders.projection import held_out_projection
-from taxolearn._methods.tree.structure.label_tree import LabelTree, Nested
+from taxolearn._methods.tree.builders.ladder import RUNGS, held_out_projection, lowest_rung, sample
+from taxolearn._methods.tree.label_tree import LabelTree, Nested
 from taxolearn._runtime.progress import progress
 
 Pair = tuple[int, int]
@@ -29,6 +27,8 @@ Criterion = Callable[[float, float, float], float]
 WINDOW = 4  # the most confused pairs, among which learnability chooses
 _SIZE_POWER = 3  # with less, one tree swallows its neighbours one by one and grows deep
 _FAINT_LINK = 1e-6
+
+_MOST_STEPS = 2000
 
 
 def joint_size(confusion: float, one: float, other: float) -> float:
@@ -52,7 +52,7 @@ class Merger:
         task: Task,
         confusions: sparse.csr_array,
         criterion: Criterion = joint_size,
-        judge: Judge | None = None,
+        judge: LearnabilityFilter | None = None,
     ) -> None:
         rows = task.Y.sum(axis=0) + 1.0
         self._criterion, self._judge = criterion, judge
@@ -126,8 +126,8 @@ def _links(confusions: sparse.csr_array, sizes: np.ndarray) -> dict[int, dict[in
     return links
 
 
-class Judge:
-    """The learnability filter. It allows a merge within the largest clique of the easiest pairs.
+class LearnabilityFilter:
+    """Allows a merge within the largest clique of the easiest pairs.
 
     With `recode`, the projection is learned afresh for the current trees each time that their number halves.
     """
@@ -170,3 +170,23 @@ class Judge:
         self._n_encoded = len(self._labels)
         self._points = held_out_projection(self._task, list(self._labels.values()), self._engine)
         self._rungs.clear()
+
+
+def largest_clique(edges: Iterable[tuple[int, int]], most_steps: int = _MOST_STEPS) -> set[int]:
+    """Branch and bound, which is exact unless the steps run out. Earlier edges' vertices win ties."""
+    neighbours: dict[int, set[int]] = {}
+    for one, other in edges:
+        neighbours.setdefault(one, set()).add(other)
+        neighbours.setdefault(other, set()).add(one)
+    best: list[int] = []
+    # Each entry is a clique, and the vertices that could each extend it.
+    stack: list[tuple[list[int], list[int]]] = [([], list(neighbours))]
+    while stack and most_steps > 0:
+        clique, candidates = stack.pop()
+        best = max(best, clique, key=len)
+        if len(clique) + len(candidates) > len(best):
+            vertex, *others = candidates
+            stack.append((clique, others))
+            stack.append(([*clique, vertex], [other for other in others if other in neighbours[vertex]]))
+            most_steps -= 1
+    return set(best)

@@ -1,4 +1,4 @@
-"""Every way of shaping a tree, as a function from what one descent may cost to the trees."""
+"""Every way of shaping a tree, as a function from what one descent may cost to a tree."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,12 +10,19 @@ import numpy as np
 from scipy import sparse
 
 from taxolearn._arrays.rows import Rows
-from taxolearn._methods.task import Task
+from taxolearn._methods.learner import Task
+from taxolearn._methods.tree.builders.centroids import label_centroids
+from taxolearn._methods.tree.builders.confusions import spectral_split
 from taxolearn._methods.tree.builders.engine import Engine
-from taxolearn._methods.tree.builders.hcst import Criterion, Judge, Merger
-from taxolearn._methods.tree.builders.spectral import spectral_split
-from taxolearn._methods.tree.structure.kmeans import Split, fanouts_within, split, top_down_tree
-from taxolearn._methods.tree.structure.label_tree import LabelTree
+from taxolearn._methods.tree.builders.hcst import (
+    Criterion,
+    LearnabilityFilter,
+    Merger,
+    joint_size,
+    size_difference,
+)
+from taxolearn._methods.tree.builders.kmeans import Split, fanouts_within, split, top_down_tree
+from taxolearn._methods.tree.label_tree import LabelTree
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.limits import MAX_DEPTH
 
@@ -23,6 +30,10 @@ from taxolearn._runtime.limits import MAX_DEPTH
 # that cannot get so low returns its cheapest tree. It is asked for falling costs only.
 Shaper = Callable[[float | None], LabelTree]
 Design = Sequence[Shaper]  # one for each tree of an ensemble
+
+Members = Sequence[tuple[sparse.csr_array, Engine]]  # for each tree, its own confusions and seed
+
+_PENALTIES = (0.1, 0.3, 1, 3)  # in the paper's criterion, for a difference of one mean label's rows
 
 
 @runtime_checkable
@@ -50,7 +61,7 @@ def _top_down_shaper(n_labels: int, divide: Split, usual_descent: float, engine:
 
 
 def hcst_shaper(
-    task: Task, confusions: sparse.csr_array, criterion: Criterion, judge: Judge | None
+    task: Task, confusions: sparse.csr_array, criterion: Criterion, judge: LearnabilityFilter | None
 ) -> Shaper:
     merger = Merger(task, confusions, criterion, judge)
     return lambda descent: merger.tree_within(_usual_descent(task.n_labels) if descent is None else descent)
@@ -98,3 +109,38 @@ def distinct_trees(shapers: Design, descent: float | None) -> list[LabelTree]:
     """Copies of one shape would learn the same weights, so each shape is kept once."""
     trees = [shape(None if descent is None else descent / len(shapers)) for shape in shapers]
     return [tree for at, tree in enumerate(trees) if tree not in trees[:at]]
+
+
+def spectral_designs(task: Task, members: Members) -> list[Design]:
+    return [[spectral_shaper(*member) for member in members]]
+
+
+def hcst_designs(
+    task: Task, members: Members, *, filtered: bool, criterion: Criterion = joint_size
+) -> list[Design]:
+    return [
+        [
+            hcst_shaper(task, graph, criterion, LearnabilityFilter(task, engine) if filtered else None)
+            for graph, engine in members
+        ]
+    ]
+
+
+def paper_designs(task: Task, members: Members, *, filtered: bool = True) -> list[Design]:
+    criteria = [size_difference(penalty * task.n_labels) for penalty in _PENALTIES]
+    return [hcst_designs(task, members, filtered=filtered, criterion=each)[0] for each in criteria]
+
+
+def budgeted_designs(task: Task, members: Members) -> list[Design]:
+    """Confusions group the labels better where there are rows enough, and centroids elsewhere."""
+    centroids = label_centroids(task, members[0][1].threads)
+    kmeans = [kmeans_shaper(centroids, engine) for _, engine in members]
+    return [*spectral_designs(task, members), kmeans, *hcst_designs(task, members, filtered=False)]
+
+
+FROM_CONFUSIONS: dict[str, Callable[[Task, Members], list[Design]]] = {
+    "hcst": partial(hcst_designs, filtered=True),
+    "hcst-greedy": partial(hcst_designs, filtered=False),
+    "hcst-paper": paper_designs,
+    "spectral": spectral_designs,
+}

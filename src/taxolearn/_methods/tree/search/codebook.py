@@ -8,8 +8,7 @@ from scipy import sparse
 
 from taxolearn._arrays.checks import require, require_array
 from taxolearn._arrays.rows import Rows
-from taxolearn._methods.tree.packed.block import Blocks
-from taxolearn._methods.tree.packed.scaling import Scaling
+from taxolearn._methods.tree.blocks import Blocks, Scaling
 from taxolearn._runtime.workers import slices
 
 _CELLS = 2**22  # of a table of rows by labels

@@ -11,12 +11,11 @@ from taxolearn._arrays.checks import require
 from taxolearn._arrays.rows import Rows
 from taxolearn._arrays.simd import LANES
 from taxolearn._methods.scorer import Step
-from taxolearn._methods.tree.packed.block import Blocks, block_starts
-from taxolearn._methods.tree.packed.scaling import Scaling
+from taxolearn._methods.tree.blocks import Blocks, Scaling, block_starts
+from taxolearn._methods.tree.label_tree import INNER, LabelTree
 from taxolearn._methods.tree.search.index import Index, build_index
 from taxolearn._methods.tree.search.search import Plan, search
 from taxolearn._methods.tree.search.tracing import trace
-from taxolearn._methods.tree.structure.label_tree import INNER, LabelTree
 
 _POOLED_DEPTH = 10
 _REACH = 2.0  # it halves the search, and changes few but the last of the ranks

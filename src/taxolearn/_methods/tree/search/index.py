@@ -7,11 +7,11 @@ import numpy as np
 
 from taxolearn._arrays import simd
 from taxolearn._arrays.checks import require
-from taxolearn._arrays.dense import dense_dot, starts_dense
+from taxolearn._arrays.compact import dense_dot, starts_dense
 from taxolearn._arrays.rows import Rows, offsets
 from taxolearn._arrays.simd import LANES
-from taxolearn._methods.tree.packed.block import BLOCK_SIZE, Blocks
-from taxolearn._methods.tree.structure.label_tree import LabelTree
+from taxolearn._methods.tree.blocks import BLOCK_SIZE, Blocks
+from taxolearn._methods.tree.label_tree import LabelTree
 from taxolearn._runtime.jit import inlined, kernel
 
 # A slot is a run in 64 bits: its feature, its first entry within the block, and its length. Zero is empty.

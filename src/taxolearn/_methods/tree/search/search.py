@@ -11,7 +11,7 @@ import numpy as np
 from taxolearn._arrays import simd
 from taxolearn._arrays.rows import Rows
 from taxolearn._arrays.simd import LANES
-from taxolearn._methods.tree.packed.block import BLOCK_SIZE
+from taxolearn._methods.tree.blocks import BLOCK_SIZE
 from taxolearn._methods.tree.search.heap import replace_worst, sort_best_first
 from taxolearn._methods.tree.search.index import Index, Workspace, add_margins, workspace
 from taxolearn._runtime.jit import inlined, kernel

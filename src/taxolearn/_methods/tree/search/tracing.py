@@ -4,8 +4,8 @@ import numpy as np
 
 from taxolearn._arrays.rows import Rows
 from taxolearn._methods.scorer import Step
-from taxolearn._methods.tree.packed.block import Blocks, block_starts
-from taxolearn._methods.tree.structure.label_tree import LabelTree
+from taxolearn._methods.tree.blocks import Blocks, block_starts
+from taxolearn._methods.tree.label_tree import LabelTree
 
 
 def trace(

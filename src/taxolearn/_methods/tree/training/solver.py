@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taxolearn._arrays import simd
-from taxolearn._arrays.dense import dense_dot
+from taxolearn._arrays.compact import dense_dot
 from taxolearn._arrays.rows import Rows
 from taxolearn._arrays.shuffle import shuffle
 from taxolearn._arrays.simd import LANES

@@ -1,0 +1,103 @@
+"""Labelled rows from many files, which a cluster's workers read and keep."""
+
+import sys
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from taxolearn._arrays.rows import offsets
+from taxolearn._cluster.client import Cluster
+from taxolearn._cluster.shards import ShardedBatch, Shards
+from taxolearn._data.batch import Batch
+from taxolearn._io.examples import Examples, NoRows, read_examples
+from taxolearn._runtime.errors import InputError
+from taxolearn._runtime.partitions import Partition
+from taxolearn._taxonomy.outline import PATH_JOINT
+from taxolearn._taxonomy.taxonomy import Taxonomy
+
+_GUESSES = "label_sep", "label_form", "ancestors"
+
+
+class _Read(NamedTuple):
+    batch: Batch
+    examples: Examples  # without X
+
+
+def read_sharded(
+    cluster: Cluster, name: str, files: Sequence[Partition], reading: dict[str, Any]
+) -> Examples:
+    """As `read_examples`. The first file with rows settles the columns, and X stays on the workers."""
+    outlines = (cluster.fetch(cluster.submit(partial(_layout, file, reading))) for file in files)
+    if (layout := next(filter(None, outlines), None)) is None:
+        raise InputError(f"{name} has no row with a label to use. Check the files, --label and --taxonomy.")
+    later = reading | {"layout": {**layout, "label_sep": None}}
+    shared = cluster.submit(partial(copy, later))
+    futures = [cluster.submit(partial(_read, file), shared) for file in files]
+    found = cluster.fetch_all([cluster.submit(_labels, own, shared) for own in futures], "Reading files")
+    parts = [part for part in found if part]
+    batches = [cluster.submit(_batch, own) for own, part in zip(futures, found, strict=True) if part]
+    y = [row for part in parts for row in part.y]
+    if not all(isinstance(part.y[0], str) for part in parts):
+        y = [[row] if isinstance(row, str) else row for row in y]
+    summary = f"The workers read {name} ({len(files):,} files): {len(y):,} rows used. {parts[0].summary}"
+    return replace(
+        parts[0],
+        X=ShardedBatch({}, Shards(cluster, batches, offsets([len(part.y) for part in parts]))),
+        y=y,  # type: ignore[arg-type]
+        taxonomy=reading.get("taxonomy") or _implied_taxonomy(parts, y),
+        layout=_agreed_layout(parts),
+        summary=summary,
+    )
+
+
+def _read(file: Partition, reading: dict[str, Any]) -> _Read | None:
+    file.check_unchanged()
+    try:
+        examples = read_examples(file.path, **reading)
+    except NoRows:
+        return None
+    return _Read(examples._schema.read(examples.X), replace(examples, X=None, lines=[]))
+
+
+def _layout(file: Partition, reading: dict[str, Any]) -> dict[str, Any] | None:
+    read = _read(file, reading)
+    return read.examples.layout if read else None
+
+
+def _batch(read: _Read) -> Batch:
+    return read.batch
+
+
+def _labels(read: _Read | None, reading: dict[str, Any]) -> Examples | None:
+    """Each distinct label is sent once, and a taxonomy that was given is not sent back."""
+    if read is None:
+        return None
+    y = [sys.intern(row) if isinstance(row, str) else list(map(sys.intern, row)) for row in read.examples.y]
+    taxonomy = None if reading.get("taxonomy") else read.examples.taxonomy
+    return replace(read.examples, y=y, taxonomy=taxonomy)  # type: ignore[arg-type]
+
+
+def _implied_taxonomy(parts: Sequence[Examples], y: Sequence[str | list[str]]) -> Taxonomy | None:
+    """One that every header declares, or else that of all the paths."""
+    if all(part.taxonomy == parts[0].taxonomy for part in parts):
+        return parts[0].taxonomy
+    paths = {label for row in y for label in ([row] if isinstance(row, str) else row)}
+    return Taxonomy.from_paths(sorted(paths), sep=PATH_JOINT)
+
+
+def _agreed_layout(parts: Sequence[Examples]) -> dict[str, Any]:
+    settled: dict[str, tuple[object, str]] = {}
+    for part in parts:
+        guessed = {"label_sep": part.layout["label_sep"], **part.layout["options"]}
+        for key in filter(guessed.get, _GUESSES):
+            value, file = settled.setdefault(key, (guessed[key], part.source))
+            if value != guessed[key]:
+                flag = f"--{key.replace('_', '-')}"
+                raise InputError(
+                    f"{file} reads as with {flag} {value!r}, but {part.source} as with {guessed[key]!r}. "
+                    f"Give {flag}."
+                )
+    options = {key: value for key, (value, _) in settled.items() if key != "label_sep"}
+    return parts[0].layout | {"options": parts[0].layout["options"] | options}

@@ -1,0 +1,215 @@
+"""A vocabulary's tables: n-grams by their keys, their counts in many texts, and their TF-IDF weights."""
+
+import threading
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from taxolearn._arrays import simd
+from taxolearn._arrays.rows import Rows
+from taxolearn._data.characters import CHUNK_CHARACTERS, characters
+from taxolearn._features.ngrams import FRAGMENT, KIND_MASK, NEAR, PAIR, STEM, WORD, NGrams, Recipe, ngrams
+from taxolearn._runtime.jit import inlined, kernel
+from taxolearn._runtime.progress import progress
+from taxolearn._runtime.workers import slices, spread
+
+_AHEAD = 16  # keys whose slots are fetched before they are needed
+
+_this_thread = threading.local()
+
+# The length of each kind's part of a row, before the whole row is brought to length 1.
+KIND_LENGTHS = np.zeros(KIND_MASK + 1)
+KIND_LENGTHS[[WORD, STEM, PAIR, NEAR, FRAGMENT]] = 0.7, 0.7, 0.9, 0.7, 1.0
+
+_FEW_FEATURES = 500_000  # above this, n-grams that occur in one text only are dropped
+_MOST_FEATURES = 4_000_000
+
+
+class KeyTable:
+    """Numbers keys in order of arrival. A slot holds a key (never 0) and its number plus one."""
+
+    def __init__(self, room: int = 0) -> None:
+        """`room` is the number of keys to expect. The table grows past it."""
+        self._count = 0
+        self._clear(room)
+
+    @property
+    def keys(self) -> np.ndarray:
+        return self._keys[: self._count]
+
+    def add(self, keys: np.ndarray) -> np.ndarray:
+        """The number of each key, new or not."""
+        numbers = np.empty(len(keys), np.int32)
+        done = 0
+        while True:
+            added, self._count = _number(
+                self.slots, self._keys, self._count, True, keys[done:], numbers[done:]
+            )
+            done += added
+            if done == len(keys):
+                return numbers
+            known = self.keys
+            self._clear(2 * len(known))
+            self.add(known)
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """The number of each key, or -1."""
+        numbers = np.empty(len(keys), np.int32)
+        _number(self.slots, self._keys, self._count, False, keys, numbers)
+        return numbers
+
+    def _clear(self, room: int) -> None:
+        room = 1 << max(room - 1, 255).bit_length()
+        self.slots, self._keys, self._count = np.zeros((2 * room, 2), np.int64), np.empty(room, np.int64), 0
+
+
+@inlined
+def _home(key: int, n_slots: int) -> int:
+    return key >> 30 & n_slots - 1
+
+
+@inlined
+def _place(slots: np.ndarray, key: int) -> np.uint64:
+    at = np.uint64(_home(key, len(slots)))
+    while slots[at, 0] != key and slots[at, 0] != 0:
+        at = np.uint64(np.int64(at) + 1 & len(slots) - 1)
+    return at
+
+
+@inlined
+def number_of(slots: np.ndarray, key: int) -> int:
+    return slots[_place(slots, key), 1] - 1
+
+
+@kernel
+def _number(
+    slots: np.ndarray, listed: np.ndarray, count: int, adding: bool, keys: np.ndarray, numbers: np.ndarray
+) -> tuple[int, int]:
+    """Stops when the list is full, and the slots half full. Returns the keys done and the new count."""
+    for position, key in enumerate(keys):
+        simd.prefetch(slots, 2 * _home(keys[min(position + _AHEAD, len(keys) - 1)], len(slots)))
+        at = _place(slots, key)
+        if adding and slots[at, 0] == 0:
+            if count == len(listed):
+                return position, count
+            listed[count] = key
+            count += 1
+            slots[at, 0], slots[at, 1] = key, count
+        numbers[position] = slots[at, 1] - 1
+    return len(keys), count
+
+
+class Occurrences(NamedTuple):
+    """The n-grams of some texts, in order."""
+
+    starts: np.ndarray
+    numbers: np.ndarray  # in some vocabulary, or -1
+    kinds: np.ndarray
+
+    @classmethod
+    def of(cls, grams: NGrams, numbers: np.ndarray) -> "Occurrences":
+        return cls(grams.starts, numbers, grams.keys.astype(np.uint8) & KIND_MASK)
+
+
+def inverse_frequency(frequencies: np.ndarray, n_texts: int, power: float) -> np.ndarray:
+    """A power of the smoothed inverse document frequency."""
+    return ((np.log((1 + n_texts) / (1 + frequencies)) + 1) ** power).astype(np.float32)
+
+
+@kernel
+def document_frequencies(grams: Occurrences, width: int) -> np.ndarray:
+    frequencies, last_rows = np.zeros(width, np.int32), np.full(width, -1, np.int32)
+    for row in range(len(grams.starts) - 1):
+        for at in range(np.uint64(grams.starts[row]), np.uint64(grams.starts[row + 1])):
+            number = np.uint32(grams.numbers[at])
+            frequencies[number] += last_rows[number] != row
+            last_rows[number] = row
+    return frequencies
+
+
+def weigh(grams: Occurrences, idf: np.ndarray, kind_lengths: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """Unit rows of (1 + log count) * idf, and each text's number of words and of known words."""
+    tally = getattr(_this_thread, "tally", None)  # kept, since a text touches little of it
+    if tally is None or len(tally) < len(idf):
+        tally = _this_thread.tally = np.zeros(len(idf), np.int32)
+    starts, words = np.zeros(len(grams.starts), np.int64), np.zeros((len(grams.starts) - 1, 2), np.int64)
+    room = len(grams.numbers) + 1
+    rows = Rows(starts, np.empty(room, np.uint32), np.empty(room, np.float32), len(idf))
+    end = _weigh(grams, idf, kind_lengths, tally, rows, words)
+    return Rows(starts, rows.columns[:end], rows.values[:end], rows.width), words
+
+
+@kernel
+def _weigh(
+    grams: Occurrences,
+    idf: np.ndarray,
+    lengths: np.ndarray,
+    tally: np.ndarray,
+    out: Rows,
+    words: np.ndarray,
+) -> np.int64:
+    kinds, scales = np.empty(len(out.values), np.uint8), np.empty(len(lengths))
+    end = np.uint64(0)
+    for row in range(len(words)):
+        start = end
+        scales.fill(0)
+        for at in range(np.uint64(grams.starts[row]), np.uint64(grams.starts[row + 1])):
+            kind, column = grams.kinds[at], np.uint32(grams.numbers[at])
+            words[row, 0] += kind == WORD
+            if grams.numbers[at] < 0:
+                continue
+            words[row, 1] += kind == WORD
+            out.columns[end], kinds[end] = column, kind
+            end += np.uint64(tally[column] == 0)
+            tally[column] += 1
+        for entry in range(start, end):
+            column = out.columns[entry]
+            times = np.float32(tally[column])
+            value = idf[column] if times == 1 else idf[column] * (np.float32(1) + np.log(times))
+            out.values[entry], tally[column] = value, 0
+            scales[kinds[entry]] += value * value
+        square = 0.0
+        for kind in range(len(lengths)):
+            square += lengths[kind] ** 2 * (scales[kind] > 0)
+        for kind in range(len(lengths)):
+            scales[kind] = lengths[kind] / np.sqrt(scales[kind] * square)
+        for entry in range(start, end):
+            out.values[entry] *= scales[kinds[entry]]
+        out.starts[row + 1] = end
+    return np.int64(end)
+
+
+class Counted(NamedTuple):
+    keys: np.ndarray  # in order of arrival
+    frequencies: np.ndarray  # the number of texts that have each key
+    grams: list[Occurrences]  # for each chunk of texts
+
+
+def count(chunks: Sequence[Sequence[str]], recipe: Recipe, threads: int) -> Counted:
+    """Chunks are counted a few at a time, since their own vocabularies are many times the common one."""
+    table, frequencies, grams = KeyTable(room=CHUNK_CHARACTERS * (len(chunks) > 1)), np.zeros(0, np.int32), []
+    with progress("Reading words", len(chunks)) as advance:
+        for wave in slices(len(chunks), max(8, 2 * threads)):
+            for own in spread(partial(_count_chunk, recipe), chunks[wave], threads, title=None):
+                numbers = table.add(own.keys)
+                if len(frequencies) < len(table.keys):
+                    frequencies = np.pad(frequencies, (0, len(table.keys)))
+                frequencies[numbers] += own.frequencies
+                grams += [each._replace(numbers=numbers.take(each.numbers)) for each in own.grams]
+                advance(1)
+    return Counted(table.keys, frequencies[: len(table.keys)], grams)
+
+
+def _count_chunk(recipe: Recipe, texts: Sequence[str]) -> Counted:
+    grams = ngrams(characters(texts), recipe)
+    table = KeyTable(room=min(len(grams.keys), CHUNK_CHARACTERS) // 2)
+    occurrences = Occurrences.of(grams, table.add(grams.keys))
+    return Counted(table.keys.copy(), document_frequencies(occurrences, len(table.keys)), [occurrences])
+
+
+def least_frequency(tally: np.ndarray) -> int:
+    """From the number of n-grams that have each frequency."""
+    at_least = np.cumsum(tally[::-1])[::-1]
+    return max(1 if tally.sum() <= _FEW_FEATURES else 2, int(np.count_nonzero(at_least > _MOST_FEATURES)))

@@ -1,1 +1,0 @@
-"""Trained trees, frozen into flat arrays."""

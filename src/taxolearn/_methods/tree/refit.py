@@ -1,0 +1,172 @@
+"""Bringing a trained forest up to date, at the cost of what changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from taxolearn._arrays import simd
+from taxolearn._arrays.compact import Compact
+from taxolearn._arrays.rows import Rows, offsets
+from taxolearn._arrays.shuffle import derive_seed
+from taxolearn._arrays.simd import LANES
+from taxolearn._methods.learner import Change, Task
+from taxolearn._methods.tree.blocks import Block, Blocks, block_starts
+from taxolearn._methods.tree.builders.engine import Engine
+from taxolearn._methods.tree.label_tree import INNER, LabelTree, taxonomy_tree
+from taxolearn._methods.tree.search.forest import Forest
+from taxolearn._methods.tree.training.jobs import (
+    BlockJob,
+    SolverSettings,
+    block_jobs,
+    pack,
+    prune,
+    thresholds_of,
+    train_block,
+)
+from taxolearn._methods.tree.training.solver import Problem, row_terms, solve
+from taxolearn._runtime.workers import run_jobs, stop_flag
+
+_WARM_START_ROWS = 2000  # a smaller block costs next to nothing to refit
+
+FRESH_SHARE = 0.03  # a block is warm-started, not refitted, if fewer of its rows than this are fresh
+
+
+def regrown(tree: LabelTree, renumbered: np.ndarray, neighbours: dict[int, int]) -> LabelTree:
+    """Drop the retired labels, and put each new label beside its neighbour, an earlier label."""
+    members: list[Any] = [
+        [] if label == INNER or renumbered[label] < 0 else renumbered[label] for label in tree.labels
+    ]
+    for node, parent in enumerate(tree.parents[1:].tolist(), 1):
+        members[parent].append(members[node])
+    for label, neighbour in neighbours.items():
+        members[tree.parents[np.argmax(tree.labels == neighbour)]].append(label)
+    return LabelTree.from_nested(members[0])
+
+
+def _revised_trees(forest: Forest, change: Change, renumbered: np.ndarray) -> list[LabelTree]:
+    """A tree that followed the taxonomy follows the new one. In others, a new label joins its likest."""
+    old, new = change.earlier_labels, change.labels
+    added = np.setdiff1d(np.arange(len(new)), renumbered)
+    neighbours = {}
+    if len(added):
+        examples = change.Y[:, added].tocsc()
+        best, margins = forest.top_k(change.encode(examples.indices), 1, renumbered >= 0)
+        for label, rows in zip(
+            added.tolist(), map(slice, examples.indptr[:-1], examples.indptr[1:]), strict=True
+        ):
+            votes = np.bincount(best[rows, 0], np.exp(np.clip(margins[rows, 0], -2, 1)), len(old))
+            neighbours[label] = int(np.where(renumbered >= 0, votes, -1).argmax())
+    given = old.taxonomy and taxonomy_tree(old.taxonomy, old.ids)
+    return [
+        taxonomy_tree(new.hierarchy, new.ids) if tree == given else regrown(tree, renumbered, neighbours)
+        for tree in forest.trees
+    ]
+
+
+def refitted(forest: Forest, change: Change, engine: Engine) -> tuple[Forest, float]:
+    """The forest brought up to date, and the share of its blocks that was touched."""
+    if change.n_features > forest.n_features:
+        moved = replace(forest.blocks, features=change.moved_features[forest.blocks.features])
+        forest = replace(forest, blocks=moved, n_features=change.n_features)
+    renumbered, (n_rows, n_labels) = change.renumbered, change.Y.shape
+    trees = _revised_trees(forest, change, renumbered)
+    marks = np.random.default_rng(0).integers(1, 2**40, forest.n_labels) * (renumbered >= 0)
+    marks_now = np.zeros(n_labels, np.int64)
+    marks_now[renumbered[marks > 0]] = marks[marks > 0]
+    task = Task(
+        Rows(np.zeros(n_rows + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32), 0),
+        change.Y,
+        change.weights,
+    )
+
+    blocks: list[Any] = []
+    pending: dict[int, tuple[BlockJob, Callable[..., Block]]] = {}
+    first_block = 0
+    for at, (old_tree, tree) in enumerate(zip(forest.trees, trees, strict=True)):
+        old_keys = _block_keys(old_tree, marks)
+        earlier = {key: first_block + number for number, key in enumerate(old_keys)}
+        first_block += len(old_keys)
+        lost_rows = (change.lost_rows @ tree.paths(n_labels))[tree.parents[block_starts(tree)[:-1]]]
+        jobs = block_jobs(task, tree, derive_seed(engine.seed, at))
+        for key, job, has_lost in zip(_block_keys(tree, marks_now), jobs, lost_rows, strict=True):
+            old = forest.blocks.block(earlier[key]) if key in earlier and all(key) and not has_lost else None
+            n_fresh = np.count_nonzero(change.fresh[job.rows])
+            if old and len(job.rows) > _WARM_START_ROWS and 0 < n_fresh < FRESH_SHARE * len(job.rows):
+                pending[len(blocks)] = job.among(change.fresh), partial(warm_start_block, old=old)
+            elif not old or n_fresh:
+                pending[len(blocks)] = job, train_block
+            blocks.append(old)
+
+    work = list(pending.values())
+    X = _needed_rows(forest, change, [job for job, _ in work])
+    trained = run_jobs(
+        lambda pair: pair[1](X, change.weights, pair[0], settings=engine.settings),
+        work,
+        engine.threads,
+        title="Refitting",
+        sizes=[job.effort for job, _ in work],
+    )
+    for number, block in zip(pending, trained, strict=True):
+        blocks[number] = block
+    forest = replace(forest, trees=tuple(trees), blocks=Blocks.join(blocks), n_labels=n_labels)
+    return forest, len(pending) / len(blocks)
+
+
+def _block_keys(tree: LabelTree, marks: np.ndarray) -> list[tuple[int, ...]]:
+    """A block is known by the marked labels under its parent and under each of its siblings."""
+    sums = (marks @ tree.paths(len(marks))).tolist()
+    return [(sums[tree.parents[first]], *sums[first:end]) for first, end in pairwise(block_starts(tree))]
+
+
+def _needed_rows(forest: Forest, change: Change, jobs: Sequence[BlockJob]) -> Rows:
+    """The matrix, with the rows that no job reads left empty."""
+    lengths = np.zeros(change.Y.shape[0], np.int64)
+    for job in jobs:
+        lengths[job.rows] = 1
+    needed = np.flatnonzero(lengths)
+    rows = forest.scaling.centered(change.encode(needed))
+    lengths[needed] = np.diff(rows.starts)
+    return rows._replace(starts=offsets(lengths))
+
+
+def warm_start_block(
+    X: Rows, row_weights: np.ndarray, job: BlockJob, old: Block, settings: SolverSettings
+) -> Block:
+    """Continue the coordinate descent on the job's rows alone, with the earlier rows' variables held fixed.
+
+    The biases stay as they are: every earlier row would have pushed back against a change to them.
+    """
+    new = X.take(job.rows)
+    features, local = np.unique(new.columns, return_inverse=True)
+    shared = Rows(new.starts, local.astype(np.uint32), new.values, len(features))
+    rows = Compact(
+        shared, Rows(np.zeros_like(new.starts), new.columns[:0], new.values[:0], X.width), features
+    )
+    costs = row_weights[job.rows] * np.float64(settings.C / settings.row_length**2)
+    problem = Problem(
+        shared, row_terms(shared, rows.private, costs, 0.0), 0.0, settings.tolerance, settings.epochs, 0
+    )
+
+    places = np.zeros(X.width, np.int32)
+    places[features] = np.arange(1, len(features) + 1)
+    touched = places[old.features] > 0
+    known = old.runs(touched)
+    start = np.zeros((len(features) + 1, simd.group_count(job.size) * LANES), np.float32)
+    start[np.repeat(places[known.features] - 1, known.lengths), known.siblings] = known.values
+    start[-1, : job.size] = old.biases
+    thresholds = thresholds_of(rows, settings.prune / settings.row_length, settings.leniency, 1 / FRESH_SHARE)
+    groups = []
+    for group, masks in enumerate(job.positive_masks()):
+        weights = start[:, group * LANES : (group + 1) * LANES].flatten()
+        signed_alphas = simd.aligned_zeros(len(masks))
+        solve(problem, masks, job.used_lanes(group), weights, signed_alphas, job.seed, stop_flag())
+        groups.append(prune(rows, weights, signed_alphas, thresholds))
+
+    _, *runs = map(np.concatenate, zip(pack(rows, groups, job.size), old.runs(~touched), strict=True))
+    return Block(old.biases, *runs)

@@ -1,1 +1,0 @@
-"""Label trees: the shapes that route a row to a few classifiers, and their builders."""

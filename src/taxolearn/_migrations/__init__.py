@@ -1,0 +1,1 @@
+"""All that opens the model files and pickles of earlier releases."""

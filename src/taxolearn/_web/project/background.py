@@ -1,0 +1,102 @@
+"""What outlasts a request: a run in the background, and files on their way in or out."""
+
+import os
+import re
+import secrets
+import shutil
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from taxolearn._runtime.errors import InputError
+from taxolearn._runtime.progress import Advance, showing
+
+if TYPE_CHECKING:
+    from taxolearn._project.project import Project
+
+MAX_UPLOAD_BYTES = 1_000_000_000
+_KEPT = 8  # uploads
+
+
+@dataclass
+class RunState:
+    running: bool = False
+    step: str = ""
+    share: float | None = None  # of the step that is done, if its size is known
+    news: tuple[str, ...] = ()
+    error: str = ""
+
+
+class Runner:
+    def __init__(self, project: "Project") -> None:
+        self._project, self._lock, self.state = project, threading.Lock(), RunState()
+
+    def start(self) -> None:
+        """Stopping the server stops the run, which loses nothing."""
+        with self._lock:
+            if not self.state.running:
+                self.state = RunState(True, "Running")
+                threading.Thread(target=self._run, daemon=True).start()
+
+    def _run(self) -> None:
+        outcome = RunState(error="The run failed. The server's log says why.")
+        try:
+            with showing(self._step):
+                outcome = RunState(news=self._project.run().done or ("Nothing was due.",))
+        except (InputError, OSError) as error:
+            outcome = replace(outcome, error=str(error))
+        finally:
+            self.state = outcome
+
+    @contextmanager
+    def _step(self, title: str, total: float | None) -> Iterator[Advance]:
+        outer, own = self.state, RunState(True, title, 0 if total else None)
+
+        def advance(done: float) -> None:
+            own.share = (own.share or 0) + done / total if total else None
+
+        self.state = own
+        try:
+            yield advance
+        finally:
+            self.state = outer
+
+
+class Scratch:
+    def __init__(self) -> None:
+        self._directory = TemporaryDirectory(prefix="taxolearn-", ignore_cleanup_errors=True)
+        self.folder, self._uploads = Path(self._directory.name), dict[str, Path]()
+
+    def close(self) -> None:
+        self._directory.cleanup()
+
+    async def receive(self, name: str, content: AsyncIterator[bytes]) -> str:
+        """Give the upload's key. The file keeps its name, which tells its format and names its batch."""
+        key = secrets.token_hex(8)
+        path = self.folder / key / (re.sub(r"[^\w .()-]", "_", name)[-60:].strip(". ") or "upload")
+        path.parent.mkdir()
+        try:
+            with path.open("wb") as file:
+                async for part in content:
+                    file.write(part)
+        except BaseException:
+            shutil.rmtree(path.parent)
+            raise
+        self._uploads[key] = path
+        for old in list(self._uploads)[:-_KEPT]:
+            shutil.rmtree(self._uploads.pop(old).parent, ignore_errors=True)
+        return key
+
+    @contextmanager
+    def upload(self, key: str) -> Iterator[Path]:
+        """Complaints about it name the file as its sender knows it."""
+        if (path := self._uploads.get(key)) is None:
+            raise InputError("The server no longer has that file. Choose it again.")
+        try:
+            yield path
+        except InputError as error:
+            raise InputError(str(error).replace(f"{path.parent}{os.sep}", "")) from error

@@ -1,1 +1,0 @@
-"""Spending people's time well: the labels to check, and the rows to label next."""

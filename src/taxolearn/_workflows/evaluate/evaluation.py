@@ -1,0 +1,290 @@
+"""How one model does on labelled rows, and how two compare on the same rows."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, astuple, dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from taxolearn._io.writer import write_table
+from taxolearn._model.file import Origin
+from taxolearn._model.model import Model
+from taxolearn._runtime.atomic import Place
+from taxolearn._runtime.display import Block, Displayed, Table
+from taxolearn._runtime.errors import InputError
+from taxolearn._taxonomy.labels import id_lists_of
+from taxolearn._workflows.evaluate.figures import (
+    WORDING,
+    Figures,
+    all_figures,
+    difference,
+    label_counts,
+    percent,
+    shares,
+    span,
+    with_intervals,
+    worded,
+)
+from taxolearn._workflows.evaluate.trial import Trial
+from taxolearn._workflows.labelled import Labelled
+
+_MOST_GROUPS = 1000
+_GROUPS_PRINTED = 30
+
+_LISTED = 8  # lines of a printed table
+
+
+class Evaluation(Displayed):
+    """How a model did. Print it, read `figures` and `groups`, or write a report. See docs/evaluating.md."""
+
+    def __init__(self, trial: Trial, precision: float, origin: Origin | None = None) -> None:
+        self._trial, self._precision, self._origin = trial, precision, origin
+        self.figures = all_figures(trial, precision)
+        self.groups = {} if trial.rows.groups is None else _by_group(trial, trial.rows.groups, precision)
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML file that opens offline. It quotes some of the evaluated rows."""
+        from taxolearn._workflows.evaluate.report import write_report  # Matplotlib is slow to import
+
+        write_report(
+            self._trial,
+            self._precision,
+            path,
+            figures=self.figures,
+            model=model_name(self._origin),
+            data=self._trial.rows.source and Path(self._trial.rows.source).name,
+            groups=_group_table(self.groups) if self.groups else None,
+            statement=self._statement,
+            cautions=list(cautions(self._trial)),
+        )
+
+    @property
+    def _statement(self) -> str:
+        promises, folds = self._trial.promises(self._precision), len(self._trial.attempts)
+        if folds == 1:
+            return str(promises[0]) if promises else ""
+        return (
+            f"Cross-validated: each row was answered by one of {folds} models, which learned from the other "
+            f"{1 - 1 / folds:.0%} of the rows. A model of all the rows is usually a little better."
+        )
+
+    def _blocks(self) -> Iterator[Block]:
+        yield Table(["", "", "95% interval"], worded(self.figures), "<>>")
+        if self.groups:
+            table = _group_table(self.groups)
+            yield table._replace(rows=table.rows[:_GROUPS_PRINTED])
+            if len(table.rows) > _GROUPS_PRINTED:
+                yield f"And {len(table.rows) - _GROUPS_PRINTED:,} smaller groups, which the report lists."
+        yield from filter(None, [self._statement, *cautions(self._trial)])
+
+
+def evaluate(
+    model: Model, rows: Labelled, precision: float, threads: int, origin: Origin | None = None
+) -> Evaluation:
+    """A true label that the model never saw counts as wrong."""
+    if model.certificate:
+        model.promise(precision)  # a bad precision is refused before the work
+    return Evaluation(Trial.run(model, rows, threads), precision, origin)
+
+
+def model_name(origin: Origin | None) -> str:
+    """Files of one name are told apart by their checksums."""
+    return f"{origin.path.name} ({origin.checksum[:8].decode()})" if origin and origin.checksum else ""
+
+
+def cautions(trial: Trial, model: str = "The model") -> Iterator[str]:
+    if trial.seen:
+        yield (
+            f"{model} has learned from the text of {trial.seen:,} of these {len(trial):,} rows, so new texts "
+            "will do worse." + " With only one file, evaluate with --folds 5." * (2 * trial.seen > len(trial))
+        )
+    if empty := trial.rows.id_lists.count([]):
+        yield (
+            f"{empty:,} of the rows have no label. They are taken to fit no category, so their best label "
+            "counts as wrong. If they are only unfinished, leave them out with --unlabelled skip."
+        )
+
+
+def _by_group(trial: Trial, groups: Sequence[str] | np.ndarray, precision: float) -> dict[str, Figures]:
+    """The largest first."""
+    names, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(names) > _MOST_GROUPS:
+        raise InputError(
+            f"There are {len(names):,} groups, and the limit is {_MOST_GROUPS:,}. Use broader ones."
+        )
+    members = np.split(np.argsort(numbers, kind="stable"), np.cumsum(sizes))
+    overall = shares(trial, precision)
+    return {
+        str(names[at]): {"rows": int(sizes[at])}
+        | with_intervals({key: share.take(members[at]) for key, share in overall.items()})
+        for at in np.argsort(-sizes, kind="stable")
+    }
+
+
+def _group_table(groups: dict[str, Figures]) -> Table:
+    decides = "accepted_share" in next(iter(groups.values()))
+    header = [
+        "Group",
+        "Rows",
+        "Accuracy",
+        "95% interval",
+        *["Accepted", "Precision", "95% interval"] * decides,
+    ]
+    rows = [
+        [
+            name or "(empty)",
+            f"{figures['rows']:,}",
+            percent(figures["accuracy"]),
+            span(figures, "accuracy"),
+            percent(figures.get("accepted_share")),
+            percent(figures.get("accepted_precision")),
+            span(figures, "accepted_precision"),
+        ][: len(header)]
+        for name, figures in groups.items()
+    ]
+    return Table(header, rows, "<".ljust(len(header), ">"))
+
+
+@dataclass(frozen=True)
+class Difference:
+    first: float
+    second: float
+    difference: float  # the second less the first
+    low: float  # of its 95% interval
+    high: float
+
+
+@dataclass(frozen=True)
+class Category:
+    """How many of a category's rows each model gave it."""
+
+    id: str
+    name: str
+    rows: int
+    first: int
+    second: int
+
+
+@dataclass(frozen=True)
+class ChangedRow:
+    line: int
+    text: str
+    label: list[str]
+    first: list[str]
+    second: list[str]
+    change: str  # "better", "worse" or "same", by the F1 of the row's labels
+
+
+class Comparison(Displayed):
+    """Print it, or read `rows`, `figures`, `gained`, `lost` and `changed`. See docs/evaluating.md."""
+
+    def __init__(self, first: Trial, second: Trial, precision: float) -> None:
+        self._cautions = [*cautions(first, "The first model"), *cautions(second, "The second model")]
+        self.rows = len(first)
+        before, after = shares(first, precision), shares(second, precision)
+        self.figures = {
+            key: Difference(before[key].value or 0.0, after[key].value or 0.0, *found)
+            for key in before
+            if key in after and (found := difference(before[key], after[key]))
+        }
+        moved = sorted(_categories(first, second), key=lambda each: -abs(each.second - each.first))
+        self.gained = [each for each in moved if each.second > each.first]
+        self.lost = [each for each in moved if each.second < each.first]
+        self.changed = list(_changed_rows(first, second))
+
+    def to_dict(self) -> dict[str, object]:
+        """Everything, as plain data."""
+        lists: dict[str, Sequence[Category | ChangedRow]]
+        lists = {"gained": self.gained, "lost": self.lost, "changed": self.changed}
+        figures = {key: asdict(figure) for key, figure in self.figures.items()}
+        return {"rows": self.rows, "figures": figures} | {key: list(map(asdict, lists[key])) for key in lists}
+
+    def write_changes(self, path: Place) -> None:
+        """Write the rows whose answer changed, in the format that the path's ending names."""
+        with write_table(path, [field.name for field in fields(ChangedRow)]) as write:
+            write(["|".join(x) if isinstance(x, list) else x for x in astuple(row)] for row in self.changed)
+
+    def _blocks(self) -> Iterator[Block]:
+        yield self._verdict
+        figures = [
+            [
+                WORDING[key][0],
+                percent(figure.first),
+                percent(figure.second),
+                f"{100 * figure.difference:+.1f}",
+                f"{100 * figure.low:+.1f} to {100 * figure.high:+.1f}",
+            ]
+            for key, figure in self.figures.items()
+        ]
+        yield Table(["", "First", "Second", "Points", "95% interval"], figures, "<>>>>")
+        for verb, categories in (("gained", self.gained), ("lost", self.lost)):
+            lines = [
+                [f"{each.id} {each.name}", *(f"{count:,}" for count in (each.rows, each.first, each.second))]
+                for each in categories[:_LISTED]
+            ]
+            if lines:
+                title = f"Categories that {verb}: {len(categories):,}"
+                yield Table([title, "Rows", "Found by first", "By second"], lines, "<>>>")
+        if self.changed:
+            yield from self._change_blocks()
+        yield from dict.fromkeys(self._cautions)
+
+    def _change_blocks(self) -> Iterator[Block]:
+        counts = Counter(row.change for row in self.changed)
+        yield (
+            f"Answers that changed: {len(self.changed):,}. {counts['better']:,} got better, "
+            f"{counts['worse']:,} worse, and {counts['same']:,} neither."
+        )
+        shown = [
+            [str(row.line), row.change, *map(" | ".join, (row.label, row.first, row.second)), row.text]
+            for change in ("better", "worse")
+            for row in [row for row in self.changed if row.change == change][: _LISTED // 2]
+        ]
+        if shown:
+            yield Table(["Line", "Change", "Label", "First", "Second", "Text"], shown, "><<<<<")
+
+    @property
+    def _verdict(self) -> str:
+        accuracy = self.figures["accuracy"]
+        if accuracy.low <= 0 <= accuracy.high:
+            return f"These {self.rows:,} rows do not show which model is more accurate."
+        return (
+            f"The {'second' if accuracy.low > 0 else 'first'} model is more accurate, on {self.rows:,} rows."
+        )
+
+
+def compare(models: Sequence[Model], rows: Sequence[Labelled], precision: float, threads: int) -> Comparison:
+    """Each model has the rows as it reads them. Only those that both have count."""
+    shared = np.intersect1d(rows[0].places, rows[1].places)
+    if not len(shared):
+        raise InputError("No row has a label that both models know. Give rows that suit both.")
+    first, second = (
+        Trial.run(model, own.take(np.isin(own.places, shared)), threads)
+        for model, own in zip(models, rows, strict=True)
+    )
+    return Comparison(first, second, precision)
+
+
+def _categories(first: Trial, second: Trial) -> Iterator[Category]:
+    before, hierarchy = label_counts(first), second.labels.hierarchy
+    for label, (rows, found) in label_counts(second).items():
+        yield Category(label, hierarchy.name(label), rows, before.get(label, (0, 0))[1], found)
+
+
+def _changed_rows(first: Trial, second: Trial) -> Iterator[ChangedRow]:
+    for row, (before, after) in enumerate(zip(_answers(first), _answers(second), strict=True)):
+        if before != after:
+            gain = _f1(second.rows.id_lists[row], after) - _f1(first.rows.id_lists[row], before)
+            change = "better" if gain > 0 else "worse" if gain < 0 else "same"
+            line, true = int(second.rows.lines[row]), second.rows.id_lists[row]
+            yield ChangedRow(line, second.quoted(row), true, before, after, change)
+
+
+def _answers(trial: Trial) -> list[list[str]]:
+    return list(map(sorted, id_lists_of(trial.predicted, trial.labels.ids)))
+
+
+def _f1(true: list[str], predicted: list[str]) -> float:
+    return 2 * len({*true} & {*predicted}) / (len(true) + len(predicted)) if true or predicted else 1.0

@@ -1,0 +1,230 @@
+"""The evaluation report: where a model goes wrong, with plots, in one HTML file that needs nothing else."""
+
+import io
+import os
+from collections import defaultdict
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+import matplotlib
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from taxolearn import __version__
+from taxolearn._data.batch import MATRIX
+from taxolearn._runtime.atomic import replacing
+from taxolearn._workflows.evaluate.figures import Figures, label_counts, percent, shares, span, worded
+from taxolearn._workflows.evaluate.trial import Trial
+from taxolearn.metrics._rankings import Reliability
+
+_USUAL_TARGETS = 0.8, 0.9, 0.95, 0.99
+
+_LISTED = 12  # lines of a table
+_EXAMPLES = 3  # for each confused pair
+_SUSPECT_LEAD = 0.5  # of the best label's probability over the given label's
+
+_BLUE, _GREEN, _GREY, _GRID = "#2660a4", "#1b7f5c", "#5b6672", "#e6e9ed"
+_MOST_POINTS = 200
+
+
+def write_report(
+    trial: Trial, precision: float, path: str | os.PathLike[str], *, figures: Figures, **parts: object
+) -> None:
+    """`parts` are those that a printed evaluation has too."""
+    loader = PackageLoader(__package__)
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    pages.filters |= {"percent": percent, "number": "{:,}".format, "span": partial(span, figures)}
+    page = pages.get_template("report.html").render(
+        **parts,
+        date=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+        version=__version__,
+        folds=len(trial.attempts),
+        figures=figures,
+        worded=worded(figures),
+        targets=_other_targets(trial, precision) if trial.promises(precision) else {},
+        labels=trial.labels,
+        name_of=trial.labels.hierarchy.name,
+        nested=trial.depths.max() > 1,
+        quotes=MATRIX not in trial.rows.batch.columns,
+        coverage_chart=coverage_chart(trial.offered_confidence, trial.right, figures),
+        reliability_chart=reliability_chart(Reliability.of(trial.confidence, trial.right)),
+        levels=levels(trial),
+        branches=branches(trial),
+        confusions=confusions(trial),
+        needs=needs(trial),
+        suspects=suspects(trial),
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _other_targets(trial: Trial, precision: float) -> dict[float, Figures]:
+    return {
+        target: {key: share.value for key, share in shares(trial, target).items()}
+        for target in sorted({precision, *_USUAL_TARGETS})
+    }
+
+
+class Level(NamedTuple):
+    depth: int
+    categories: int
+    rows: int
+    accuracy: float
+
+
+class Confusion(NamedTuple):
+    true: str
+    predicted: str
+    rows: int
+    examples: list[tuple[int, str]]  # lines and texts
+
+
+class Need(NamedTuple):
+    label: str
+    rows: int
+    missed: int
+    learned: bool
+
+
+class Suspect(NamedTuple):
+    row: int  # its line in the file
+    text: str
+    given: list[str]
+    predicted: str
+    confidence: float
+
+
+def levels(trial: Trial) -> list[Level]:
+    support, found = _node_counts(trial)
+    masks = {int(depth): trial.depths == depth for depth in np.unique(trial.depths[support > 0])}
+    return [
+        Level(depth, mask.sum(), support[mask].sum(), found[mask].sum() / support[mask].sum())
+        for depth, mask in masks.items()
+    ]
+
+
+def branches(trial: Trial) -> dict[str, list]:
+    """The nodes that have rows, as [id, name, rows, found in the branch, found exactly, children]."""
+    hierarchy, (support, found) = trial.labels.hierarchy, _node_counts(trial)
+    exact = (trial.matched @ trial.labels.ancestry.astype(bool)).sum(axis=0)
+    counts, ids = np.column_stack([support, found, exact]), hierarchy.ids
+    places = {ids[node]: place for place, node in enumerate(np.flatnonzero(support))}
+
+    def placed(nodes: tuple[str, ...]) -> list[int]:
+        return [places[node] for node in nodes if node in places]
+
+    nodes = [
+        [node, hierarchy.name(node), *row, placed(hierarchy.children(node))]
+        for node, row in zip(places, counts[support > 0].tolist(), strict=True)
+    ]
+    return {"roots": placed(hierarchy.roots), "nodes": nodes}
+
+
+def confusions(trial: Trial) -> list[Confusion]:
+    rows_of = defaultdict(list)
+    for row in _wrong_rows(trial):
+        for label in trial.rows.id_lists[row]:
+            rows_of[label, _best(trial, row)].append(row)
+    commonest = sorted(rows_of.items(), key=lambda item: -len(item[1]))[:_LISTED]
+    return [
+        Confusion(*pair, len(rows), [(trial.rows.lines[row], trial.quoted(row)) for row in rows[:_EXAMPLES]])
+        for pair, rows in commonest
+    ]
+
+
+def needs(trial: Trial) -> list[Need]:
+    """The labels with the most missed rows, weighted by the share missed, so that size alone lists none."""
+    all_needs = [
+        Need(label, rows, rows - found, label in trial.labels.numbers)
+        for label, (rows, found) in label_counts(trial).items()
+    ]
+    all_needs.sort(key=lambda need: -(need.missed**2) / need.rows)
+    return [need for need in all_needs[:_LISTED] if need.missed]
+
+
+def suspects(trial: Trial) -> list[Suspect]:
+    """Rows where the model is sure of another label, although it knows the given ones."""
+    lead = trial.confidence - (trial.found.ranking.probabilities * trial.hits).max(axis=1)
+    known = np.diff(trial.truth.labels.indptr) == trial.truth.sizes
+    rows = np.flatnonzero((lead >= _SUSPECT_LEAD) & known & (trial.offered_confidence >= 0))
+    return [
+        Suspect(
+            trial.rows.lines[row],
+            trial.quoted(row),
+            trial.rows.id_lists[row],
+            _best(trial, row),
+            trial.confidence[row],
+        )
+        for row in rows[np.argsort(-lead[rows], kind="stable")][: 2 * _LISTED]
+    ]
+
+
+def _node_counts(trial: Trial) -> tuple[np.ndarray, np.ndarray]:
+    """For each node, its rows, and those of them that were predicted at or under it."""
+    true, width = trial.truth.nodes, len(trial.labels.hierarchy)
+    found = true * trial.predicted_nodes
+    return np.bincount(true.indices, minlength=width), np.bincount(found.indices, minlength=width)
+
+
+def _wrong_rows(trial: Trial) -> list[int]:
+    return np.flatnonzero(~trial.right & (trial.best >= 0)).tolist()
+
+
+def _best(trial: Trial, row: int) -> str:
+    return trial.labels.ids[trial.best[row]]
+
+
+def coverage_curve(confidence: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The share of rows that falling thresholds let through, and the precision of those rows."""
+    _, places, tied = np.unique(-confidence, return_inverse=True, return_counts=True)
+    taken, correct = np.cumsum(tied), np.cumsum(np.bincount(places, right))
+    shown = np.unique(np.searchsorted(taken, np.linspace(0, len(right), _MOST_POINTS + 1)[1:]))
+    return taken[shown] / len(right), correct[shown] / taken[shown]
+
+
+def coverage_chart(confidence: np.ndarray, right: np.ndarray, figures: Figures) -> str:
+    axes = _axes("Rows taken, most confident first", "Right, among the rows taken")
+    coverage, precision = coverage_curve(confidence, right)
+    axes.plot(coverage, precision, color=_BLUE, linewidth=2, marker="o" if len(coverage) < 20 else "")
+    if target := figures.get("target_precision"):
+        axes.axhline(target, color=_GREY, linestyle="--", linewidth=1, label="Target")
+        if share := figures["accepted_share"]:
+            axes.plot(
+                share, figures["accepted_precision"] or 0, "o", color=_GREEN, markersize=9, label="Accepted"
+            )
+        axes.legend(loc="lower left", frameon=False)
+    axes.set_ylim(max(0, min(precision.min(), target or 1) - 0.1), 1.01)
+    return _svg(axes)
+
+
+def reliability_chart(bins: Reliability) -> str:
+    axes = _axes("Confidence that the model gave", "How often it was right")
+    axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1)
+    axes.scatter(
+        bins.confidence, bins.accuracy, 12 + 200 * bins.rows / bins.rows.max(), _BLUE, clip_on=False, zorder=3
+    )
+    axes.set_ylim(0, 1.01)
+    return _svg(axes)
+
+
+def _axes(x_title: str, y_title: str) -> Axes:
+    axes = Figure(figsize=(4.4, 3.1), layout="constrained").subplots()
+    axes.set_xlim(0, 1.01)
+    for axis, title in ((axes.xaxis, x_title), (axes.yaxis, y_title)):
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        axis.set_label_text(title, color=_GREY)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0, colors=_GREY, pad=6)
+    axes.grid(color=_GRID)
+    return axes
+
+
+def _svg(axes: Axes) -> str:
+    text = io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "taxolearn"}):
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        axes.figure.savefig(text, format="svg", metadata=no_metadata, transparent=True)  # type: ignore[union-attr]
+    return text.getvalue()[text.getvalue().index("<svg") :]

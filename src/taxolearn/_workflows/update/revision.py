@@ -1,0 +1,163 @@
+"""All of a model's rows as they now stand: those given back, what earlier updates said, and the latest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from taxolearn._data.corpus import statement_ids
+from taxolearn._data.keys import batch_keys
+from taxolearn._data.ledger import Corrections, Ledger, RowSample
+from taxolearn._model.model import Model
+from taxolearn._runtime.errors import InputError, listing
+from taxolearn._runtime.progress import log
+from taxolearn._taxonomy.labels import id_lists_of, marked
+from taxolearn._taxonomy.taxonomy import check_known
+from taxolearn._workflows.labelled import Labelled
+from taxolearn._workflows.update.changes import Categories
+
+_ENOUGH = 0.9  # of the earlier rows. Some may have been cleaned out since
+
+
+@dataclass(frozen=True, eq=False)
+class Revision:
+    rows: Labelled
+    corrections: Corrections
+    counts: dict[str, int]  # for `Changes`
+
+
+def revise(
+    model: Model, first: Labelled, latest: Labelled | None, categories: Categories, later_wins: bool
+) -> Revision:
+    """`first` must hold the rows that the model has learned from. A row of `latest` corrects its twins."""
+    past = _Past.of(model, first, categories)
+    said = [first.statements] if latest is None else [first.statements, latest.statements]
+    rows = past.replayed(first, remark=latest is None)
+    if latest is None:
+        rows, conflicts = _settled(rows, past, later_wins)
+    untouched = np.isin(rows.statements, past.statements)
+    rows = rows.renamed(categories.successors | categories.merges)  # an id may be merged and then reused
+    accounted = rows.statements[untouched]
+    if latest is not None:
+        latest, conflicts = _settled(latest.renamed(categories.successors), past, later_wins)
+        rows = rows.relabelled(np.isin(rows.keys, latest.keys), _last_labels(latest))
+        rows = rows.then(latest.take(~np.isin(latest.statements, rows.statements)))
+
+    known = np.isin(rows.keys, past.keys)
+    corrected = known & ~np.isin(rows.statements, np.append(past.statements, accounted))
+    gone = set(filter(categories.is_gone, rows.ids))
+    if categories.taxonomy is not None:
+        check_known(categories.taxonomy, sorted(gone.difference(categories.retired)))
+    kept = rows.without_labels(gone)
+    counts = {
+        "new_rows": int((~known).sum()) + (max(0, len(first) - past.n_rows) if past.is_guess else 0),
+        "corrected_rows": int(corrected.sum()),
+        "dropped_rows": len(rows) - len(kept),
+        "missing_rows": past.missing_from(rows, categories),
+        "conflicts": conflicts,
+    }
+    said += [model.corrections.overruled, past.statements[np.isin(past.keys, rows.keys)]]
+    brought = ~np.isin(kept.keys, past.keys) | np.isin(kept.keys, past.added_keys)
+    added = np.flatnonzero(brought)[np.sort(np.unique(kept.keys[brought], return_index=True)[1])]
+    overruled = np.setdiff1d(np.concatenate(said), kept.statements)
+    corrections = Corrections(
+        overruled, kept.batch.take(added) if len(added) else None, categories.merged, categories.retired
+    )
+    return Revision(kept, corrections, counts)
+
+
+def _settled(rows: Labelled, past: _Past, later_wins: bool) -> tuple[Labelled, int]:
+    """Also returns how many texts are left with labels that disagree, of which one is news."""
+    distinct = np.unique(rows.statements, return_index=True)[1]
+    keys, counts = np.unique(rows.keys[distinct], return_counts=True)
+    conflicts = np.intersect1d(keys[counts > 1], rows.keys[~np.isin(rows.statements, past.statements)])
+    if not later_wins:
+        return rows, len(conflicts)
+    disputed = np.isin(rows.keys, keys[counts > 1])
+    return rows.relabelled(disputed, _last_labels(rows.take(disputed))), 0
+
+
+def _last_labels(rows: Labelled) -> dict[int, list[str]]:
+    return dict(zip(rows.keys.tolist(), rows.id_lists, strict=True))
+
+
+class _Past:
+    """The user's own rows that a model has learned from."""
+
+    def __init__(self, model: Model, ledger: Ledger, n_rows: int) -> None:
+        self._model, self.n_rows, self.is_guess = model, n_rows, ledger is not model.ledger
+        self.keys, self._Y = ledger.keys[: ledger.n_own], ledger.Y[: ledger.n_own]
+        self.statements = statement_ids(self.keys, self._Y, model.labels.ids)
+        added = model.corrections.added
+        self._added = None if added is None else model.schema.read(added.raw)
+        self.added_keys = (
+            np.empty(0, np.int64) if self._added is None else batch_keys(model.schema, self._added)
+        )
+
+    @classmethod
+    def of(cls, model: Model, first: Labelled, categories: Categories) -> _Past:
+        """A model of format 1 has no ledger. Rows that pass for its own stand in for one."""
+        if isinstance(model.ledger, Ledger):
+            return cls(model, model.ledger, model.ledger.n_own)
+        assert isinstance(model.ledger, RowSample)
+        Y, counts = marked(first.id_lists, model.labels.numbers), model.ledger.counts
+        alive, found = _alive(model, categories), model.ledger.found_in(model.schema, first.batch)
+        share = float(found.mean()) if len(found) else 1.0
+        bare = alive & (counts > 0) & (np.bincount(Y.indices, minlength=len(counts)) == 0)
+        if share < _ENOUGH * counts[alive].sum() / max(counts.sum(), 1) or bare.any():
+            raise _too_few(share, list(compress(model.labels.ids, bare)))
+        return cls(
+            model,
+            Ledger(first.keys, Y.indptr.astype(np.int64), Y.indices, len(counts), 0),
+            model.ledger.n_rows,
+        )
+
+    def replayed(self, rows: Labelled, *, remark: bool) -> Labelled:
+        """With what earlier updates corrected, retired and added."""
+        stale = np.isin(rows.statements, self._model.corrections.overruled)
+        if stale.any():
+            current, labels = np.isin(rows.keys, self.keys), dict(self._entries(rows.keys[stale]))
+            rows = rows.relabelled(stale & current, labels).take(current | ~stale)
+            if remark:
+                log.info(
+                    f"{stale.sum():,} rows have labels that earlier updates changed. Those changes stand. "
+                    "To change them back, give them as DATA and the rest with --earlier."
+                )
+        if self._added is None or not (entries := self._entries(np.setdiff1d(self.added_keys, rows.keys))):
+            return rows
+        places = {key: at for at, key in enumerate(self.added_keys.tolist())}
+        chosen = np.array([places[key] for key, _ in entries])
+        id_lists = [labels for _, labels in entries]
+        return Labelled(
+            self._added.take(chosen), id_lists, self.added_keys[chosen], np.zeros_like(chosen)
+        ).then(rows)
+
+    def missing_from(self, rows: Labelled, categories: Categories) -> int:
+        """Refuses rows so few that the model would forget."""
+        labels, alive = self._model.labels, _alive(self._model, categories)
+        needed = (self._Y @ alive) | (np.diff(self._Y.indptr) == 0)
+        missing = needed & ~np.isin(self.keys, rows.keys)
+        bare = set(compress(labels.ids, alive & (missing @ self._Y))).difference(rows.ids)
+        share = 1 - missing.sum() / max(needed.sum(), 1)
+        if share < _ENOUGH or bare:
+            raise _too_few(share, sorted(bare))
+        return int(missing.sum())
+
+    def _entries(self, keys: np.ndarray) -> list[tuple[int, list[str]]]:
+        rows = np.flatnonzero(np.isin(self.keys, keys))
+        id_lists = id_lists_of(self._Y[rows], self._model.labels.ids)
+        return list(zip(self.keys[rows].tolist(), id_lists, strict=True))
+
+
+def _alive(model: Model, categories: Categories) -> np.ndarray:
+    return np.array([not categories.is_gone(x) and x not in categories.merges for x in model.labels.ids])
+
+
+def _too_few(share: float, bare: list[str]) -> InputError:
+    return InputError(
+        f"The update needs the rows that the model has learned from, but {np.floor(100 * share):.0f}% "
+        f"of them are here{f', and none for {listing(bare)}' * bool(bare)}. It would forget the others. "
+        "Give them with --earlier (in Python, earlier=)."
+    )

@@ -1,0 +1,153 @@
+"""Refitting a model at the cost of what changed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from taxolearn._data.corpus import Corpus
+from taxolearn._data.ledger import Ledger
+from taxolearn._methods.learner import Change, Refits
+from taxolearn._model.model import Model
+from taxolearn._rerank.precedents import Known, collect
+from taxolearn._runtime.errors import InputError
+from taxolearn._taxonomy.labels import marked
+from taxolearn._taxonomy.taxonomy import categories_without_rows
+from taxolearn._trust.certificate import OUTDATED
+from taxolearn._trust.label_sets import SetRule
+from taxolearn._workflows.labelled import Labelled
+from taxolearn._workflows.plan import Plan
+from taxolearn._workflows.train import Training, completed, design_for, supports_of
+from taxolearn._workflows.update.changes import Categories, Changes
+from taxolearn._workflows.update.revision import revise
+
+_RETRAIN_SHARE = 0.25  # with more fresh rows than this, little could be kept
+
+
+def update(
+    model: Model,
+    plan: Plan,
+    latest: Labelled | None,
+    earlier: Labelled | None,
+    *,
+    merges: Mapping[Any, Any],
+    later_wins: bool = False,
+    threads: int = 1,
+) -> tuple[Model, Changes]:
+    """`plan` has the new taxonomy. Without `earlier`, `latest` must hold the earlier rows too."""
+    model.check_source()
+    first, latest = (latest, None) if earlier is None else (earlier, latest)
+    categories = Categories.of(model, plan.taxonomy, merges, latest.ids if latest else ())
+    plan, changes = plan.given(taxonomy=categories.taxonomy), categories.changes_from(model.labels.taxonomy)
+    same_plan = Plan.of(plan.settings) == Plan.of(model.settings)
+    if first is None:
+        _check_needs_no_rows(model, categories, changes, same_plan)
+        corrections = replace(model.corrections, merged=categories.merged, retired=categories.retired)
+        revised = replace(model, labels=replace(model.labels, taxonomy=plan.taxonomy))
+    else:
+        revision = revise(model, first, latest, categories, later_wins)
+        corpus = completed(plan, _corpus(model, revision.rows, categories))
+        refitted = _refitted(model, plan, corpus, threads) if same_plan else None
+        revised, share = refitted or (Training.of(plan, corpus, threads).model(), 1.0)
+        corrections, changes = revision.corrections, replace(changes, refitted=share, **revision.counts)  # type: ignore[arg-type]
+        if plan.taxonomy is None:
+            changes = replace(
+                changes, added=tuple(x for x in corpus.labels.ids if x not in model.labels.numbers)
+            )
+
+    outdated = False
+    if model.certificate and revised.certificate in (None, model.certificate):
+        outdated = bool(changes.refitted or changes.added or changes.moved or changes.retired)
+        certificate = replace(model.certificate, basis=OUTDATED) if outdated else model.certificate
+        revised = replace(revised, calibration=model.calibration, certificate=certificate)
+    corrections = corrections if plan.keep_texts else replace(corrections, added=None)
+    revised = replace(revised, settings=plan.settings, corrections=corrections)
+    return revised, replace(changes, calibrated=bool(revised.certificate), outdated=outdated)
+
+
+def _check_needs_no_rows(model: Model, categories: Categories, changes: Changes, same_plan: bool) -> None:
+    """New names and parents need none, as long as the same labels are predicted."""
+    taxonomy, ids = categories.taxonomy, model.labels.ids
+    if (
+        taxonomy is None
+        or changes.merged
+        or not same_plan
+        or any(map(categories.is_gone, ids))
+        or set(changes.added).intersection(categories_without_rows(taxonomy, ids))
+    ):
+        raise InputError(
+            "Without rows, an update can only rename and move categories. "
+            "Give the rows that the model has learned from with --earlier (in Python, earlier=)."
+        )
+
+
+def _corpus(model: Model, rows: Labelled, categories: Categories) -> Corpus:
+    if model.labels.exclusive and any(len(row) != 1 for row in rows.id_lists):
+        raise InputError(
+            "The model gives one label a row, but a row has several or none. Correct it, or train anew."
+        )
+    if not rows.ids:
+        raise InputError("No row has a label that the taxonomy still has. Give some, or train anew.")
+    gone = {label for label in model.labels.ids if categories.is_gone(label) or label in categories.merged}
+    labels = model.labels.revised(rows.ids, categories.taxonomy, gone)
+    return Corpus(
+        model.schema,
+        rows.batch,
+        labels,
+        marked(rows.id_lists, labels.numbers),
+        np.ones(len(rows), np.float32),
+        rows.keys,
+    )
+
+
+def _refitted(model: Model, plan: Plan, corpus: Corpus, threads: int) -> tuple[Model, float] | None:
+    """None if the model must be trained anew."""
+    if not isinstance(model.ledger, Ledger):
+        return None
+    old, new = model.labels, corpus.labels
+    fresh, lost = changed = model.ledger.changes_to(corpus, old.ids)
+    if changed.is_empty and old.ids == new.ids and _same_shape(model, corpus):
+        return replace(model, labels=new), 0.0
+    learner = design_for(plan, corpus)[1]
+    few = fresh[: corpus.n_own].sum() <= _RETRAIN_SHARE * corpus.n_own
+    if not (isinstance(learner, Refits) and few and old.numbers.keys() & new.numbers.keys()):
+        return None
+    if model.precedents and (embedding := model.features.embedding):  # once, for them and for the scorer
+        corpus = replace(corpus, batch=embedding.with_vectors(corpus.batch, threads))
+    features, moved = model.features.extended(corpus.batch, fresh)
+    losers = {old.ids[number] for number in np.unique(model.ledger.Y[np.flatnonzero(lost)].indices)}
+    change = Change(
+        Y=corpus.Y,
+        weights=corpus.weights,
+        encode=lambda rows: features.as_spelled.rows(corpus.batch.take(rows), threads),
+        n_features=features.width,
+        moved_features=moved,
+        earlier_labels=old,
+        labels=new,
+        fresh=fresh,
+        lost_rows=np.array([label in losers for label in new.ids]),
+    )
+    if (refitted := learner.refit(model.scorer, change, threads)) is None:
+        return None
+    if precedents := model.precedents:
+        known = Known.of(precedents, model.ledger, moved, features.width)
+        precedents = collect(
+            features, corpus, change.encode, threads, keep_texts=plan.keep_texts, known=known
+        )
+    return replace(
+        model,
+        features=features,
+        scorer=refitted[0],
+        labels=new,
+        set_rule=replace(SetRule.of(corpus.Y), threshold=model.set_rule.threshold),
+        supports=supports_of(corpus.Y),
+        ledger=Ledger.of(corpus),
+        precedents=precedents,
+    ), refitted[1]
+
+
+def _same_shape(model: Model, corpus: Corpus) -> bool:
+    """A method may have learned from the labels' paths."""
+    old, new = model.labels.hierarchy, corpus.labels.hierarchy
+    return old is new or all(old.ancestors(label) == new.ancestors(label) for label in model.labels.ids)
