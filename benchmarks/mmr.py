@@ -69,7 +69,7 @@ def as_answer(labels):
 def feature_task(folder):
     taxonomy = Taxonomy.read(folder / "hierarchy.txt")
     train = read_examples(folder / "train.svm.xz", taxonomy=taxonomy)
-    return taxonomy, train, read_examples(folder / "test.svm.xz", taxonomy=taxonomy, layout=train.layout)
+    return taxonomy, train, read_examples(folder / "test.svm.xz", taxonomy=taxonomy, schema=train.schema)
 
 
 def text_task(folder):

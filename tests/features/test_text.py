@@ -85,7 +85,7 @@ def test_spelling_variants_give_the_same_row(text, variant):
 
 @pytest.mark.parametrize(
     ("text", "n_words"),
-    [("大豆农场", 4), ("हिन्दी भाषा", 2), ("ไทย", 3), ("iPhoneケース", 4), ("a-b_c", 3), ("\ud800", 0)],
+    [("大豆农场", 4), ("हिन्दी भाषा", 2), ("ไทย", 3), ("iPhoneケース", 4), ("a-b_c", 3)],
 )
 def test_words_in_several_scripts(text, n_words):
     assert encode(TextColumn.fit("text", ["x"], RECIPE, 1)[0], [text])[1][0, 0] == n_words

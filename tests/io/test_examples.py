@@ -28,7 +28,6 @@ FORMS = {
     "declared.csv": "sep=|\r\ntext|label\r\nCafé, bar|0101\r\nNA|b\r\nnull|b\r\n",
     "spaced.csv": 'label, text\n0101, "Café, bar"\nb, NA\nb, null\n',
     "tabs.txt": "text\tlabel\nCafé, bar\t0101\nNA\tb\nnull\tb\n",
-    "fenced.csv": f"```csv\n{CLEAN}```\n",
     "array.jsonl": json.dumps(RECORDS),
     "decomposed.csv": unicodedata.normalize("NFD", CLEAN),
     **{f"{code}.csv": CLEAN.encode(code) for code in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
@@ -124,14 +123,14 @@ def test_labels_are_repaired_where_one_reading_is_left(file):
     assert read_examples(path, taxonomy=taxonomy, unknown_labels="keep").y[-1] == "***"
 
 
-def test_feature_columns_and_a_remembered_layout(file):
+def test_feature_columns_and_a_remembered_schema(file):
     path = file("a.csv", "size;zip;colour;kind\n1,5;10;red;a/b\n1.200,25;20;NA;b\nNA;10;;a")
     first = read_examples(path, features="*", categorical="zip", label="kind", label_sep="/")
     assert first.X["size"][:2] == [1.5, 1200.25]
     assert math.isnan(first.X["size"][2])
     assert (first.X["zip"], first.X["colour"]) == (["10", "20", "10"], ["red", "NA", ""])
-    layout = json.loads(json.dumps(first.layout))
-    later = read_examples(file("b.csv", "Kind,colour,zip,size\nb/c,7,30,2.5"), layout=layout)
+    schema = first.schema
+    later = read_examples(file("b.csv", "Kind,colour,zip,size\nb/c,7,30,2.5"), schema=schema)
     assert (later.X, later.y) == ({"size": [2.5], "zip": ["30"], "colour": ["7"]}, [["b", "c"]])
 
 
@@ -176,7 +175,7 @@ def test_any_quoted_arff_string_reads_back(tmp_path_factory, texts, is_sparse):
         ("size,label\n1,a\n2,a\nbig,b\n", "line 4: 'big'"),
         ("size,label\n$1,a\n$2,a\n", "line 2.*not a finite number"),
         ('{"text": "a", "label": "b"}\n{"text": \n', "line 2"),
-        ("text,label\nééé,a\n".encode() + b"\xff,b", "line 3.*--encoding"),
+        ('{"text": "a", "label": "b"}\n{"text": "a\\ud83d"}\n', "line 2: It has half of a character"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
         (b"PK\x03\x04 no archive", "damaged"),
         ("text,label\n" + "x" * 10_000_001 + ",a", "longer than"),
@@ -192,3 +191,30 @@ def test_size_limits(file, monkeypatch):
     monkeypatch.setattr(source, "MAX_UNPACKED", 100_000)
     with pytest.raises(InputError, match="unpacks to more"):
         read_examples(file("a.csv.gz", gzip.compress(b"text,label\n" + b"a,b\n" * 500_000)))
+
+
+def test_decoding_is_strict(file):
+    path = file("a.csv", "text,label\n" + "é,a\n" * 5000)
+    path.write_bytes(path.read_bytes() + b"\xff,b\n")
+    with pytest.raises(InputError, match=r"line 5002: This is not utf-8.*--encoding"):
+        read_examples(path, encoding="utf-8")
+    for name in ("klingon", "hex", "utf-16"):
+        with pytest.raises(InputError, match="--encoding"):
+            read_examples(path, encoding=name)
+
+
+@pytest.mark.parametrize("encoding", ["koi8-r", "cp866"])
+def test_the_summary_names_the_code_page(file, encoding):
+    texts = ["учитель истории", "продавец обуви", "водитель автобуса"] * 10
+    examples = read_examples(
+        file("a.csv", "".join(["text,label\n", *(f"{x},a\n" for x in texts)]).encode(encoding))
+    )
+    assert (examples.X["text"], encoding in examples.summary) == (texts, True)
+
+
+def test_half_a_surrogate_pair_is_refused_at_entry():
+    frame = pd.DataFrame({"text": ["a\ud800"], "label": ["b"]}, dtype=object)
+    with pytest.raises(InputError, match="'text' has half of a character"):
+        read_examples(frame)
+    with pytest.raises(InputError, match="half of a character"):
+        Taxonomy({"a": []}, names={"a": "\ud800"})

@@ -80,8 +80,8 @@ def test_two_readings_stop_and_name_their_flags(file):
 
 
 def test_a_later_file_is_split_as_the_first_was(file):
-    layout = read_examples(table(file, ["label"], [["#".join(row)] for row in SETS])).layout
-    assert read_examples(table(file, ["label"], [["maps#bells"]]), layout=layout).y == [["maps", "bells"]]
+    schema = read_examples(table(file, ["label"], [["#".join(row)] for row in SETS])).schema
+    assert read_examples(table(file, ["label"], [["maps#bells"]]), schema=schema).y == [["maps", "bells"]]
 
 
 def test_listed_ancestors_add_nothing(file):
@@ -103,7 +103,7 @@ def test_lists_that_look_like_paths_get_a_note_and_later_files_follow_the_flag(f
     assert "--label-form levels" in read_examples(path).summary
     examples = read_examples(path, label_form="levels")
     assert examples.y == ["Toys > Kites", "Toys > Tops", "Art > Bells"]
-    assert read_examples(path, layout=examples.layout).y == examples.y
+    assert read_examples(path, schema=examples.schema).y == examples.y
 
 
 def test_strings_of_bits_get_a_note(file):

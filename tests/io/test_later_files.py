@@ -1,7 +1,5 @@
 """What a training file settled is the default for later files."""
 
-import json
-
 import pytest
 
 from taxolearn import read_examples
@@ -12,11 +10,11 @@ POLISH = "text,label\nświeca,candle\nręcznik,towel\n"
 
 
 def trained(path, **options):
-    return json.loads(json.dumps(read_examples(path, **options).layout))
+    return read_examples(path, **options).schema
 
 
-def column(path, layout, name="text", size=2, **options):
-    return [cell for batch in read_batches(path, layout, size=size, **options) for cell in batch.X[name]]
+def column(path, schema, name="text", size=2, **options):
+    return [cell for batch in read_batches(path, schema, size=size, **options) for cell in batch.X[name]]
 
 
 @pytest.fixture
@@ -47,41 +45,41 @@ def test_numbers_with_one_reading_need_no_mark(file, prices):
 
 @pytest.mark.parametrize("encoding", ["cp1250", "utf-8", "utf-8-sig", "utf-16"])
 def test_the_code_page_is_kept_unless_the_file_is_unicode(file, encoding):
-    layout = trained(file("t.csv", POLISH.encode("cp1250")), encoding="cp1250")
-    assert column(file("n.csv", "text\nę\n".encode(encoding)), layout) == ["ę"]
-    assert column(file("n.csv", "text\nê\n".encode("cp1252")), layout, encoding="cp1252") == ["ê"]
+    schema = trained(file("t.csv", POLISH.encode("cp1250")), encoding="cp1250")
+    assert column(file("n.csv", "text\nę\n".encode(encoding)), schema) == ["ę"]
+    assert column(file("n.csv", "text\nê\n".encode("cp1252")), schema, encoding="cp1252") == ["ê"]
 
 
 def test_the_sheet_is_kept_where_it_exists(file, workbook):
     a, b = ([["text", "label"], [text, "x"]] for text in "ab")
-    layout = trained(workbook(A=a, B=b), sheet=2)
-    assert column(workbook(B=b, A=a), layout) == ["b"]
-    assert column(workbook(B=b, A=a), layout, sheet="A") == column(workbook(C=a), layout) == ["a"]
-    assert column(workbook(B=[["Notes"]], C=a), layout) == column(file("n.csv", "text\na"), layout) == ["a"]
+    schema = trained(workbook(A=a, B=b), sheet=2)
+    assert column(workbook(B=b, A=a), schema) == ["b"]
+    assert column(workbook(B=b, A=a), schema, sheet="A") == column(workbook(C=a), schema) == ["a"]
+    assert column(workbook(B=[["Notes"]], C=a), schema) == column(file("n.csv", "text\na"), schema) == ["a"]
     with pytest.raises(InputError, match="--sheet"):
-        column(workbook(C=a, D=b), layout)
+        column(workbook(C=a, D=b), schema)
 
 
 def test_the_delimiter_and_header_row_are_kept_where_they_fit(file):
     rows = "text~label\nold~x\n\ntext~label\na, b~x\n"
-    layout = trained(file("t.csv", rows), delimiter="~", header_row=4)
-    assert column(file("n.csv", rows), layout) == ["a, b"]
-    assert column(file("n.csv", "id,text\n1,a~b\n2,c\n3,d\n4,e\n"), layout) == ["a~b", "c", "d", "e"]
+    schema = trained(file("t.csv", rows), delimiter="~", header_row=4)
+    assert column(file("n.csv", rows), schema) == ["a, b"]
+    assert column(file("n.csv", "id,text\n1,a~b\n2,c\n3,d\n4,e\n"), schema) == ["a~b", "c", "d", "e"]
 
 
 def test_a_file_with_no_header_is_remembered(file):
-    layout = trained(file("t.csv", "a,x\nb,y\n"), header_row=0, text="column 1", label="column 2")
-    assert column(file("n.txt", "c,x\nd,y\n"), layout, "column 1") == ["c", "d"]
-    assert column(file("n.csv", "id,what\n1,c\n"), layout, "column 1", text=["what"]) == ["c"]
+    schema = trained(file("t.csv", "a,x\nb,y\n"), header_row=0, text="column 1", label="column 2")
+    assert column(file("n.txt", "c,x\nd,y\n"), schema, "column 1") == ["c", "d"]
+    assert column(file("n.csv", "id,what\n1,c\n"), schema, "column 1", text=["what"]) == ["c"]
     with pytest.raises(InputError, match=r"looks like a header.*--header-row"):
-        column(file("n.csv", "text,label\nc,x\n"), layout, "column 1")
+        column(file("n.csv", "text,label\nc,x\n"), schema, "column 1")
 
 
 def test_quotes_that_were_text_stay_text(file):
-    layout = trained(file("t.tsv", 'text\tlabel\n"Big" pipe\ta\n'))
-    assert column(file("n.tsv", 'text\tid\n"Big"\t1\n'), layout) == ['"Big"']
-    assert column(file("n.tsv", '"text"\t"id"\n"Big"\t1\n'), layout) == ["Big"]
-    assert column(file("n.csv", 'text,id\n"Big",1\n'), layout) == ["Big"]
+    schema = trained(file("t.tsv", 'text\tlabel\n"Big" pipe\ta\n'))
+    assert column(file("n.tsv", 'text\tid\n"Big"\t1\n'), schema) == ['"Big"']
+    assert column(file("n.tsv", '"text"\t"id"\n"Big"\t1\n'), schema) == ["Big"]
+    assert column(file("n.csv", 'text,id\n"Big",1\n'), schema) == ["Big"]
 
 
 def test_a_file_without_a_header_is_told_the_flag(file):

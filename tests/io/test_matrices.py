@@ -55,9 +55,9 @@ def test_a_header_is_three_plain_integers(file):
 
 
 def test_later_files_keep_their_columns(file):
-    layout = read_examples(file("train.svm", "a 0:1 2:1\nb 1:1")).layout
-    assert read_examples(file("test.svm", "a 1:7"), layout=layout).X.toarray().tolist() == [[0, 7, 0]]
-    (batch,) = read_batches(file("new.svm", "2:7 99999999:1"), layout)
+    schema = read_examples(file("train.svm", "a 0:1 2:1\nb 1:1")).schema
+    assert read_examples(file("test.svm", "a 1:7"), schema=schema).X.toarray().tolist() == [[0, 7, 0]]
+    (batch,) = read_batches(file("new.svm", "2:7 99999999:1"), schema)
     assert batch.X.toarray().tolist() == [[0, 0, 7]]
 
 
@@ -65,7 +65,7 @@ def test_document_numbers_are_dropped(file):
     path = file("a.txt", "".join(f"{n % 2} 0:{n + 1} {500 + n}:2\n" for n in range(30)))
     examples = read_examples(path)
     assert examples.X.nnz == 30
-    assert read_examples(file("b.txt", "1 0:77 500:1"), layout=examples.layout).X.nnz == 1
+    assert read_examples(file("b.txt", "1 0:77 500:1"), schema=examples.schema).X.nnz == 1
     assert read_examples(path, feature_zero="keep").X.nnz == 60
 
 

@@ -22,7 +22,7 @@ def test_lists_of_numbers_are_not_learned_as_words(tmp_path):
         pa.table({"vector": [[0.9, 0.1], [0.2, 0.8]], "label": ["a", "b"]}), tmp_path / "v.parquet"
     )
     for options in ({}, {"features": "vector"}):
-        assert read_examples(tmp_path / "v.parquet", **options).layout["vector"] == ["vector"]
+        assert read_examples(tmp_path / "v.parquet", **options).schema.named("vector") == ["vector"]
 
 
 def test_nanoseconds_and_unmarked_texts_need_no_pandas(tmp_path):

@@ -9,6 +9,7 @@ import xlsxwriter
 import xlwt
 
 from taxolearn import Taxonomy, read_examples
+from taxolearn._data.schema import Schema
 from taxolearn._io.batches import read_batches
 from taxolearn._io.formats.sheets.sheet import shown
 from taxolearn._io.writer import write_table
@@ -145,7 +146,7 @@ def test_number_formats(value, format, result):
 
 def test_shown_numbers_are_written_as_they_came(tmp_path):
     write_xlsx(tmp_path / "in.xlsx", [["text", "code", "price"], ["a", (101, "0000"), (1.5, "0.00")]], ())
-    (batch,) = read_batches(tmp_path / "in.xlsx", {"text": ["text"]})
+    (batch,) = read_batches(tmp_path / "in.xlsx", Schema({"text": "text"}))
     for name in ("out.csv", "out.jsonl", "out.xlsx"):
         with write_table(tmp_path / name, batch.columns) as write:
             write(batch.rows)

@@ -11,15 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from taxolearn._cli.flags import example_options, taxonomy_options
+from taxolearn._data.schema import Schema
 from taxolearn._io.batches import read_batches
 from taxolearn._io.writer import write_table
 from taxolearn._runtime.errors import InputError
 
-LAYOUT = {"format": "table", "text": ["text"], "numeric": [], "categorical": []}
+SCHEMA = Schema({"text": "text"})
 
 
 def texts_of(path, **options):
-    return [text for batch in read_batches(path, LAYOUT, size=2, **options) for text in batch.X["text"]]
+    return [text for batch in read_batches(path, SCHEMA, size=2, **options) for text in batch.X["text"]]
 
 
 @pytest.mark.parametrize(
@@ -36,20 +37,21 @@ def test_each_record_gives_a_row(file, name, content):
 
 
 def test_batches_carry_the_input(file):
-    (batch,) = read_batches(file("a.csv", "Id,Title\n007,x"), LAYOUT, text=["title"])
+    (batch,) = read_batches(file("a.csv", "Id,Title\n007,x"), SCHEMA, text=["title"])
     assert (batch.columns, batch.rows, batch.X) == (["Id", "Title"], [["007", "x"]], {"text": ["x"]})
-    (empty,) = read_batches(file("b.csv", "id,text\n"), LAYOUT)
+    (empty,) = read_batches(file("b.csv", "id,text\n"), SCHEMA)
     assert (empty.columns, empty.rows) == (["id", "text"], [])
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
-def test_memory_does_not_grow_with_the_file(tmp_path, name):
+def test_memory_does_not_grow_with_the_file(tmp_path, name, monkeypatch):
+    monkeypatch.setattr("taxolearn._io.source._EXAMINED", 1000)
     peaks = []
     for rows in (600, 6000):
         with write_table(tmp_path / name, ["text", "id"]) as write:
             write([["word " * 200, 1]] * rows)
         tracemalloc.start()
-        assert sum(len(batch.rows) for batch in read_batches(tmp_path / name, LAYOUT, size=100)) == rows
+        assert sum(len(batch.rows) for batch in read_batches(tmp_path / name, SCHEMA, size=100)) == rows
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
@@ -125,6 +127,8 @@ def test_flags_arrive_as_keywords():
 def test_streaming_a_csv_imports_nothing_heavy(file):
     script = (
         "import sys, taxolearn._io.writer; from taxolearn._io.batches import read_batches;"
-        f"list(read_batches(sys.argv[1], {LAYOUT})); print(sorted({{'chardet', 'numba'}} & set(sys.modules)))"
+        "from taxolearn._data.schema import Schema;"
+        "list(read_batches(sys.argv[1], Schema({'text': 'text'})));"
+        "print(sorted({'sklearn', 'numba'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, file("a.csv", "text\nx")]).strip() == b"[]"

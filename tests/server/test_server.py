@@ -167,10 +167,10 @@ def test_refusals(client, body, status, message):
     assert message in response.json()["detail"]
 
 
-def test_half_a_surrogate_pair_is_only_an_odd_character(client):
+def test_half_a_surrogate_pair_is_refused(client):
     for path in ("/predict", "/explain"):
         assert (
-            client.post(path, content=json.dumps({"input": f"{TEXT}\ud83d"}), headers=JSON).status_code == 200
+            client.post(path, content=json.dumps({"input": f"{TEXT}\ud83d"}), headers=JSON).status_code == 422
         )
 
 

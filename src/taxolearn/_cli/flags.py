@@ -154,7 +154,7 @@ def read_labelled(data: str, *, example_options: dict[str, Any], **keywords: Any
 def read_test_examples(model: Model, data: str, *, unknown_labels: str, **keywords: Any) -> Examples:
     """Read rows in the way that the model's training file was read."""
     fate = "keep" if unknown_labels == "wrong" else unknown_labels
-    keywords = {"layout": model.schema, "taxonomy": model.labels.taxonomy} | keywords
+    keywords = {"schema": model.schema, "taxonomy": model.labels.taxonomy} | keywords
     return read_labelled(data, unknown_labels=fate, **keywords)
 
 
@@ -175,6 +175,6 @@ def read_grouped_examples(model: Model, data: str, by: str | None, **keywords: A
     if not model.schema.kinds:
         raise click.UsageError("This model reads a matrix, which has no named column for --by.")
     wider = replace(model.schema, kinds=model.schema.kinds | {by: CATEGORICAL}, width=None)
-    examples = read_test_examples(model, data, layout=wider, **keywords)
-    layout = replace(examples._schema, kinds=model.schema.kinds).layout
-    return replace(examples, layout=dict(layout)), examples.X.pop(by)
+    examples = read_test_examples(model, data, schema=wider, **keywords)
+    schema = replace(examples.schema, kinds=model.schema.kinds)
+    return replace(examples, schema=schema), examples.X.pop(by)

@@ -11,6 +11,7 @@ from taxolearn._arrays.rows import offsets
 from taxolearn._cluster.client import Cluster
 from taxolearn._cluster.shards import ShardedBatch, Shards
 from taxolearn._data.batch import Batch
+from taxolearn._data.schema import Schema
 from taxolearn._io.examples import Examples, NoRows, read_examples
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.partitions import Partition
@@ -29,10 +30,10 @@ def read_sharded(
     cluster: Cluster, name: str, files: Sequence[Partition], reading: dict[str, Any]
 ) -> Examples:
     """As `read_examples`. The first file with rows settles the columns, and X stays on the workers."""
-    outlines = (cluster.fetch(cluster.submit(partial(_layout, file, reading))) for file in files)
-    if (layout := next(filter(None, outlines), None)) is None:
+    schemas = (cluster.fetch(cluster.submit(partial(_schema, file, reading))) for file in files)
+    if (schema := next(filter(None, schemas), None)) is None:
         raise InputError(f"{name} has no row with a label to use. Check the files, --label and --taxonomy.")
-    later = reading | {"layout": {**layout, "label_sep": None}}
+    later = reading | {"schema": replace(schema, reading=replace(schema.reading, label_sep=None))}
     shared = cluster.submit(partial(copy, later))
     futures = [cluster.submit(partial(_read, file), shared) for file in files]
     found = cluster.fetch_all([cluster.submit(_labels, own, shared) for own in futures], "Reading files")
@@ -47,7 +48,7 @@ def read_sharded(
         X=ShardedBatch({}, Shards(cluster, batches, offsets([len(part.y) for part in parts]))),
         y=y,  # type: ignore[arg-type]
         taxonomy=reading.get("taxonomy") or _implied_taxonomy(parts, y),
-        layout=_agreed_layout(parts),
+        schema=_agreed_schema(parts),
         summary=summary,
     )
 
@@ -58,12 +59,12 @@ def _read(file: Partition, reading: dict[str, Any]) -> _Read | None:
         examples = read_examples(file.path, **reading)
     except NoRows:
         return None
-    return _Read(examples._schema.read(examples.X), replace(examples, X=None, lines=[]))
+    return _Read(examples.schema.read(examples.X), replace(examples, X=None, lines=[]))
 
 
-def _layout(file: Partition, reading: dict[str, Any]) -> dict[str, Any] | None:
+def _schema(file: Partition, reading: dict[str, Any]) -> Schema | None:
     read = _read(file, reading)
-    return read.examples.layout if read else None
+    return read.examples.schema if read else None
 
 
 def _batch(read: _Read) -> Batch:
@@ -87,10 +88,10 @@ def _implied_taxonomy(parts: Sequence[Examples], y: Sequence[str | list[str]]) -
     return Taxonomy.from_paths(sorted(paths), sep=PATH_JOINT)
 
 
-def _agreed_layout(parts: Sequence[Examples]) -> dict[str, Any]:
-    settled: dict[str, tuple[object, str]] = {}
+def _agreed_schema(parts: Sequence[Examples]) -> Schema:
+    settled: dict[str, tuple[Any, str]] = {}
     for part in parts:
-        guessed = {"label_sep": part.layout["label_sep"], **part.layout["options"]}
+        guessed = {"label_sep": part.schema.reading.label_sep, **part.schema.reading.options}
         for key in filter(guessed.get, _GUESSES):
             value, file = settled.setdefault(key, (guessed[key], part.source))
             if value != guessed[key]:
@@ -100,4 +101,5 @@ def _agreed_layout(parts: Sequence[Examples]) -> dict[str, Any]:
                     f"Give {flag}."
                 )
     options = {key: value for key, (value, _) in settled.items() if key != "label_sep"}
-    return parts[0].layout | {"options": parts[0].layout["options"] | options}
+    first = parts[0].schema
+    return replace(first, reading=replace(first.reading, options=first.reading.options | options))

@@ -50,7 +50,7 @@ def characters(texts: Sequence[str], *, signs: bool = True) -> Characters:
     joined = " ".join([*texts, ""])
     folded = texts if joined.isascii() else list(map(fold, texts))
     joined = joined.lower() if folded is texts else " ".join([*folded, ""])
-    codes = np.frombuffer(bytearray(joined, "utf-32-le", "surrogatepass"), np.uint32)
+    codes = np.frombuffer(bytearray(joined, "utf-32-le"), np.uint32)
     kinds = _kinds.take(codes)
     if np.count_nonzero(kinds) < len(kinds):
         for code in np.unique(codes[kinds == UNSEEN]):

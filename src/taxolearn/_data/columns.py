@@ -13,7 +13,7 @@ from scipy import sparse
 
 from taxolearn._data.cells import as_number
 from taxolearn._runtime.errors import InputError, listing
-from taxolearn._taxonomy.ids import as_id
+from taxolearn._taxonomy.ids import as_id, check_characters
 
 if TYPE_CHECKING:
     from narwhals import DataFrame
@@ -108,7 +108,9 @@ def holds_numbers(cells: Sequence[object]) -> bool:
 
 
 def as_texts(cells: Sequence[object], name: str) -> list[str]:
-    return [cell if type(cell) is str else _as_text(cell, name) for cell in cells]
+    texts = [cell if type(cell) is str else _as_text(cell, name) for cell in cells]
+    check_characters(texts, f"The column {name!r}")
+    return texts
 
 
 def as_categories(cells: Sequence[object], name: str) -> list[str]:

@@ -17,7 +17,7 @@ _ODD = 0x5851F42D4C957F2D
 
 
 def hashes(texts: Iterable[str]) -> np.ndarray:
-    return byte_hashes(text.encode(errors="replace") for text in texts)
+    return byte_hashes(map(str.encode, texts))
 
 
 def byte_hashes(contents: Iterable[bytes]) -> np.ndarray:

@@ -9,7 +9,7 @@ from taxolearn._data.options import DataOptions
 class Reading:
     format: str = "table"  # or "lines", "libsvm" or "numpy"
     label: tuple[str, ...] = ("label",)  # the columns; several are levels. A matrix from memory has none
-    label_sep: str = "|"
+    label_sep: str | None = "|"  # None leaves it to each file
     path_sep: str | None = None
     unlabelled: str = "keep"
     drop_zero: bool = False  # LIBSVM's feature 0 is a document number

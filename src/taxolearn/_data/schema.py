@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,6 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.limits import MAX_FEATURES
 
 TEXT, NUMERIC, CATEGORICAL, VECTOR = KINDS = ("text", "numeric", "categorical", "vector")
-
-Layout = Mapping[str, Any]  # a schema as plain data, which users may store and hand back
 
 
 @dataclass(frozen=True)
@@ -74,15 +72,9 @@ class Schema:
         schema = cls(kinds | dict.fromkeys(texts, TEXT))
         return schema, schema.read(columns)
 
-    @classmethod
-    def from_layout(cls, layout: Layout) -> Schema:
-        settled = {each.name: layout[each.name] for each in fields(Reading) if each.name in layout}
-        reading = replace(Reading(**settled), label=tuple(layout.get("label", Reading.label)))
-        kinds = {name: kind for kind in KINDS for name in layout.get(kind, ())}
-        return cls(kinds, layout.get("width"), reading)
-
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> dict[str, Any]:
+        """The same as plain data, for users to look at."""
         reading = asdict(self.reading) | {"label": list(self.reading.label)}
         columns = {kind: self.named(kind) for kind in KINDS if kind != VECTOR or self.named(kind)}
         return reading | (columns if self.kinds else {"width": self.width})

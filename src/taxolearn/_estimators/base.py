@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from taxolearn._data.corpus import check_lengths
-from taxolearn._data.schema import Layout
+from taxolearn._data.schema import Schema
 from taxolearn._model.explanation import Explanation, explain
 from taxolearn._model.file import Origin, write_model
 from taxolearn._model.info import Info
@@ -260,8 +260,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return write_picks(self._fitted(), source, target, check_whole("n", n, 1), self._threads, **options)
 
     @property
-    def layout_(self) -> Layout:
+    def schema_(self) -> Schema:
         """For `read_examples`, to read a file as the training file was read."""
+        return self._fitted().schema
+
+    @property
+    def layout_(self) -> dict[str, Any]:
+        """The columns that the model reads, and how its training file was read, as plain data."""
         return self._fitted().schema.layout
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

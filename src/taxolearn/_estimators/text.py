@@ -142,7 +142,9 @@ class TextClassifier(Classifier):
             model,
             plan,
             None if X is None else latest_rows(model, plan.taxonomy, X, y, reading),
-            None if earlier is None else earlier_rows(model, earlier, reading),
+            None
+            if earlier is None
+            else earlier_rows(model, earlier, reading, is_alone=not isinstance(X, str | os.PathLike)),
             merges=read_merges(merges) if isinstance(merges, str | os.PathLike) else merges or {},
             later_wins=later_wins,
             threads=self._threads,

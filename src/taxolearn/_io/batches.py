@@ -6,7 +6,7 @@ from operator import length_hint
 from typing import Any
 
 from taxolearn._data.options import DataOptions
-from taxolearn._data.schema import Layout, Schema
+from taxolearn._data.schema import Schema
 from taxolearn._io.columns import Inputs, file_headings
 from taxolearn._io.opening import open_rows
 from taxolearn._io.source import Source
@@ -27,15 +27,11 @@ class Records:
     file: str
 
 
-def as_schema(layout: Layout | Schema) -> Schema:
-    return layout if isinstance(layout, Schema) else Schema.from_layout(layout)
-
-
 def read_batches(
-    data: Any, layout: Layout | Schema, *, text: Sequence[str] = (), size: int = 4096, **options: Any
+    data: Any, schema: Schema, *, text: Sequence[str] = (), size: int = 4096, **options: Any
 ) -> Iterator[Records]:
     """Yield every record once, in order, and no batch from two files. No records give one empty batch."""
-    settings, schema = DataOptions(**options), as_schema(layout)
+    settings = DataOptions(**options)
     headings = file_headings(schema, text)
     with open_rows(data, settings, list(headings.values()), schema, renamed=bool(text)) as opened:
         if isinstance(opened, MatrixFiles):

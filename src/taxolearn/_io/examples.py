@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from taxolearn._data.cells import is_blank
 from taxolearn._data.options import ExampleOptions
 from taxolearn._data.reading import Reading
-from taxolearn._data.schema import KINDS, TEXT, Layout, Schema
-from taxolearn._io.batches import as_schema
+from taxolearn._data.schema import KINDS, TEXT, Schema
 from taxolearn._io.columns import Inputs, Names, as_names, choose_inputs, file_headings, label_columns
 from taxolearn._io.labels.ids import RawRows, as_ids, parsed_labels, without_listed_ancestors
 from taxolearn._io.opening import open_rows
@@ -44,8 +43,8 @@ class Examples:
     """The columns of X that are free text."""
     taxonomy: Taxonomy | None
     """The one given, or the one that paths, level columns or an ARFF header imply."""
-    layout: dict[str, Any] = field(repr=False)
-    """Plain data with which `read_examples` reads another file in the same way."""
+    schema: Schema = field(repr=False)
+    """The columns and settings with which `read_examples` reads another file in the same way."""
     lines: list[int] = field(repr=False)
     """Where each row stands in the file."""
     summary: str
@@ -58,10 +57,6 @@ class Examples:
     """Each row's file, if there are several."""
     _glimpse: Glimpse | None = field(default=None, repr=False)
 
-    @property
-    def _schema(self) -> Schema:
-        return Schema.from_layout(self.layout)
-
 
 def read_examples(
     source: Any,
@@ -72,21 +67,23 @@ def read_examples(
     label_sep: str | None = None,
     taxonomy: Taxonomy | None = None,
     unknown_labels: str = "error",
-    layout: Layout | Schema | None = None,
+    schema: Schema | None = None,
     **options: Any,
 ) -> Examples:
     """Read labelled rows from a file, a folder or pattern of files, "-" (standard input) or a data frame.
 
     `text`, `features` and `label` name columns. `label_sep` separates the labels of a row. A label that the
-    taxonomy lacks is an "error", or `unknown_labels` says to "skip" or "keep" it. `layout` comes from an
-    earlier result. `options` are `format`, `encoding`, `delimiter`, `quoting`, `sheet`, `header_row`,
+    taxonomy lacks is an "error", or `unknown_labels` says to "skip" or "keep" it. `schema` is that of an
+    earlier result, or a model's `schema_`.
+
+    `options` are `format`, `encoding`, `delimiter`, `quoting`, `sheet`, `header_row`,
     `decimal`, `path_sep`, `categorical`, `label_form`, `ancestors`, `unlabelled`, `feature_zero` and
     `label_file`, as in docs/files.md.
     """
     check_choice("unknown_labels", unknown_labels, ("error", "skip", "keep"))
     settings = ExampleOptions(**options)
     texts, labels, features = as_names(text), as_names(label), as_names(features)
-    known = as_schema(layout) if layout else None
+    known = schema
     earlier = known.reading if known else Reading()
     headings = expected_headings(texts, features, labels, known)
     with open_rows(source, settings, headings, known, renamed=bool(texts)) as opened:
@@ -254,7 +251,7 @@ def _finished(
         y=[row[0] for row in y] if all(len(row) == 1 for row in y) else list(map(list, y)),
         taxonomy=taxonomy,
         text_columns=rows.schema.named(TEXT),
-        layout=dict(rows.schema.layout),
+        schema=rows.schema,
         lines=[line % LINES_PER_FILE for line in lines] if rows.table.files else lines,
         summary=" ".join([summary, *rows.table.notes]),
         left_out=rows.left_out,

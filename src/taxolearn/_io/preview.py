@@ -104,7 +104,7 @@ def preview(
 
 def _row_facts(examples: Examples) -> dict[str, Any]:
     assert examples._glimpse
-    schema, (columns, head, options) = examples._schema, examples._glimpse
+    schema, (columns, head, options) = examples.schema, examples._glimpse
     roles = dict.fromkeys(schema.reading.label, "label") | schema.kinds
     sets = [[row] if isinstance(row, str) else row for row in examples.y]
     counts = Counter(chain.from_iterable(sets))

@@ -24,10 +24,10 @@ from taxolearn._runtime.limits import MAX_LINE, MAX_UNPACKED, MAX_UNPACKED_RATIO
 
 COMPRESSORS: dict[str, ModuleType] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _SIGNATURES = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", ".xz": rb"\xfd7zXZ\x00"}
-_CHUNK = 1 << 18
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
-_CODE_PAGES = [*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5", "mac_roman"]
+_CHUNK = 1 << 18
+_EXAMINED = 1 << 24  # bytes, from which the encoding is told
 
 
 class Source:
@@ -100,40 +100,51 @@ class Source:
 
     @cached_property
     def sample(self) -> str:
-        """The first lines, decoded well enough to tell their form."""
-        text = self.head.decode("utf-8" if is_ascii(self.head) else self.encoding, "replace").lstrip("\ufeff")
-        text = re.sub(r"\r\n?", "\n", text)
-        return text if len(self.head) < _CHUNK else text.rpartition("\n")[0] or text
+        """The first lines, from which the file's form is told."""
+        lines, size = [], 0
+        for line in self.lines():
+            lines.append(line[:_CHUNK])
+            if (size := size + len(line)) > _CHUNK:
+                break
+        return re.sub(r"\r\n?", "\n", "".join(lines))
 
     @cached_property
     def encoding(self) -> str:
-        if not self.options.encoding:
-            with self.binary() as file:
-                return find_encoding(file, self.defaults.encoding)
-        try:
-            b"\0\0\0\0".decode(self.options.encoding)
-        except (LookupError, UnicodeError) as error:
-            flag = self.options.flag("encoding")
-            raise self.error(f"{flag} {self.options.encoding} is no encoding. Try cp1252.") from error
-        return self.options.encoding
+        """The user's, or the one that chardet names. A training file's code page rules out the others."""
+        if self.options.encoding:
+            return self.options.encoding
+        import chardet
+
+        trained = self.defaults.encoding
+        with self.binary() as file:
+            found = chardet.detect(
+                file.read(_EXAMINED),
+                max_bytes=_EXAMINED,
+                include_encodings=[*_UNICODE, trained] if trained else None,
+                compat_names=False,
+            )["encoding"]
+        return "utf-8" if found in (None, "ascii") else found
 
     def lines(self) -> Iterator[str]:
-        """Each line with its own ending."""
-        with self.binary() as file:
-            text = io.TextIOWrapper(file, self.encoding, "surrogateescape", newline="")
-            number = 0
-            try:
+        """Each line with its own ending. Decoding is strict."""
+        flag, number = self.options.flag("encoding"), 0
+        try:
+            with self.binary() as file:
+                text = io.TextIOWrapper(file, self.encoding, newline="")
                 while line := text.readline(MAX_LINE + 1):
                     number += 1
                     if len(line) > MAX_LINE:
                         raise self.error(f"It is longer than {MAX_LINE:,} characters. Split it.", number)
-                    if not line.isascii():
-                        line.encode()  # fails on the escape of a byte that did not decode
                     yield line.lstrip("\ufeff") if number == 1 else line
-            except UnicodeError as error:
-                flag = self.options.flag("encoding")
-                message = f"This is not {self.encoding} text. Name the encoding with {flag}."
-                raise self.error(message, max(number, 1)) from error
+        except InputError:
+            raise
+        except UnicodeDecodeError as error:
+            raise self.error(
+                f"This is not {self.encoding} text. Name the encoding with {flag}, or save it as xlsx.",
+                number + 1 + error.object.count(b"\n", 0, error.start),
+            ) from error
+        except (LookupError, ValueError) as error:
+            raise self.error(f"It cannot be decoded ({error}). Give {flag} a name like cp1252.") from error
 
     def text(self) -> str:
         return "".join(self.lines())
@@ -192,32 +203,3 @@ def format_suffix(name: str | os.PathLike[str]) -> str:
     """The ending that tells the format: ".csv" for "rows.CSV.gz"."""
     path = Path(os.fspath(name).lower())
     return Path(path.stem).suffix if path.suffix in COMPRESSORS else path.suffix
-
-
-def is_ascii(data: bytes) -> bool:
-    return data.isascii() and b"\0" not in data
-
-
-def find_encoding(file: IO[bytes], code_page: str | None) -> str:
-    """`code_page` is that of the training file, and then the only one that is considered."""
-    while (sample := file.read(_CHUNK)) and is_ascii(sample):
-        pass
-    sample += file.read(_CHUNK)
-    # Only the first words that are not ASCII need be UTF-8: bad bytes further on are damage, to point at.
-    first = re.search(rb"[\0\x80-\xff][^\r\n]{0,200}[\x80-\xbf]{0,3}", sample)
-    if not first or (b"\0" not in first[0] and first[0].decode(errors="ignore").encode() == first[0]):
-        return "utf-8"
-    import chardet
-
-    candidates = [*_UNICODE, *([code_page] if code_page else _CODE_PAGES)]
-    try:
-        found = chardet.detect(
-            sample,
-            include_encodings=candidates,
-            no_match_encoding=None,
-            max_bytes=len(sample),
-            compat_names=False,
-        )
-    except ValueError:  # the user named a code page that chardet does not know
-        return code_page or "utf-8"
-    return found["encoding"] or "utf-8"

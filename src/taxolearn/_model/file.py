@@ -176,6 +176,9 @@ def _taxonomy_rows(taxonomy: Taxonomy) -> list[list[object]]:
 
 def _taxonomy_of(rows: list[list[Any]]) -> Taxonomy:
     parents, names, synonyms, descriptions = ({row[0]: row[at] for row in rows} for at in range(1, 5))
+    # Releases up to 0.2.0 let half of a surrogate pair into these texts.
+    texts = json.dumps([names, synonyms, descriptions], ensure_ascii=False)
+    names, synonyms, descriptions = json.loads(texts.encode(errors="replace"))
     alt_ids = {row[0]: row[5:] for row in rows if len(row) > 5}
     return Taxonomy(parents, names=names, synonyms=synonyms, descriptions=descriptions, alt_ids=alt_ids)
 

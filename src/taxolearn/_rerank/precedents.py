@@ -237,10 +237,7 @@ def _vectors(features: Features, X: Rows) -> np.ndarray:
 def _texts(corpus: Corpus, rows: np.ndarray) -> list[bytes]:
     columns = map(corpus.batch.take(rows).texts, corpus.schema.named(TEXT))
     texts = (" | ".join(filter(None, cells)) for cells in zip(*columns, strict=True))
-    return [
-        (text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…").encode(errors="replace")
-        for text in texts
-    ]
+    return [(text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…").encode() for text in texts]
 
 
 def _heaviest(X: Rows, views: np.ndarray, most: int) -> Rows:

@@ -4,7 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
+from itertools import filterfalse
 from numbers import Integral, Real
+
+from taxolearn._runtime.errors import InputError
 
 
 def as_id(value: object) -> str:
@@ -63,3 +66,15 @@ def by_number(ids: Iterable[str]) -> dict[Decimal | None, list[str]]:
         if (number := as_number(node)) is not None:
             groups.setdefault(number, []).append(node)
     return groups
+
+
+def check_characters(texts: Iterable[str], place: str) -> None:
+    """Refuse half of a surrogate pair, which Python and JSON can hold but no file can."""
+    for text in filterfalse(str.isascii, texts):
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            near = text[max(0, error.start - 30) : error.start + 1]
+            raise InputError(
+                f"{place} has half of a character, in {near!r}. Complete or remove it."
+            ) from None

@@ -6,13 +6,14 @@ import difflib
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain
 from typing import Any
 
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.limits import MAX_DEPTH, MAX_NODES
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.codes import from_codes
-from taxolearn._taxonomy.ids import as_id, lookalikes
+from taxolearn._taxonomy.ids import as_id, check_characters, lookalikes
 from taxolearn._taxonomy.outline import Outline, from_paths, split_path
 from taxolearn._taxonomy.printing import outline_html
 
@@ -45,6 +46,8 @@ class Taxonomy:
         self._alt_ids = {
             as_id(n): ids for n, codes in (alt_ids or {}).items() if (ids := _other_ids(n, codes))
         }
+        texts = chain(self._names.values(), self._descriptions.values(), *self._synonyms.values())
+        check_characters(map(str, texts), "A category's text")
 
     @classmethod
     def from_edges(

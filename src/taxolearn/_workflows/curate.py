@@ -209,7 +209,7 @@ def write_suspects(
         suspects = find_suspects(*plan.read(examples, None), n, threads)
         places = [(examples.files[x.row] if examples.files else "", examples.lines[x.row]) for x in suspects]
         cells = {place: list[Any]() for place in places}
-        for records in read_batches(path, examples.layout, **DataOptions.among(reading)):
+        for records in read_batches(path, examples.schema, **DataOptions.among(reading)):
             for line, row in zip(records.lines, records.rows, strict=True):
                 cells.get((records.file if examples.files else "", line), []).extend(row)
     added = ["suggested", "suggested_name", "why", "line", *["file"] * bool(examples.files)]

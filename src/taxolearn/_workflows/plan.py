@@ -148,7 +148,7 @@ class Plan:
         plan = self
         if examples and self.makes_features:
             plan = self.given(taxonomy=self.taxonomy or examples.taxonomy, text_columns=examples.text_columns)
-            schema, batch = examples._schema, examples._schema.read(X)
+            schema, batch = examples.schema, examples.schema.read(X)
         elif self.makes_features and not is_matrix(X):
             schema, batch = Schema.of_table(X, self.text_columns)
         else:

@@ -11,7 +11,7 @@ GERMAN = ["Bäckerei", "Friseur", "Zahnarzt", "Autowerkstatt", "Verkauf von Schu
     [
         (TRADES * 500, ENGLISH),
         (TRADES * 100 + GERMAN, ENGLISH),
-        ([*TRADES * 10, "a\ud800"], ENGLISH),
+        ([*TRADES * 10, "a"], ENGLISH),
         ([], ENGLISH),
         (["", "12 345"], ENGLISH),
         (GERMAN, MULTILINGUAL),

@@ -37,7 +37,7 @@ def assert_direction(model, text, direction):
     [
         ({}, "bread loaf cheese", [2, 1, 0]),
         ({}, "", [0, 0, 0]),
-        ({}, "bread \ud800", [1, 0, 0]),
+        ({}, "bread ¤", [1, 0, 0]),
         (LAST_TOKEN, "bread cheese", [0, 1, 0]),
         ({"config": {"architectures": ["LlamaForCausalLM"]}}, "bread cheese", [0, 1, 0]),
         (PROMPT, "bread", [1, 0, 1]),

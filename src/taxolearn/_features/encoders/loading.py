@@ -50,7 +50,7 @@ def default_encoder(texts: Sequence[str], *, large: bool = False) -> str:
     language_of = import_extra("py3langid", "encoder").classify
     rows = np.sort(np.random.default_rng(0).permutation(len(texts))[:_SAMPLE_ROWS])
     words = (word for row in rows for word in texts[row][:_PASSAGE].split() if any(map(str.isalpha, word)))
-    passages = textwrap.wrap(" ".join(words).encode(errors="replace").decode(), _PASSAGE)
+    passages = textwrap.wrap(" ".join(words), _PASSAGE)
     # By length, so that the few words at the end do not count for a whole passage.
     foreign = sum(len(passage) for passage in passages if language_of(passage.lower())[0] != "en")
     if foreign > _MOST_FOREIGN * sum(map(len, passages)):

@@ -50,8 +50,7 @@ class Tokenizer:
         self._most_characters = max(10_000, 20 * length)  # spares the work on what will be cut off
 
     def ids(self, text: str) -> list[int]:
-        kept = self.prompt + text[: self._most_characters]
-        return self._encode(kept.encode(errors="replace").decode()).ids
+        return self._encode(self.prompt + text[: self._most_characters]).ids
 
     def prompt_length(self) -> int:
         """How many tokens come before those of the text."""

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 ONE_COLUMN = "\x1f"  # a delimiter that texts do not hold
 DECLARATION = re.compile(r'"?sep=(.)"?[\r\n]')  # Excel's way to name the delimiter
-FENCE = re.compile(r"```(csv|tsv)?")  # left around a table that was pasted from Markdown
 _FORMS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars", ONE_COLUMN: "one column"}
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -76,8 +75,7 @@ def delimited_rows(source: Source, dialect: Dialect) -> Iterator[Row]:
     line = first
     try:
         for cells in reader:
-            if len(cells) != 1 or not FENCE.fullmatch(cells[0]):
-                yield line, list(map(unprotected, cells)) if "'" in "".join(cells) else cells
+            yield line, list(map(unprotected, cells)) if "'" in "".join(cells) else cells
             line = reader.line_num + first
     except csv.Error as error:
         if "limit" in str(error):

@@ -3,7 +3,6 @@
 An index is the column, so no base is ever guessed: a one-based file leaves column 0 empty.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +14,7 @@ from taxolearn._io.source import Source
 from taxolearn._io.table import Matrix
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.jit import inlined, kernel
-from taxolearn._runtime.limits import MAX_FEATURES, MAX_LINE
+from taxolearn._runtime.limits import MAX_FEATURES
 from taxolearn._runtime.progress import log
 
 _BLOCK = 1 << 21
@@ -55,7 +54,7 @@ def libsvm_blocks(source: Source) -> Iterator[Matrix]:
             if is_empty and not (rows + len(lines) < declared_rows or text[start : start + 2] == b" \n"):
                 continue
             if (spelled := text[start:stop]) not in parsed:
-                parsed[spelled] = _labels(source, spelled, line)
+                parsed[spelled] = _labels(source, spelled.decode(), line)
             labels.append(parsed[spelled])
             lines.append(line)
             ends.append(end)
@@ -71,33 +70,18 @@ def libsvm_blocks(source: Source) -> Iterator[Matrix]:
 
 def _whole_lines(source: Source) -> Iterator[bytes]:
     """Blocks of UTF-8 in which every line, the last too, ends with a newline."""
-    if b"\r" in source.head or b"\0" in source.head or source.head.startswith(codecs.BOM_UTF8):
-        lines: list[str] = []
-        size = 0
-        for line in source.lines():
-            if size > _BLOCK:
-                yield "".join(lines).encode()
-                lines, size = [], 0
-            lines.append(line.rstrip("\r\n") + "\n")
-            size += len(line)
-        yield "".join(lines).encode()
-        return
-    with source.binary() as file:
-        while block := file.read(_BLOCK):
-            rest = file.readline(MAX_LINE)
-            if len(rest) == MAX_LINE:
-                raise source.error(f"A line is longer than {MAX_LINE:,} characters. Split it.")
-            block += rest
-            if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n")
-            yield block if block.endswith(b"\n") else block + b"\n"
+    lines: list[str] = []
+    size = 0
+    for line in source.lines():
+        if size > _BLOCK:
+            yield "".join(lines).encode()
+            lines, size = [], 0
+        lines.append(line.rstrip("\r\n") + "\n")
+        size += len(line)
+    yield "".join(lines).encode()
 
 
-def _labels(source: Source, text: bytes, line: int) -> tuple[str, ...]:
-    try:
-        spelled = text.decode()
-    except UnicodeDecodeError:
-        spelled = text.decode(source.encoding, "replace")
+def _labels(source: Source, spelled: str, line: int) -> tuple[str, ...]:
     labels = [label for part in spelled.split(",") if (label := part.strip().removeprefix("+"))]
     if bad := re.search(r"(?<=[^\s,])[ \t]+[^\s,]+|^\s*[-+.\d]*:\S*", spelled):
         raise _bad_token(source, bad[0].strip()[:60], line)

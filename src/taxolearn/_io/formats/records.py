@@ -12,6 +12,7 @@ from taxolearn._io.source import Source
 from taxolearn._io.table import Row, Table, distinct_names
 from taxolearn._runtime.errors import InputError, import_extra
 from taxolearn._runtime.limits import MAX_COLUMNS
+from taxolearn._taxonomy.ids import check_characters
 
 if TYPE_CHECKING:
     from narwhals import Series
@@ -24,8 +25,10 @@ Records = Callable[[], Iterable[tuple[int, Any]]]
 def parse_json(source: Source, text: str, line: int | None = None) -> Any:
     try:
         value = json.loads(text)
-        if re.search(r"\\u[dD][89a-fA-F]", text):  # half of a surrogate pair could never be written out
-            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        if re.search(r"\\u[dD][89a-fA-F]", text):
+            check_characters([json.dumps(value, ensure_ascii=False)], "It")
+    except InputError as error:
+        raise source.error(str(error), line) from None
     except json.JSONDecodeError as error:
         raise source.error(f"This is not JSON: {error.msg}. Correct it.", line or error.lineno) from error
     except (RecursionError, ValueError) as error:
@@ -90,7 +93,9 @@ def frame_table(data: Any) -> Table:
 
 
 def _frame_cells(column: Series) -> list[object]:
-    cells = zip(column.to_list(), column.is_null().to_list(), strict=True)
+    values = column.to_list()
+    check_characters((cell for cell in values if isinstance(cell, str)), f"The column {column.name!r}")
+    cells = zip(values, column.is_null().to_list(), strict=True)
     return [
         None if is_null else cell.tolist() if hasattr(cell, "tolist") else cell for cell, is_null in cells
     ]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from taxolearn._data.ledger import Ledger, RowSample
 from taxolearn._data.options import DataOptions, ExampleOptions
 from taxolearn._data.schema import TEXT, Schema
 from taxolearn._io.batches import read_batches
@@ -34,37 +33,20 @@ def latest_rows(model: Model, taxonomy: Taxonomy | None, X: Any, y: Any, reading
         X = _read(model, taxonomy, X, reading | {"label": label})
         log.info(X.summary)
     rows = Labelled.of(model, X, y)
-    if isinstance(X, Examples) and list(map(heading_key, X._schema.reading.label)) == [_ANSWERS]:
+    if isinstance(X, Examples) and list(map(heading_key, X.schema.reading.label)) == [_ANSWERS]:
         return _without_parent_answers(model, rows)
     return rows
 
 
-def earlier_rows(model: Model, earlier: Any, reading: dict[str, Any]) -> Labelled:
-    """Options may be meant for the other file. So they apply only if the rows are not recognised without."""
+def earlier_rows(model: Model, earlier: Any, reading: dict[str, Any], *, is_alone: bool) -> Labelled:
+    """The earlier rows. Beside new rows, which `reading` describes, a training file is read as it was."""
     if not isinstance(earlier, str | os.PathLike):
         return Labelled.of(model, earlier) if isinstance(earlier, Examples) else Labelled.of(model, *earlier)
-    alone = {name: value for name, value in reading.items() if name == "unknown_labels"}
-    attempts = [
-        alone,
-        {name: value for name, value in reading.items() if name not in ("text", "label")},
-        reading,
-    ]
-    errors, readings = [], []
-    for attempt in (each for at, each in enumerate(attempts) if each not in attempts[:at]):
-        try:
-            examples = _read(model, model.labels.taxonomy, earlier, attempt)
-        except InputError as error:
-            errors.append(error)
-            continue
-        rows = Labelled.of(model, examples)
-        readings.append((_recognised(model, rows), examples.summary, rows))
-        if readings[-1][0] == 1:
-            break
-    if not readings:
-        raise errors[min(1, len(errors) - 1)]
-    _, summary, rows = max(readings, key=lambda found: found[0])
-    log.info(summary)
-    return rows
+    if model.schema.reading.options and not is_alone:
+        reading = {"unknown_labels": reading.get("unknown_labels", "error")}
+    examples = _read(model, model.labels.taxonomy, earlier, reading)
+    log.info(examples.summary)
+    return Labelled.of(model, examples)
 
 
 def read_merges(path: Place) -> dict[str, str]:
@@ -83,16 +65,8 @@ def _read(model: Model, taxonomy: Taxonomy | None, path: Place, reading: dict[st
     """Rows may carry any id that the model ever had, and such an id must not be repaired into another."""
     former = [*model.labels.hierarchy, *model.corrections.merged, *model.corrections.retired]
     return read_examples(
-        path, layout=model.schema, taxonomy=taxonomy and with_roots(taxonomy, former), **reading
+        path, schema=model.schema, taxonomy=taxonomy and with_roots(taxonomy, former), **reading
     )
-
-
-def _recognised(model: Model, rows: Labelled) -> float:
-    ledger = model.ledger
-    if isinstance(ledger, RowSample):
-        return float(ledger.found_in(model.schema, rows.batch).sum() / max(len(ledger.sample), 1))
-    assert isinstance(ledger, Ledger)
-    return float(np.isin(ledger.keys[: ledger.n_own], rows.keys).sum() / max(ledger.n_own, 1))
 
 
 def _corrected_column(schema: Schema, path: Place, reading: dict[str, Any]) -> tuple[str, ...]:

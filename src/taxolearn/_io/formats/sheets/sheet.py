@@ -52,9 +52,9 @@ class Sheet:
 def reading_workbook(source: Source) -> Iterator[None]:
     try:
         yield
-    except (InputError, KeyboardInterrupt, GeneratorExit, SystemExit):
+    except InputError:
         raise
-    except BaseException as error:  # the libraries fail in every way on a damaged file, even by a Rust panic
+    except Exception as error:  # four libraries, each with its own errors for a damaged file
         raise source.error(f"It is not a readable workbook ({error}). Save it again as xlsx.") from error
 
 
