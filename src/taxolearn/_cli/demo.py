@@ -51,7 +51,7 @@ def demo(folder: Path, preset: str, project: bool) -> None:
     write_icd10(folder)
     (folder / _MARK).write_text(_ABOUT + "\n")
     training, test, taxonomy, model, report, _ = map(str, paths)
-    chosen = ["--preset", preset] * (preset != "default")
+    chosen = [] if preset == "default" else ["--preset", preset]
     for command, arguments in (
         (train, [training, "--taxonomy", taxonomy, *chosen, "-o", model]),
         (evaluate, [model, test, "--report", report]),

@@ -163,7 +163,7 @@ def pick(
         **options,
         **data_options,
     )
-    rest = " The others repeat these, or what the model has learned." * (count < n)
+    rest = " The others repeat these, or what the model has learned." if count < n else ""
     say(f"Wrote {count:,} rows.{rest}", note=True)
 
 

@@ -35,7 +35,8 @@ def calibration_folds(keys: np.ndarray, seed: int, *, thorough: bool = False) ->
     n_rows = max(len(keys), 1)
     share = min(0.2, _ENOUGH_HELD_OUT / n_rows)
     n_folds = 5 if n_rows <= _SMALL else 2 if share * n_rows < _ENOUGH_HELD_OUT / 2 else 1
-    n_folds = max(n_folds, min(5, _AFFORDABLE // n_rows) * thorough)
+    if thorough:
+        n_folds = max(n_folds, min(5, _AFFORDABLE // n_rows))
     used = share + _MOST_TRAINING_ROWS / n_rows
     return grouped_folds(keys, derive_seed(seed, n_rows), n_folds, share, used)
 

@@ -58,7 +58,7 @@ class Learner:
 
     @property
     def needs_every_row(self) -> bool:
-        """Even those of weight 0."""
+        """Whether the method must be given the rows of weight 0 too."""
         return False
 
 

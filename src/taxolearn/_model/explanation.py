@@ -70,7 +70,8 @@ class Explanation:
         if self.runner_up is not None:
             title = _titled(self.runner_up, self.runner_up_name)
             lines.append(f"Runner-up: {title}  (confidence {self.runner_up_confidence:.1%})")
-        lines += ["Nearest examples:"] * bool(self.examples)
+        if self.examples:
+            lines.append("Nearest examples:")
         lines += [
             f"  {each.text!r}: {_titled(each.label, each.name)}  (similarity {each.similarity:.2f})"
             for each in self.examples

@@ -99,7 +99,7 @@ def answer_columns(model: Model, found: Predictions) -> dict[str, list]:
     columns: dict[str, list] = {}
     answers, confidences = answer_tables(model.labels, found)
     for rank, (column, confidence) in enumerate(zip(answers.T, confidences.T, strict=True), 1):
-        suffix = f"_{rank}" * (rank > 1)
+        suffix = f"_{rank}" if rank > 1 else ""
         columns[f"predicted{suffix}"] = values = column.tolist()
         names = {value: model.labels.hierarchy.name(value) for value in set(values) - {None}}
         columns[f"predicted_name{suffix}"] = list(map(names.get, values, repeat("")))

@@ -16,7 +16,7 @@ N_MEASURES = 10
 _FINE = 2**14
 
 
-class Store(NamedTuple):
+class Postings(NamedTuple):
     """Rows are grouped by label, and have length 1 in each view. Vectors, if any, are the last view."""
 
     row_starts: np.ndarray  # for each label
@@ -40,7 +40,7 @@ class _Tally(NamedTuple):
 
 
 @kernel
-def measure(store: Store, X: Rows, candidates: np.ndarray) -> np.ndarray:
+def measure(store: Postings, X: Rows, candidates: np.ndarray) -> np.ndarray:
     """Rows by candidates by views by measures."""
     n_rows, k = candidates.shape
     out = np.zeros((n_rows, k, store.sum_lengths.shape[1], N_MEASURES), np.float32)
@@ -55,7 +55,7 @@ def measure(store: Store, X: Rows, candidates: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def nearest(store: Store, X: Rows, candidates: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(store: Postings, X: Rows, candidates: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's n nearest examples among its candidates', padded with -1, and their mean cosines."""
     n_rows, k = candidates.shape
     found, cosines = np.full((n_rows, n), -1, np.int32), np.zeros((n_rows, n), np.float32)
@@ -77,7 +77,7 @@ def nearest(store: Store, X: Rows, candidates: np.ndarray, n: int) -> tuple[np.n
 
 
 @kernel
-def _tally(store: Store, k: int) -> _Tally:
+def _tally(store: Postings, k: int) -> _Tally:
     most = 0
     for label in range(len(store.row_starts) - 1):
         most = max(most, store.row_starts[label + 1] - store.row_starts[label])
@@ -93,7 +93,7 @@ def _tally(store: Store, k: int) -> _Tally:
 
 @inlined
 def _compare(
-    store: Store, X: Rows, row: int, labels: np.ndarray, order: np.ndarray, tally: _Tally, out: np.ndarray
+    store: Postings, X: Rows, row: int, labels: np.ndarray, order: np.ndarray, tally: _Tally, out: np.ndarray
 ) -> int:
     """Fill the tally and the covers. Returns the number of candidates."""
     starts, postings, cosines, contained = store.row_starts, store.postings, tally.cosines, tally.contained
@@ -152,7 +152,7 @@ def _lower_bound(postings: np.ndarray, low: int, high: int, least: int) -> int:
 
 
 @inlined
-def _compare_vectors(store: Store, values: np.ndarray, labels: np.ndarray, tally: _Tally) -> None:
+def _compare_vectors(store: Postings, values: np.ndarray, labels: np.ndarray, tally: _Tally) -> None:
     """In whole numbers, which the compiler may add up in any order."""
     square, query = 1e-12, tally.vector
     for at in range(len(query)):
@@ -169,7 +169,7 @@ def _compare_vectors(store: Store, values: np.ndarray, labels: np.ndarray, tally
 
 
 @inlined
-def _summarise(store: Store, tally: _Tally, label: int, rank: int, view: int, out: np.ndarray) -> None:
+def _summarise(store: Postings, tally: _Tally, label: int, rank: int, view: int, out: np.ndarray) -> None:
     first = store.row_starts[label]
     best = second = third = total = crowd = np.float32(0)
     for stored in range(first, store.row_starts[label + 1]):

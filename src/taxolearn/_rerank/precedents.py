@@ -18,7 +18,7 @@ from taxolearn._data.schema import TEXT
 from taxolearn._features.ngrams import FRAGMENT, KIND_MASK, NEAR, PAIR, STEM
 from taxolearn._features.text import TextColumn
 from taxolearn._features.union import Features
-from taxolearn._rerank.neighbours import ANCESTORS, EXAMPLE, LEVELS, NAME, UNUSED, Store
+from taxolearn._rerank.neighbours import ANCESTORS, EXAMPLE, LEVELS, NAME, UNUSED, Postings
 from taxolearn._runtime.jit import kernel
 from taxolearn._runtime.workers import run_jobs, slices
 
@@ -36,7 +36,7 @@ Encode = Callable[[np.ndarray], Rows]
 
 @dataclass(frozen=True, eq=False)
 class Precedents:
-    """The fields are those of `Store`, and the rows' texts, which may all be empty."""
+    """The fields are those of `Postings`, and the rows' texts, which may all be empty."""
 
     row_starts: np.ndarray
     roles: np.ndarray
@@ -62,7 +62,7 @@ class Precedents:
         require(_rise_within(self.posting_starts, self.postings), "rising postings")
         require(self.postings.max(initial=0) >> 8 < max(len(self.roles), 1), "postings of stored rows")
         require_array(self.vectors, "vectors", np.int8, len(self.roles), None)
-        require_array(self.vector_scales, "scales", np.float32, len(self.roles) * bool(self.vectors.size))
+        require_array(self.vector_scales, "scales", np.float32, len(self.roles) if self.vectors.size else 0)
         require_array(self.texts, "texts", np.uint8, None)
         require_offsets(self.text_starts, "texts' starts", len(self.texts), len(self.roles))
 
@@ -71,8 +71,8 @@ class Precedents:
         return self.sum_lengths.shape[1]
 
     @cached_property
-    def store(self) -> Store:
-        return Store(*(getattr(self, name) for name in Store._fields))
+    def store(self) -> Postings:
+        return Postings(*(getattr(self, name) for name in Postings._fields))
 
     def text(self, row: int) -> str:
         return (
@@ -188,7 +188,7 @@ def _packed(
         by_feature.indptr.astype(np.int32),
         by_feature.indices.astype(np.uint32) << 8 | np.rint(by_feature.data * LEVELS).astype(np.uint32),
         np.rint(vectors / scales[:, None]).astype(np.int8),
-        scales[: len(roles) * bool(vectors.size)],
+        scales if vectors.size else scales[:0],
         np.sqrt(squares + 1e-6, dtype=np.float32),
         offsets(list(map(len, texts))),
         np.frombuffer(b"".join(texts), np.uint8).copy(),

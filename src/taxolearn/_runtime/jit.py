@@ -31,8 +31,9 @@ def inlined(function: Compiled) -> Compiled:
 
 
 def _compiled(function: Callable[..., object], **options: Any) -> Any:
-    # Numba names a cache file after the function and notices edits to that function's own file only.
-    function.__qualname__ += f"_{_imported_code_digest(function)}"
+    # Numba names a cache file after the function. It misses edits to other files, and fails on an
+    # outdated cache that names a class which has gone.
+    function.__qualname__ += f"_{_code_digest(function)}"
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         # A cache does not record whether bounds are checked, so a checked run must not share it.
@@ -41,9 +42,9 @@ def _compiled(function: Callable[..., object], **options: Any) -> Any:
         return numba.njit(function, **options)
 
 
-def _imported_code_digest(function: Callable[..., object]) -> str:
-    """Changes with any of this package's modules or kernels that the function's file imports."""
-    parts = set()
+def _code_digest(function: Callable[..., object]) -> str:
+    """Changes with the function's file, and with any of this package's modules or kernels that it imports."""
+    parts = {_file_digest(inspect.getfile(function))}
     for value in function.__globals__.values():
         if isinstance(value, ModuleType) and value.__name__.startswith("taxolearn"):
             parts.add(_file_digest(inspect.getfile(value)))

@@ -212,7 +212,7 @@ def write_suspects(
         for records in read_batches(path, examples.schema, **DataOptions.among(reading)):
             for line, row in zip(records.lines, records.rows, strict=True):
                 cells.get((records.file if examples.files else "", line), []).extend(row)
-    added = ["suggested", "suggested_name", "why", "line", *["file"] * bool(examples.files)]
+    added = ["suggested", "suggested_name", "why", "line", *(["file"] if examples.files else [])]
     header = [*renamed_inputs(records.columns, added), *added]
     with write_table(target, header, protect_formulas=protect_formulas) as write:
         write(

@@ -185,7 +185,8 @@ def _pieces(source: Place, folder: Path) -> list[_Piece]:
     pieces: dict[str, _Piece] = {}
     for file in files:
         name = os.path.relpath(file.path, root)
-        name += ".csv" * (format_suffix(name) not in set(ENDINGS) - {".txt", ""})
+        if format_suffix(name) not in set(ENDINGS) - {".txt", ""}:
+            name += ".csv"
         if name in pieces:
             raise InputError(
                 f"{file.path} and {pieces[name].source.path} would both give {name}. Rename one."

@@ -24,7 +24,7 @@ Json = dict[str, object]
 _paths: WeakKeyDictionary[Model, dict[str, list[Json]]] = WeakKeyDictionary()
 
 
-class Options(NamedTuple):
+class Asked(NamedTuple):
     """Requests with equal options can be answered together."""
 
     k: int = 1
@@ -39,7 +39,7 @@ class Options(NamedTuple):
         return cls._make(tuple(value) if isinstance(value, list) else value for value in values)
 
 
-def predictions(model: Model, inputs: list[Any], options: Options) -> tuple[list[Json], Json | None]:
+def predictions(model: Model, inputs: list[Any], options: Asked) -> tuple[list[Json], Json | None]:
     """An answer for each input, and the promise that they were decided by."""
     allowed, ids = model.allowed(options.within, options.outside), model.labels.ids
     promise = model.promise(options.precision, allowed=allowed) if options.precision else None
@@ -110,7 +110,7 @@ def warm(model: Model) -> None:
     row = dict.fromkeys(model.schema.names or ["0"], 1 if model.schema.width else None)
     precision = 0.95 if model.certificate else None
     for within in (None, model.labels.ids[0]):
-        predictions(model, [row], Options(5, precision, within, examples=int(model.has_examples)))
+        predictions(model, [row], Asked(5, precision, within, examples=int(model.has_examples)))
     with suppress(InputError):  # not every method can explain itself
         explanation(model, row)
 

@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from importlib.resources import files
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Response
-from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
@@ -21,12 +19,12 @@ from taxolearn._web.model.answering import characters
 from taxolearn._web.model.batching import Batcher
 from taxolearn._web.model.monitoring import Monitor
 from taxolearn._web.model.watching import WatchedModel
+from taxolearn._web.pages import add_page
 
 Result = TypeVar("Result")
 
 _WORKERS = 4  # enough to overtake a long batch. More would only fight for the interpreter, and hold memory
 _LONG = 20_000  # characters. A longer input joins no batch, where it would hold up the others
-_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; connect-src 'self'"
 
 
 def build_app(watched: WatchedModel, token: str | None, max_body_bytes: int, max_batch: int) -> FastAPI:
@@ -39,11 +37,7 @@ def build_app(watched: WatchedModel, token: str | None, max_body_bytes: int, max
     app = FastAPI(title="taxolearn", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan)
     monitor = Monitor()
     app.add_middleware(monitor.timing)
-    page = files(__package__).joinpath("page.html").read_text("utf-8")
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> HTMLResponse:
-        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+    add_page(app, __package__)
 
     @app.get("/health")
     async def health() -> schemas.Health:
@@ -71,7 +65,7 @@ def _add_model_routes(router: APIRouter, watched: WatchedModel, monitor: Monitor
     async def answer(work: Callable[..., Result], *arguments: object) -> Result:
         return await asyncio.wrap_future(pool.submit(work, watched.model, *arguments))
 
-    async def answer_each(options: answering.Options, inputs: list[Any]) -> list[answering.Json]:
+    async def answer_each(options: answering.Asked, inputs: list[Any]) -> list[answering.Json]:
         rows, promise = await answer(answering.predictions, inputs, options)
         monitor.count(rows)
         return [row | {"promise": promise} for row in rows]
@@ -81,7 +75,7 @@ def _add_model_routes(router: APIRouter, watched: WatchedModel, monitor: Monitor
     @router.post("/predict", response_model=schemas.PredictResponse)
     async def predict(request: schemas.PredictRequest) -> Response:
         """Suggest categories for one input."""
-        options = answering.Options.of(request)
+        options = answering.Asked.of(request)
         if characters(request.input) > _LONG:
             return _unchecked((await answer_each(options, [request.input]))[0])
         return _unchecked(await batcher.answer(options, request.input))
@@ -93,7 +87,7 @@ def _add_model_routes(router: APIRouter, watched: WatchedModel, monitor: Monitor
             raise HTTPException(
                 413, f"The batch has {size:,} inputs, and the limit is {max_batch:,}. Split it."
             )
-        rows, promise = await answer(answering.predictions, request.inputs, answering.Options.of(request))
+        rows, promise = await answer(answering.predictions, request.inputs, answering.Asked.of(request))
         monitor.count(rows)
         return _unchecked({"predictions": rows, "promise": promise})
 

@@ -3,8 +3,6 @@
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
-from importlib.resources import files
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Query, Request, Response
@@ -14,28 +12,22 @@ from starlette.background import BackgroundTask
 
 from taxolearn._web.guards import OriginCheck, guarded_route
 from taxolearn._web.limits import MAX_BODY_BYTES
+from taxolearn._web.pages import add_page
 from taxolearn._web.project import requests
-from taxolearn._web.project.background import MAX_UPLOAD_BYTES, Runner, Scratch
+from taxolearn._web.project.background import MAX_UPLOAD_BYTES, Runner, Uploads
 
 if TYPE_CHECKING:
     from taxolearn._project.project import Project
-
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
-}
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 Words = Annotated[str, Query(max_length=1000)]
 
 
 def build_app(project: "Project", token: str | None) -> FastAPI:
-    scratch = Scratch()
+    uploads = Uploads()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(scratch):
+        with closing(uploads):
             yield
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
@@ -48,21 +40,14 @@ def build_app(project: "Project", token: str | None) -> FastAPI:
 
     guarded = guarded_route(token, MAX_BODY_BYTES)
     api = APIRouter(prefix="/api", route_class=guarded, dependencies=[Depends(check_key)])
-    uploads = APIRouter(prefix="/api", route_class=guarded_route(token, MAX_UPLOAD_BYTES))
+    large = APIRouter(prefix="/api", route_class=guarded_route(token, MAX_UPLOAD_BYTES))
     _add_review_routes(api, project)
-    _add_batch_routes(api, project, scratch)
-    static = {file.name: file.read_bytes() for file in files(__package__).joinpath("static").iterdir()}
+    _add_batch_routes(api, project, uploads)
+    add_page(app, __package__)
 
-    @uploads.put("/upload")
+    @large.put("/upload")
     async def upload(name: Words, request: Request) -> Response:
-        return _json(await scratch.receive(name, request.stream()))
-
-    @app.get("/")
-    @app.get("/static/{name}")
-    async def page(name: str = "index.html") -> Response:
-        if name not in static:
-            raise HTTPException(404)
-        return Response(static[name], headers=_HEADERS, media_type=_TYPES[Path(name).suffix])
+        return _json(await uploads.receive(name, request.stream()))
 
     @app.exception_handler(OSError)
     async def failed(_: Request, error: OSError) -> Response:
@@ -70,7 +55,7 @@ def build_app(project: "Project", token: str | None) -> FastAPI:
         return JSONResponse({"detail": f"The project cannot be written: {error.strerror}."}, 503)
 
     app.include_router(api)
-    app.include_router(uploads)
+    app.include_router(large)
     return app
 
 
@@ -116,7 +101,7 @@ def _add_review_routes(api: APIRouter, project: "Project") -> None:
         return _json({"suspects": project.suspects(), "agreement": project.agreement()})
 
 
-def _add_batch_routes(api: APIRouter, project: "Project", scratch: Scratch) -> None:
+def _add_batch_routes(api: APIRouter, project: "Project", uploads: Uploads) -> None:
     runner = Runner(project)
 
     @api.get("/status")
@@ -125,12 +110,12 @@ def _add_batch_routes(api: APIRouter, project: "Project", scratch: Scratch) -> N
 
     @api.post("/preview")
     def preview(asked: requests.Reading) -> Response:
-        with scratch.upload(asked.upload) as path:
+        with uploads.upload(asked.upload) as path:
             return _json(project.preview(path, **asked.options))
 
     @api.post("/add")
     def add(asked: requests.Add) -> Response:
-        with scratch.upload(asked.upload) as path:
+        with uploads.upload(asked.upload) as path:
             return _json(str(project.add(path, batch=asked.batch or None, **asked.options)))
 
     @api.post("/run")
@@ -144,7 +129,7 @@ def _add_batch_routes(api: APIRouter, project: "Project", scratch: Scratch) -> N
 
     @api.get("/export")
     def export(format: Literal["csv", "xlsx"], batch: str | None = None, queue: bool = False) -> Response:
-        path = scratch.folder / f"{secrets.token_hex(8)}.{format}"
+        path = uploads.folder / f"{secrets.token_hex(8)}.{format}"
         project.export(path, batch=batch, queue=queue)
         return FileResponse(path, background=BackgroundTask(path.unlink))
 

@@ -66,7 +66,7 @@ class Runner:
             self.state = outer
 
 
-class Scratch:
+class Uploads:
     def __init__(self) -> None:
         self._directory = TemporaryDirectory(prefix="taxolearn-", ignore_cleanup_errors=True)
         self.folder, self._uploads = Path(self._directory.name), dict[str, Path]()

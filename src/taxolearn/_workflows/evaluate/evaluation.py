@@ -130,7 +130,7 @@ def _group_table(groups: dict[str, Figures]) -> Table:
         "Rows",
         "Accuracy",
         "95% interval",
-        *["Accepted", "Precision", "95% interval"] * decides,
+        *(["Accepted", "Precision", "95% interval"] if decides else []),
     ]
     rows = [
         [
@@ -157,7 +157,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Category:
+class CategoryChange:
     """How many of a category's rows each model gave it."""
 
     id: str
@@ -196,7 +196,7 @@ class Comparison(Displayed):
 
     def to_dict(self) -> dict[str, object]:
         """Everything, as plain data."""
-        lists: dict[str, Sequence[Category | ChangedRow]]
+        lists: dict[str, Sequence[CategoryChange | ChangedRow]]
         lists = {"gained": self.gained, "lost": self.lost, "changed": self.changed}
         figures = {key: asdict(figure) for key, figure in self.figures.items()}
         return {"rows": self.rows, "figures": figures} | {key: list(map(asdict, lists[key])) for key in lists}
@@ -267,10 +267,10 @@ def compare(models: Sequence[Model], rows: Sequence[Labelled], precision: float,
     return Comparison(first, second, precision)
 
 
-def _categories(first: Trial, second: Trial) -> Iterator[Category]:
+def _categories(first: Trial, second: Trial) -> Iterator[CategoryChange]:
     before, hierarchy = label_counts(first), second.labels.hierarchy
     for label, (rows, found) in label_counts(second).items():
-        yield Category(label, hierarchy.name(label), rows, before.get(label, (0, 0))[1], found)
+        yield CategoryChange(label, hierarchy.name(label), rows, before.get(label, (0, 0))[1], found)
 
 
 def _changed_rows(first: Trial, second: Trial) -> Iterator[ChangedRow]:

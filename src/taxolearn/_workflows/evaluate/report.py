@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import matplotlib
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -34,7 +34,7 @@ def write_report(
     trial: Trial, precision: float, path: str | os.PathLike[str], *, figures: Figures, **parts: object
 ) -> None:
     """`parts` are those that a printed evaluation has too."""
-    loader = PackageLoader(__package__)
+    loader = ChoiceLoader([PackageLoader(__package__), PackageLoader("taxolearn", "_web/static")])
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     pages.filters |= {"percent": percent, "number": "{:,}".format, "span": partial(span, figures)}
     page = pages.get_template("report.html").render(
@@ -68,7 +68,7 @@ def _other_targets(trial: Trial, precision: float) -> dict[float, Figures]:
     }
 
 
-class Level(NamedTuple):
+class LevelAccuracy(NamedTuple):
     depth: int
     categories: int
     rows: int
@@ -97,11 +97,11 @@ class Suspect(NamedTuple):
     confidence: float
 
 
-def levels(trial: Trial) -> list[Level]:
+def levels(trial: Trial) -> list[LevelAccuracy]:
     support, found = _node_counts(trial)
     masks = {int(depth): trial.depths == depth for depth in np.unique(trial.depths[support > 0])}
     return [
-        Level(depth, mask.sum(), support[mask].sum(), found[mask].sum() / support[mask].sum())
+        LevelAccuracy(depth, mask.sum(), support[mask].sum(), found[mask].sum() / support[mask].sum())
         for depth, mask in masks.items()
     ]
 

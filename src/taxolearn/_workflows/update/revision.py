@@ -158,6 +158,6 @@ def _alive(model: Model, categories: Categories) -> np.ndarray:
 def _too_few(share: float, bare: list[str]) -> InputError:
     return InputError(
         f"The update needs the rows that the model has learned from, but {np.floor(100 * share):.0f}% "
-        f"of them are here{f', and none for {listing(bare)}' * bool(bare)}. It would forget the others. "
+        f"of them are here{f', and none for {listing(bare)}' if bare else ''}. It would forget the others. "
         "Give them with --earlier (in Python, earlier=)."
     )

@@ -14,7 +14,7 @@ from taxolearn._methods.scorer import Step
 from taxolearn._methods.tree.blocks import Blocks, Scaling, block_starts
 from taxolearn._methods.tree.label_tree import INNER, LabelTree
 from taxolearn._methods.tree.search.index import Index, build_index
-from taxolearn._methods.tree.search.search import Plan, search
+from taxolearn._methods.tree.search.search import SearchPlan, search
 from taxolearn._methods.tree.search.tracing import trace
 
 _POOLED_DEPTH = 10
@@ -63,7 +63,7 @@ class Forest:
         X = self.scaling.centered(X)
         labels, scores = np.empty((X.n_rows, k), np.int32), np.empty((X.n_rows, k), np.float32)
         costs = np.zeros(X.n_rows, np.int64)
-        plan = Plan(
+        plan = SearchPlan(
             beam=self.beam,
             patience=2**62 if self.beam else self._patience_for(k),
             slack=float(self.slack if k < max(self.n_labels, 2) else 0),

@@ -20,7 +20,7 @@ _LABEL, _FIRST_CHILD, _CHILD_COUNT, _FIRST_BLOCK = range(4)
 _ROUNDING = 0.1
 
 
-class Plan(NamedTuple):
+class SearchPlan(NamedTuple):
     beam: int  # nodes opened on each level; 0 is best-first
     patience: int  # classifiers that a tree may evaluate before it stops going back to nodes passed over
     slack: float  # a node is opened only if it beats the labels in hand by more than this
@@ -58,7 +58,7 @@ def _as_margin(score: float) -> float:
 
 @kernel
 def search(
-    index: Index, plan: Plan, X: Rows, labels: np.ndarray, scores: np.ndarray, costs: np.ndarray
+    index: Index, plan: SearchPlan, X: Rows, labels: np.ndarray, scores: np.ndarray, costs: np.ndarray
 ) -> None:
     """Rank each row into `labels` and `scores`, padded with -1 and -inf. Count into `costs` (zeros).
 
@@ -111,7 +111,7 @@ def search(
 @inlined
 def _search_tree(
     index: Index,
-    plan: Plan,
+    plan: SearchPlan,
     scratch: Scratch,
     root: int,
     X: Rows,

@@ -1,6 +1,6 @@
 // Lines are made only when their branch opens, so that the page stays quick with any taxonomy.
-const { roots, nodes } = JSON.parse(document.getElementById("branches").textContent);
-const tree = document.getElementById("tree");
+const { roots, nodes } = JSON.parse(byId("branches").textContent);
+const tree = byId("tree");
 const PAGE = 50;
 const collator = new Intl.Collator(undefined, { numeric: true });
 const COMPARISONS = [
@@ -14,27 +14,19 @@ let compare = () => 0;
 
 const sorted = (places) => [...places].sort((a, b) => compare(nodes[a], nodes[b]));
 
-function make(tag, className, ...children) {
-  const element = Object.assign(document.createElement(tag), { className });
-  element.append(...children);
-  return element;
-}
-
 function branch([id, name, rows, found, exact, children], depth) {
-  const percent = (count) => `${((100 * count) / rows).toFixed(1)}%`;
-  const fill = make("i", "");
-  fill.style.width = percent(found);
+  const fill = make("i");
+  fill.style.width = percent(found / rows);
   const line = make(
-    children.length ? "summary" : "div",
-    "line",
-    make("span", "", make("bdi", "", name || id), " ", make("bdi", "id", name ? id : "")),
-    make("span", "", rows.toLocaleString("en")),
-    make("span", "", make("span", "bar", fill), make("span", "share", percent(found))),
-    make("span", "", percent(exact)),
+    children.length ? "summary.line" : "div.line",
+    make("span", make("bdi", name || id), " ", make("bdi.id", name ? id : "")),
+    make("span", count(rows)),
+    make("span", make("span.bar", fill), make("span.share", percent(found / rows))),
+    make("span", percent(exact / rows)),
   );
   line.style.setProperty("--depth", depth);
   if (!children.length) return line;
-  const fold = make("details", "", line);
+  const fold = make("details", line);
   fold.ontoggle = () => {
     opened[fold.open ? "add" : "delete"](id);
     if (fold.open && fold.children.length === 1) list(fold, sorted(children), depth + 1);
@@ -47,7 +39,7 @@ function list(parent, places, depth) {
   parent.append(...places.slice(0, PAGE).map((place) => branch(nodes[place], depth)));
   const rest = places.slice(PAGE);
   if (!rest.length) return;
-  const more = make("button", "", `Show more (${rest.length.toLocaleString("en")} left)`);
+  const more = make("button", `Show more (${rest.length.toLocaleString("en")} left)`);
   more.onclick = () => {
     more.remove();
     list(parent, rest, depth);
@@ -56,10 +48,10 @@ function list(parent, places, depth) {
 }
 
 function show() {
-  const wanted = document.getElementById("find").value.trim().toLowerCase();
+  const wanted = byId("find").value.trim().toLowerCase();
   const matches = (place) => nodes[place].slice(0, 2).join(" ").toLowerCase().includes(wanted);
   const places = wanted ? [...nodes.keys()].filter(matches) : roots;
-  tree.replaceChildren(places.length ? "" : make("p", "note", "No category with rows matches."));
+  tree.replaceChildren(places.length ? "" : make("p.note", "No category with rows matches."));
   list(tree, sorted(places), 0);
 }
 
@@ -74,5 +66,5 @@ headings.forEach((heading, column) => {
     show();
   };
 });
-document.getElementById("find").oninput = show;
+byId("find").oninput = show;
 show();
