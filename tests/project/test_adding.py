@@ -38,7 +38,7 @@ def test_columns_are_remembered_and_may_move_or_change_case(project):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("id,text,label\nb,elm,g0.0\nc,ash,g9.9\n", "line 3: .*'g9.9'"),
+        ("id,text,label\nb,elm,g0.0\nc,ash,g9.9\n", "line 3.*'g9.9'"),
         ("id,text\nb,elm\nb,ash\n", "line 3: The id 'b' stands on an earlier row"),
         ("id,text\nb,elm\n,ash\n", "line 3: The id '' is empty"),
         ("id,text\nb,elm\na,ash\n", "line 3: The id 'a' belongs to another text"),

@@ -12,7 +12,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from taxolearn._cli.terminal import Output, say
-from taxolearn._data.options import DataOptions, ExampleOptions, TableOptions, TaxonomyOptions
+from taxolearn._data.options import (
+    CrosswalkOptions,
+    DataOptions,
+    ExampleOptions,
+    TableOptions,
+    TaxonomyOptions,
+)
 from taxolearn._runtime.partitions import is_pattern
 from taxolearn._workflows.presets import PRESETS
 
@@ -52,6 +58,7 @@ def _flags(options: type[TableOptions], keyword: str) -> Callable[[Callback], Ca
 
 data_options = _flags(DataOptions, "data_options")  # for read_batches
 example_options = _flags(ExampleOptions, "example_options")  # for read_examples
+crosswalk_options = _flags(CrosswalkOptions, "crosswalk_options")  # for read_crosswalk
 taxonomy_options = _flags(TaxonomyOptions, "taxonomy_options")  # for Taxonomy.read
 
 

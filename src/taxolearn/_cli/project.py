@@ -62,17 +62,11 @@ def create(folder: str, taxonomy_path: str, taxonomy_options: dict[str, Any], **
 @click.option(
     "--id", metavar="COLUMN", help="The column that names the rows.  [default: id, or their numbers]"
 )
-@flags.text_option
 @flags.features_option
-@click.option(
-    "--categorical", multiple=True, metavar="COLUMN", help="A feature column whose numbers are categories."
-)
-@click.option("--label", metavar="COLUMN", help="The column of labels.")
-@click.option("--label-sep", help="What separates the labels of one row.  [default: |]")
-@data_options
-def add(folder: str, data: str, data_options: dict[str, Any], **columns: Any) -> None:
+@flags.training_data_options
+def add(folder: str, data: str, example_options: dict[str, Any], **columns: Any) -> None:
     """Add a batch. Rows with a label are examples, and the others are work."""
-    say(_opened(folder).add(data, **columns, **data_options))
+    say(_opened(folder).add(data, **columns, **example_options))
 
 
 @project.command()
@@ -132,23 +126,27 @@ def rules(folder: str, file: str | None, dry_run: bool, data_options: dict[str, 
 @project.command()
 @_folder
 @_taxonomy
-@click.option("--crosswalk", type=flags.FILE, help="A table with the columns old and new.")
+@click.option("--crosswalk", type=flags.FILE, help="A table of old and new codes.")
 @flags.threads_option
 @taxonomy_options
-@data_options
+@flags.crosswalk_options
 def revise(
     folder: str,
     taxonomy_path: str,
     crosswalk: str | None,
     threads: int,
     taxonomy_options: dict[str, Any],
-    data_options: dict[str, Any],
+    crosswalk_options: dict[str, Any],
 ) -> None:
     """Move every row to a revised taxonomy, and run."""
     from taxolearn import Taxonomy
 
     opened = _opened(folder, threads)
-    say(opened.revise(Taxonomy.read(taxonomy_path, **taxonomy_options), crosswalk=crosswalk, **data_options))
+    say(
+        opened.revise(
+            Taxonomy.read(taxonomy_path, **taxonomy_options), crosswalk=crosswalk, **crosswalk_options
+        )
+    )
 
 
 @project.command()

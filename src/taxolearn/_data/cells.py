@@ -50,6 +50,11 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
+def is_empty(cell: Any) -> bool:
+    """Whether a cell is blank, or a list of nothing."""
+    return is_blank(cell) or cell == []
+
+
 def as_list(cell: Any, separator: str) -> list[str]:
     """The items of a real list, of one spelled as in JSON or Python, or of a text with separators."""
     opened = spelled_collection(cell) if isinstance(cell, str) else cell

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, TypedDict
 
-from taxolearn._runtime.errors import check_choice
+from taxolearn._runtime.errors import InputError, check_choice, listing
 
 TABLE_FORMATS = ("csv", "tsv", "sheet", "parquet", "json", "jsonl", "fasttext", "annif", "lines", "arff")
 MATRIX_FORMATS = ("libsvm", "numpy")
@@ -14,6 +14,12 @@ TAXONOMY_FORMATS = (
     *("parents", "children", "edges", "paths", "levels", "codes", "ordered", "flat"),
     *("indented", "nested", "skos", "obo"),
 )
+
+Names = str | Sequence[str] | None  # of columns
+
+
+def as_names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else [str(name) for name in (() if names is None else names)]
 
 
 def _option(about: str, *, choices: Sequence[str] = (), kind: type = str, many: bool = False) -> Any:
@@ -28,7 +34,7 @@ class TableOptions:
     encoding: str | None = _option("The file's encoding, such as utf-8 or cp1250.")
     delimiter: str | None = _option("The character between cells, or 'tab'.")
     quoting: str | None = _option("Whether double quotes enclose cells.", choices=("double", "none"))
-    sheet: str | None = _option("The sheet's name, or its number from 1.")
+    sheet: str | int | None = _option("The sheet's name, or its number from 1.")
     header_row: int | None = _option("The line that names the columns; 0 if none does.", kind=int)
     path_sep: str | None = _option("What separates the parts of a path, if not '>'; '' for no paths.")
 
@@ -37,8 +43,6 @@ class TableOptions:
             value = getattr(self, option.name)
             if value is not None and option.metadata["choices"]:
                 check_choice(option.name, value, option.metadata["choices"])
-            if isinstance(value, str) and option.metadata["many"]:
-                object.__setattr__(self, option.name, (value,))
 
     @classmethod
     def among(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -66,13 +70,22 @@ class DataOptions(TableOptions):
 
     format: str | None = _option("The form of the data.", choices=TABLE_FORMATS + MATRIX_FORMATS)
     decimal: str | None = _option("The decimal mark of numeric columns.", choices=(".", ","))
+    fill_down: Names = _option("A column whose empty cells repeat the one above.", many=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrosswalkOptions(DataOptions):
+    """For a table that leads from old codes to new ones."""
+
+    old_column: str | None = _option("The crosswalk's column of old codes.")
+    new_column: str | None = _option("The crosswalk's column of new codes.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExampleOptions(DataOptions):
     """For a file of labelled rows."""
 
-    categorical: Sequence[str] | None = _option("A feature column whose numbers are categories.", many=True)
+    categorical: Names = _option("A feature column whose numbers are categories.", many=True)
     label_form: str | None = _option(
         "What the label columns hold: the levels of a path, labels, or marks like 1 and 0.",
         choices=("levels", "lists", "marks"),
@@ -90,6 +103,13 @@ class ExampleOptions(DataOptions):
         "A NumPy matrix's labels (.npy, .npz or a line a row), or Mulan's XML for ARFF.", kind=Path
     )
 
+    @classmethod
+    def of(cls, keywords: "ExampleKeywords") -> Self:
+        """The options among the keywords of `read_examples`. A misspelt keyword is refused."""
+        if unknown := [name for name in keywords if name not in ExampleKeywords.__annotations__]:
+            raise InputError(f"There is no keyword {listing(unknown)}. Check the spelling.")
+        return cls(**cls.among(keywords))
+
 
 @dataclass(frozen=True, kw_only=True)
 class TaxonomyOptions(TableOptions):
@@ -101,4 +121,50 @@ class TaxonomyOptions(TableOptions):
     parent: str | None = _option("The column of parents.")
     name: str | None = _option("The column of names.")
     paths: str | None = _option("The column of paths.")
-    level: Sequence[str] | None = _option("A level's column; repeat it from the top down.", many=True)
+    level: Names = _option("A level's column; repeat it from the top down.", many=True)
+
+
+# The same options as keywords, for `Unpack`.
+
+
+class TableKeywords(TypedDict, total=False):
+    format: str | None
+    encoding: str | None
+    delimiter: str | None
+    quoting: str | None
+    sheet: str | int | None
+    header_row: int | None
+    path_sep: str | None
+
+
+class DataKeywords(TableKeywords, total=False):
+    decimal: str | None
+    fill_down: Names
+
+
+class CrosswalkKeywords(DataKeywords, total=False):
+    old_column: str | None
+    new_column: str | None
+
+
+class ExampleKeywords(DataKeywords, total=False):
+    text: Names
+    features: Names
+    label: Names
+    label_sep: str | None
+    unknown_labels: str
+    categorical: Names
+    label_form: str | None
+    ancestors: str | None
+    unlabelled: str | None
+    feature_zero: str | None
+    label_file: str | None
+
+
+class TaxonomyKeywords(TableKeywords, total=False):
+    language: str | None
+    id: str | None
+    parent: str | None
+    name: str | None
+    paths: str | None
+    level: Names

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from taxolearn._data.options import ExampleKeywords, ExampleOptions
 from taxolearn._estimators.base import Classifier
 from taxolearn._estimators.tree import TreeClassifier
 from taxolearn._io.examples import Examples
@@ -22,7 +23,7 @@ from taxolearn._workflows.presets import FINE_TUNE_SECONDS
 from taxolearn._workflows.train import train_on_files
 from taxolearn._workflows.tune import Tuning, tune
 from taxolearn._workflows.update.changes import Changes
-from taxolearn._workflows.update.files import check_reading, earlier_rows, latest_rows, read_merges
+from taxolearn._workflows.update.files import earlier_rows, latest_rows, read_merges
 from taxolearn._workflows.update.update import update
 
 
@@ -123,7 +124,7 @@ class TextClassifier(Classifier):
         taxonomy: Taxonomy | None = None,
         merges: Mapping[Any, Any] | Place | None = None,
         later_wins: bool = False,
-        **reading: Any,
+        **reading: Unpack[ExampleKeywords],
     ) -> Changes:
         """Take in new or corrected rows and a revised taxonomy, refitting only what they change.
 
@@ -132,7 +133,7 @@ class TextClassifier(Classifier):
         such rows wins only with `later_wins`. `merges` maps old ids to new ones. X, `earlier` and `merges`
         may be files, which `reading` describes as for `read_examples`. If anything fails, nothing changes.
         """
-        check_reading(reading)
+        ExampleOptions.of(reading)  # no reader would refuse a misspelt keyword where the rows are in memory
         model, plan = self._fitted(), self._plan(X)
         text_columns = (
             model.settings.parameters["text_columns"] if self.text_columns is None else self.text_columns
@@ -145,7 +146,9 @@ class TextClassifier(Classifier):
             None
             if earlier is None
             else earlier_rows(model, earlier, reading, is_alone=not isinstance(X, str | os.PathLike)),
-            merges=read_merges(merges) if isinstance(merges, str | os.PathLike) else merges or {},
+            merges=read_merges(merges, model, plan.taxonomy)
+            if isinstance(merges, str | os.PathLike)
+            else merges or {},
             later_wins=later_wins,
             threads=self._threads,
         )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import length_hint
-from typing import Any
+from typing import Any, Unpack
 
-from taxolearn._data.options import DataOptions
+from taxolearn._data.options import DataKeywords, DataOptions
 from taxolearn._data.schema import Schema
 from taxolearn._io.columns import Inputs, file_headings
 from taxolearn._io.opening import open_rows
@@ -28,7 +28,7 @@ class Records:
 
 
 def read_batches(
-    data: Any, schema: Schema, *, text: Sequence[str] = (), size: int = 4096, **options: Any
+    data: Any, schema: Schema, *, text: Sequence[str] = (), size: int = 4096, **options: Unpack[DataKeywords]
 ) -> Iterator[Records]:
     """Yield every record once, in order, and no batch from two files. No records give one empty batch."""
     settings = DataOptions(**options)

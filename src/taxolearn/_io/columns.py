@@ -12,7 +12,7 @@ from taxolearn._data.schema import CATEGORICAL, KINDS, NUMERIC, TEXT, VECTOR, Sc
 from taxolearn._io.table import Row, Table, heading_key
 from taxolearn._runtime.errors import InputError, listing
 
-Names = str | Sequence[str] | None
+USUAL_LABELS = ("label", "labels", "subject_uris")
 
 
 def label_columns(table: Table, names: Sequence[str]) -> list[int]:
@@ -26,7 +26,7 @@ def label_columns(table: Table, names: Sequence[str]) -> list[int]:
         raise table.error(table.label_doubt)
     if table.targets:
         return list(table.targets)
-    return [table.find(next(filter(table.matches, ("label", "labels", "subject_uris")), "label"), remedy)]
+    return [table.find(next(filter(table.matches, USUAL_LABELS), "label"), remedy)]
 
 
 def choose_inputs(
@@ -143,10 +143,6 @@ class Inputs:
                 else "is not a finite number. Correct or empty it, or train with --categorical."
             )
             raise self._table.error(f"{listing([cells[at]])} in the column {name!r} {fault}", line) from None
-
-
-def as_names(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in (() if names is None else names)]
 
 
 class DecimalMark:

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from taxolearn._data.cells import is_blank
-from taxolearn._data.options import ExampleOptions
+from taxolearn._data.options import ExampleKeywords, ExampleOptions, Names, as_names
 from taxolearn._data.reading import Reading
 from taxolearn._data.schema import KINDS, TEXT, Schema
-from taxolearn._io.columns import Inputs, Names, as_names, choose_inputs, file_headings, label_columns
-from taxolearn._io.labels.ids import RawRows, as_ids, parsed_labels, without_listed_ancestors
-from taxolearn._io.opening import open_rows
+from taxolearn._io.columns import Inputs, choose_inputs, file_headings, label_columns
+from taxolearn._io.labels.ids import Understood, understand
+from taxolearn._io.labels.tally import LabelTally
+from taxolearn._io.opening import filled_rows, open_rows
 from taxolearn._io.table import LINES_PER_FILE, MatrixFiles, Table
-from taxolearn._runtime.errors import InputError, check_choice, counted, listing
-from taxolearn._taxonomy.outline import PATH_JOINT
+from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._taxonomy.taxonomy import Taxonomy, from_outline
 
 HEAD_ROWS = 5
@@ -23,7 +23,7 @@ class NoRows(InputError):
     """One file of many may have none."""
 
 
-class Glimpse(NamedTuple):
+class TableHead(NamedTuple):
     """What only a preview needs."""
 
     columns: list[str]  # all the table's, used or not
@@ -55,20 +55,31 @@ class Examples:
     """The name of the file."""
     files: list[str] = field(default_factory=list, repr=False)
     """Each row's file, if there are several."""
-    _glimpse: Glimpse | None = field(default=None, repr=False)
+    _head: TableHead | None = field(default=None, repr=False)
+
+
+@dataclass
+class _RawRows:
+    """A file's rows before their labels are understood."""
+
+    tally: LabelTally  # a matrix has a table too, to name places and to hold notes
+    numbers: list[int]  # of each row in the tally
+    X: Any
+    lines: list[int]
+    schema: Schema
+    head: list[list[Any]] = field(default_factory=list)
+
+    @property
+    def table(self) -> Table:
+        return self.tally.table
 
 
 def read_examples(
     source: Any,
     *,
-    text: Names = None,
-    features: Names = None,
-    label: Names = None,
-    label_sep: str | None = None,
     taxonomy: Taxonomy | None = None,
-    unknown_labels: str = "error",
     schema: Schema | None = None,
-    **options: Any,
+    **keywords: Unpack[ExampleKeywords],
 ) -> Examples:
     """Read labelled rows from a file, a folder or pattern of files, "-" (standard input) or a data frame.
 
@@ -76,48 +87,35 @@ def read_examples(
     taxonomy lacks is an "error", or `unknown_labels` says to "skip" or "keep" it. `schema` is that of an
     earlier result, or a model's `schema_`.
 
-    `options` are `format`, `encoding`, `delimiter`, `quoting`, `sheet`, `header_row`,
-    `decimal`, `path_sep`, `categorical`, `label_form`, `ancestors`, `unlabelled`, `feature_zero` and
+    The other keywords are `format`, `encoding`, `delimiter`, `quoting`, `sheet`, `header_row`, `decimal`,
+    `fill_down`, `path_sep`, `categorical`, `label_form`, `ancestors`, `unlabelled`, `feature_zero` and
     `label_file`, as in docs/files.md.
     """
-    check_choice("unknown_labels", unknown_labels, ("error", "skip", "keep"))
-    settings = ExampleOptions(**options)
-    texts, labels, features = as_names(text), as_names(label), as_names(features)
-    known = schema
-    earlier = known.reading if known else Reading()
-    headings = expected_headings(texts, features, labels, known)
-    with open_rows(source, settings, headings, known, renamed=bool(texts)) as opened:
+    options = ExampleOptions.of(keywords)
+    texts, features, labels = map(
+        as_names, (keywords.get("text"), keywords.get("features"), keywords.get("label"))
+    )
+    headings = expected_headings(texts, features, labels, schema)
+    with open_rows(source, options, headings, schema, renamed=bool(texts)) as opened:
         if isinstance(opened, Table):
-            rows = _table_rows(opened, texts, features, labels, settings, known)
+            rows = _table_rows(opened, texts, features, labels, options, schema)
         elif texts or features or labels:
             raise InputError(
                 f"{opened.name}: It is a matrix with no named columns. Drop --text, --features and --label."
             )
         else:
-            rows = _matrix_rows(opened, settings, known)
+            rows = _matrix_rows(opened, options, schema)
     if taxonomy is None and rows.table.outline:
         taxonomy = from_outline(rows.table.outline)
-    path_sep = earlier.path_sep if settings.path_sep is None else settings.path_sep
-    parsed = parsed_labels(rows, taxonomy, settings.label_form, label_sep, path_sep, known)
-    had_labels = list(map(bool, parsed.y))
-    y, taxonomy = as_ids(
-        parsed.y, rows, taxonomy, PATH_JOINT if parsed.form == "levels" else path_sep, unknown_labels
+    found = understand(rows.tally, taxonomy, keywords, schema)
+    own = rows.schema.reading
+    rows.schema = replace(
+        rows.schema, reading=replace(found.reading, format=own.format, drop_zero=own.drop_zero)
     )
-    y = without_listed_ancestors(y, rows, taxonomy, settings.ancestors, known)
-    unlabelled = settings.unlabelled or earlier.unlabelled
-    reading = replace(
-        rows.schema.reading,
-        label=tuple(parsed.columns),
-        label_sep=parsed.separator,
-        path_sep=path_sep,
-        unlabelled=unlabelled,
-        options=rows.table.settled | {"label_form": parsed.form},
-    )
-    rows.schema = replace(rows.schema, reading=reading)
-    keep = [bool(now) or (not had and unlabelled == "keep") for had, now in zip(had_labels, y, strict=True)]
-    given = {name: value for name, value in options.items() if value is not None}
-    given |= {"unknown_labels": unknown_labels} if unknown_labels != "error" else {}
-    return _finished(rows, y, keep, taxonomy, _repeating_options(rows.table, rows.schema) | given)
+    given = {name: value for name, value in ExampleOptions.among(keywords).items() if value is not None}
+    if keywords.get("unknown_labels", "error") != "error":
+        given["unknown_labels"] = keywords["unknown_labels"]
+    return _finished(rows, found, _repeating_options(rows.table, rows.schema) | given)
 
 
 def expected_headings(text: Names, features: Names, label: Names, known: Schema | None = None) -> list[str]:
@@ -136,46 +134,33 @@ def _table_rows(
     label: list[str],
     options: ExampleOptions,
     known: Schema | None,
-) -> RawRows:
+) -> _RawRows:
     if known and not label and all(map(table.matches, known.reading.label)):
         label = list(known.reading.label)
     labels = label_columns(table, label)
     if labels != list(table.targets):
         table.label_form = None
-    at = labels[0]  # a label is the quickest sign that a row is not empty
-    rows = [row for row in table.rows if _is_filled(row[1][at]) or not all(map(_is_empty, row[1]))]
-    if not rows:
+    if not (rows := list(filled_rows(table))):
         raise NoRows(table.error("It has no rows below its header. Check the file, or --header-row."))
-    # Files that were joined end to end repeat their header.
-    rows = [row for row in rows if row[1] != table.columns or table.named_by_format]
     schema = known or Schema(
         choose_inputs(
-            table, rows, labels, text=text, features=features, categorical=options.categorical or ()
+            table, rows, labels, text=text, features=features, categorical=as_names(options.categorical)
         )
     )
     inputs = Inputs(table, schema, file_headings(schema, text if known else ()), options.decimal)
     used = [*labels, *inputs.positions.values()]
     # A row that fills only other columns is a note beside the table.
-    rows = [row for row in rows if _is_filled(row[1][at]) or not all(is_blank(row[1][n]) for n in used)]
+    rows = [row for row in rows if not all(is_blank(row[1][at]) for at in used)]
     if not rows:
         raise table.error("The chosen columns are empty. Check --text and --label.")
-    reading = Reading(
-        "lines" if table.named_by_format else "table", tuple(table.columns[at] for at in labels)
-    )
-    cells = [[row[at] for _, row in rows] for at in labels]
+    tally = LabelTally(table, [table.columns[at] for at in labels])
+    numbers = [tally.add(line, [cells[at] for at in labels]) for line, cells in rows]
     lines, head = [line for line, _ in rows], [row for _, row in rows[:HEAD_ROWS]]
-    return RawRows(table, inputs(rows), cells, lines, replace(schema, reading=reading), head=head)
+    reading = Reading("lines" if table.named_by_format else "table")
+    return _RawRows(tally, numbers, inputs(rows), lines, replace(schema, reading=reading), head)
 
 
-def _is_filled(cell: Any) -> bool:
-    return bool(cell) and (type(cell) is not str or not cell.isspace())
-
-
-def _is_empty(cell: Any) -> bool:
-    return is_blank(cell) or cell == []
-
-
-def _matrix_rows(files: MatrixFiles, options: ExampleOptions, known: Schema | None) -> RawRows:
+def _matrix_rows(files: MatrixFiles, options: ExampleOptions, known: Schema | None) -> _RawRows:
     from taxolearn._io.formats.libsvm import fitted, numbers_documents
     from taxolearn._io.formats.matrices import read_matrix
 
@@ -195,7 +180,11 @@ def _matrix_rows(files: MatrixFiles, options: ExampleOptions, known: Schema | No
     if drop_zero and not known:
         table.notes.append("Feature 0 is left out as a document number; --feature-zero keep keeps it.")
     schema = Schema({}, int(width), Reading(files.format, drop_zero=drop_zero))
-    return RawRows(table, X, [matrix.labels or []], matrix.lines, schema)
+    if not matrix.lines:
+        raise NoRows(table.error("It has no rows. Check that it is the right file."))
+    tally = LabelTally(table, ["label"])
+    numbers = [tally.add(line, [cell]) for line, cell in zip(matrix.lines, matrix.labels or (), strict=True)]
+    return _RawRows(tally, numbers, X, matrix.lines, schema)
 
 
 def _repeating_options(table: Table, schema: Schema) -> dict[str, Any]:
@@ -220,10 +209,10 @@ def _repeating_options(table: Table, schema: Schema) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, [])}
 
 
-def _finished(
-    rows: RawRows, y: list[list[str]], keep: list[bool], taxonomy: Taxonomy | None, options: dict[str, Any]
-) -> Examples:
-    X, y = rows.X, list(compress(y, keep))
+def _finished(rows: _RawRows, found: Understood, options: dict[str, Any]) -> Examples:
+    keeps_blanks = found.reading.unlabelled == "keep"
+    keep = [bool(found.labels[n]) or (keeps_blanks and not found.had_labels[n]) for n in rows.numbers]
+    X, y = rows.X, [found.labels[number] for number in compress(rows.numbers, keep)]
     if not any(y):
         remedy = " ".join([*rows.table.notes, "Check --label and --taxonomy."])
         raise (InputError if y else NoRows)(rows.table.error(f"No row has a label to use. {remedy}"))
@@ -249,13 +238,13 @@ def _finished(
     return Examples(
         X=X,
         y=[row[0] for row in y] if all(len(row) == 1 for row in y) else list(map(list, y)),
-        taxonomy=taxonomy,
+        taxonomy=found.taxonomy,
         text_columns=rows.schema.named(TEXT),
         schema=rows.schema,
         lines=[line % LINES_PER_FILE for line in lines] if rows.table.files else lines,
         summary=" ".join([summary, *rows.table.notes]),
-        left_out=rows.left_out,
+        left_out=found.left_out,
         source=rows.table.name,
         files=[rows.table.locate(line)[0] for line in lines if rows.table.files],
-        _glimpse=Glimpse(rows.table.columns, rows.head, options),
+        _head=TableHead(rows.table.columns, rows.head, options),
     )

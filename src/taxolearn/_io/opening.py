@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
-from taxolearn._data.options import MATRIX_FORMATS, DataOptions
+from taxolearn._data.cells import is_empty
+from taxolearn._data.options import MATRIX_FORMATS, DataKeywords, DataOptions, as_names
 from taxolearn._data.schema import TEXT, Schema
 from taxolearn._io.formats import detect_format, has_expected_header, read_table
 from taxolearn._io.formats.records import frame_table
@@ -24,8 +25,32 @@ Opening = Callable[[str], AbstractContextManager[Table | MatrixFiles]]
 
 
 @contextmanager
+def open_table(
+    data: Any, headings: Sequence[str] | Expected, **options: Unpack[DataKeywords]
+) -> Iterator[Table]:
+    """Open files or a data frame as a table, without empty rows and repeated headers.
+
+    `headings` are some that it is expected to have, by which its sheet and header are found.
+    """
+    with open_rows(data, DataOptions(**options), headings, None) as table:
+        if not isinstance(table, Table):
+            raise InputError(f"{table.name}: It is a matrix, not a table. Give one with named columns.")
+        table.rows = filled_rows(table)
+        yield table
+
+
+def filled_rows(table: Table) -> Iterator[Row]:
+    return (row for row in table.rows if not all(map(is_empty, row[1])) and not table.repeats_header(row[1]))
+
+
+@contextmanager
 def open_rows(
-    data: Any, options: DataOptions, headings: Sequence[str], schema: Schema | None, *, renamed: bool = False
+    data: Any,
+    options: DataOptions,
+    headings: Sequence[str] | Expected,
+    schema: Schema | None,
+    *,
+    renamed: bool = False,
 ) -> Iterator[Table | MatrixFiles]:
     """Open files or a data frame, and check that they are of the kind that `schema` was made from."""
     if not isinstance(data, str | os.PathLike):
@@ -33,25 +58,25 @@ def open_rows(
             raise InputError(f"Expected a file's path or a data frame, not {type(data).__name__}.")
         if schema and not schema.kinds:
             raise InputError("The model was trained on a matrix. Give it a LIBSVM, .npy or .npz file.")
-        yield frame_table(data)
+        yield _filled_down(frame_table(data), options)
         return
     files = partitions(data)
     if documents := documents_table(os.fspath(data), files, options):
         yield documents
         return
-    opening = partial(_open_file, options=options, headings=headings, schema=schema, renamed=renamed)
+    expected = headings if isinstance(headings, Expected) else Expected.named(headings)
+    opening = partial(_open_file, options=options, expected=expected, schema=schema, renamed=renamed)
     with opening(files[0]) as first:
         yield first if len(files) == 1 else joined(os.fspath(data), first, files, opening)
 
 
 @contextmanager
 def _open_file(
-    data: str, *, options: DataOptions, headings: Sequence[str], schema: Schema | None, renamed: bool
+    data: str, *, options: DataOptions, expected: Expected, schema: Schema | None, renamed: bool
 ) -> Iterator[Table | MatrixFiles]:
     needs_matrix = schema is not None and not schema.kinds
     with open_source(data, options, schema.reading.defaults if schema else None) as source:
         format = options.format or detect_format(source)
-        expected = Expected.named(headings)
         if schema and not options.format and format == "csv" and not renamed:
             format = _headless_format(source, schema, expected) or format
         if schema and needs_matrix != (format in MATRIX_FORMATS):
@@ -60,7 +85,23 @@ def _open_file(
         if format in MATRIX_FORMATS:
             yield MatrixFiles(source.name, format, [source])
         else:
-            yield read_table(source, format, expected)
+            yield _filled_down(read_table(source, format, expected), options)
+
+
+def _filled_down(table: Table, options: DataOptions) -> Table:
+    """An empty cell of the chosen columns repeats the one above, in a row that is not empty."""
+    above = {table.find(name, "Correct --fill-down."): "" for name in as_names(options.fill_down)}
+
+    def filled(rows: Iterator[Row]) -> Iterator[Row]:
+        for line, cells in rows:
+            if not all(map(is_empty, cells)):
+                for at in above:
+                    cells[at] = above[at] = above[at] if is_empty(cells[at]) else cells[at]
+            yield line, cells
+
+    if above:
+        table.rows = filled(table.rows)
+    return table
 
 
 def _headless_format(source: Source, schema: Schema, expected: Expected) -> str | None:

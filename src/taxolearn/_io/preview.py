@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from taxolearn._data.cells import as_text
-from taxolearn._data.options import DataOptions, ExampleOptions, TaxonomyOptions
+from taxolearn._data.options import DataOptions, ExampleKeywords, ExampleOptions, TaxonomyOptions
 from taxolearn._io.examples import HEAD_ROWS, Examples, read_examples
 from taxolearn._io.opening import open_rows
 from taxolearn._io.table import Table
@@ -74,7 +74,7 @@ def preview(
     *,
     taxonomy: str | os.PathLike[str] | Taxonomy | None = None,
     taxonomy_options: Mapping[str, Any] | None = None,
-    **options: Any,
+    **options: Unpack[ExampleKeywords],
 ) -> Preview:
     """Show how labelled rows, a taxonomy's file, or both are read.
 
@@ -103,8 +103,8 @@ def preview(
 
 
 def _row_facts(examples: Examples) -> dict[str, Any]:
-    assert examples._glimpse
-    schema, (columns, head, options) = examples.schema, examples._glimpse
+    assert examples._head
+    schema, (columns, head, options) = examples.schema, examples._head
     roles = dict.fromkeys(schema.reading.label, "label") | schema.kinds
     sets = [[row] if isinstance(row, str) else row for row in examples.y]
     counts = Counter(chain.from_iterable(sets))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, dropwhile, islice
 from statistics import median_low
@@ -64,6 +65,14 @@ class Table:
             return [self.columns.index(name)]
         return [at for at, column in enumerate(self.columns) if heading_key(column) == heading_key(name)]
 
+    def first_of(self, *names: str | None) -> int | None:
+        """The place of the first of these columns that the table has."""
+        return next((self.find(name, "") for name in names if name and self.matches(name)), None)
+
+    def repeats_header(self, cells: list[Any]) -> bool:
+        """Files that were joined end to end do. In a single column, such a cell is a text like any other."""
+        return cells == self.columns and len(cells) > 1 and not self.named_by_format
+
     def find(self, name: str, flag: str) -> int:
         found = self.matches(name)
         if not found:
@@ -89,8 +98,19 @@ class Expected:
         return cls(lambda cell: heading_key(cell) in keys, max(1, min(2, len(keys))))
 
     def hits(self, cells: Sequence[Any]) -> int:
-        count = sum(isinstance(cell, str) and len(cell) < 200 and self.is_heading(cell) for cell in cells)
+        """How many different headings that are expected a row has, if they are enough."""
+        texts = (cell for cell in cells if isinstance(cell, str) and len(cell) < 200)
+        count = len(set(map(heading_key, filter(self.is_heading, texts))))
         return count if count >= self.least else 0
+
+
+@contextmanager
+def at_line(table: Table, line: int) -> Iterator[None]:
+    """Name the place in any complaint."""
+    try:
+        yield
+    except InputError as error:
+        raise table.error(str(error), line) from None
 
 
 def heading_key(heading: str) -> str:

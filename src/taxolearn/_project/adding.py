@@ -10,7 +10,8 @@ from taxolearn._data.cells import as_text
 from taxolearn._project.data_file import DataFile, Wishes, file_name
 from taxolearn._project.database import Database, as_json, latest, now, scalar, storable, transaction
 from taxolearn._project.decisions import EXAMPLE, ROW_TEXT, Verdict, checked_name, record
-from taxolearn._project.files import LabelReader, Options, cell_text, source_column
+from taxolearn._project.files import Options, cell_text
+from taxolearn._project.labels import as_stored
 from taxolearn._project.matches import refresh_matches, text_key
 from taxolearn._project.settings import Settings
 from taxolearn._project.store import Store
@@ -18,7 +19,6 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log, progress
 
 _PREVIEWED, _PREVIEWED_CHARACTERS = 6, 200
-_MACHINE = ("match", "rule", "model")
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,17 @@ class Preview:
 
 def preview(store: Store, data: Any, wishes: Wishes, options: Options) -> Preview:
     with store.reading() as db:
-        known = Settings.read(db).columns
+        known, taxonomy = Settings.read(db).columns, store.taxonomy(db)
     with DataFile.open_table(data, known, wishes, options) as table:
         first = list(islice(table.rows, _PREVIEWED))
         table.rows, columns = chain(first, table.rows), table.columns
         seen = Preview(columns, [[as_text(cell)[:_PREVIEWED_CHARACTERS] for cell in row] for _, row in first])
         try:
-            file = DataFile(table, known, wishes, options)
+            file = DataFile(table, taxonomy, known, wishes, options)
         except InputError as error:
             return replace(seen, fault=str(error).removeprefix(f"{table.name}: "))
         label, id = (None if at is None else columns[at] for at in (file.label_at, file.id_at))
-        inputs = [columns[at] for at in file.inputs.positions.values()]
+        inputs = [columns[at] for at in file.rows.input_places.values()]
         return replace(seen, summary=_summary(file), inputs=inputs, label=label, id=id)
 
 
@@ -69,10 +69,12 @@ def add(store: Store, data: Any, name: str | None, wishes: Wishes, options: Opti
     name = None if name is None else checked_name(name, "A batch's name")
     with store.connected() as db:
         known, version = Settings.read(db).columns, latest(db, "taxonomies")
-        with DataFile.open(data, known, wishes, options) as file, transaction(db, "DEFERRED"):
-            labels = LabelReader(store.taxonomy(db, version), file.columns.label_sep, options.get("path_sep"))
-            digest = _stage(db, file, labels)
-        log.info(f"Read {file.table.name} ({_summary(file)}).")
+        with (
+            DataFile.open(data, store.taxonomy(db, version), known, wishes, options) as file,
+            transaction(db, "DEFERRED"),
+        ):
+            digest = _stage(db, file)
+        log.info(" ".join([f"Read {file.table.name} ({_summary(file)}).", *file.table.notes]))
         with transaction(db):
             settings, size = Settings.read(db), scalar(db, "SELECT count(*) FROM incoming")
             if scalar(db, "SELECT 1 FROM batches WHERE digest = ?", digest):
@@ -92,30 +94,23 @@ def _summary(file: DataFile) -> str:
     return "; ".join([table.form, *parts])
 
 
-def _stage(db: Database, file: DataFile, read_labels: LabelReader) -> str:
+def _stage(db: Database, file: DataFile) -> str:
     """Copy the rows to a temporary table, so that reviewers do not wait for the file. Give their digest."""
     table = file.table
     digest = sha256(as_json([table.columns, file.label_at]).encode())
-    # The machine's answers in an export are not examples.
-    source_at = source_column(table)
 
     def staged() -> Iterator[tuple[object, ...]]:
         with progress("Reading rows") as advance:
-            for line, cells, inputs in file.records():
+            for line, cells, inputs, labels, note in file.rows:
                 digest.update((stored := as_json(cells)).encode())
                 id = None if file.id_at is None else storable(cell_text(cells, file.id_at))
-                is_labelled = file.label_at is not None and cell_text(cells, source_at) not in _MACHINE
-                try:
-                    labels, note = read_labels(cells[file.label_at or 0]) if is_labelled else (None, "")
-                except InputError as error:
-                    raise table.error(str(error), line) from None
                 yield (
                     line,
                     id,
                     text_key(inputs, id or digest.hexdigest()),
                     stored,
                     as_json(inputs),
-                    labels,
+                    as_stored(labels),
                     storable(note),
                 )
                 if line % 1000 == 0:

@@ -8,13 +8,13 @@ from itertools import chain, islice
 
 from taxolearn._io.table import heading_key
 from taxolearn._io.writer import Target, renamed_inputs, write_table
-from taxolearn._project.crosswalk import Crosswalk
 from taxolearn._project.database import Database, latest
 from taxolearn._project.guessing import SUGGESTIONS
-from taxolearn._project.labels import name_of, spelled, unpacked
+from taxolearn._project.labels import as_set, as_stored, name_of, spelled, unpacked
 from taxolearn._project.settings import Settings
 from taxolearn._project.store import Store, chosen_batches
 from taxolearn._runtime.progress import progress
+from taxolearn._taxonomy.crosswalk import Crosswalk
 
 # What stands behind a machine's answer. The query must join the row's batch and its audit's verdict.
 ASSURANCE = """CASE
@@ -127,5 +127,5 @@ class _Exporter:
         former = dict(self._db.execute(query, (row["row"],))) if self._crosswalks else {}
         labels = row["labels"]
         for version, crosswalk in self._crosswalks.items():
-            labels = crosswalk.traced_back(labels, former.get(version))
+            labels = as_stored(crosswalk.traced_back(as_set(labels), as_set(former.get(version))))
             yield spelled(labels, self._separator)

@@ -8,18 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from taxolearn._data.schema import TEXT
-from taxolearn._io.table import Table
+from taxolearn._io.labels.reader import LabelReader
+from taxolearn._io.opening import open_table
+from taxolearn._io.table import Table, at_line
 from taxolearn._project.database import Database, as_json, latest, scalar
 from taxolearn._project.decisions import DECISION, Verdict, checked_name, checked_note, find_row, record
-from taxolearn._project.files import (
-    LabelReader,
-    Options,
-    at_line,
-    cell_text,
-    column,
-    open_table,
-    source_column,
-)
+from taxolearn._project.files import Options, cell_text, source_column
+from taxolearn._project.labels import packed
 from taxolearn._project.settings import Columns, Settings
 from taxolearn._project.store import Store
 from taxolearn._runtime.errors import InputError, listing
@@ -42,7 +37,7 @@ class Labelled:
 
 def label(store: Store, data: Any, by: str | None, options: Options) -> Labelled:
     who = checked_name(getpass.getuser() if by is None else by)
-    with open_table(data, ["id", "label"], options) as table:
+    with open_table(data, ["id", "label"], **options) as table:
         table.rows = iter(list(table.rows))  # so that reviewers do not wait for the file
     with store.writing() as db:
         known = Settings.read(db).columns
@@ -56,13 +51,13 @@ def label(store: Store, data: Any, by: str | None, options: Options) -> Labelled
 
 class _Sheet:
     def __init__(self, table: Table, known: Columns, read_labels: LabelReader) -> None:
-        id_at, label_at = column(table, "id", known.id), column(table, "label", "labels", known.label)
+        id_at, label_at = table.first_of("id", known.id), table.first_of("label", "labels", known.label)
         if id_at is None or label_at is None:
             raise table.error(f"It needs the columns 'id' and 'label', but has {listing(table.columns, 12)}.")
         self._table, self._read_labels, self._id_at, self._label_at = table, read_labels, id_at, label_at
-        self._note_at, self._source_at = column(table, "note"), source_column(table)
+        self._note_at, self._source_at = table.first_of("note"), source_column(table)
         self._shown_at = [at for at, name in enumerate(table.columns) if re.fullmatch(r"suggestion_\d", name)]
-        self._text_at = column(table, *known.inputs[:1]) if TEXT in known.kinds.values() else None
+        self._text_at = table.first_of(*known.inputs[:1]) if TEXT in known.kinds.values() else None
 
     def verdicts(self, db: Database) -> tuple[list[tuple[Verdict, sqlite3.Row, str]], int, int]:
         """Each with its row and its exported source; the number of blank lines, and of repeated ones."""
@@ -71,11 +66,11 @@ class _Sheet:
         strangers = []
         for line, cells in self._table.rows:
             with at_line(self._table, line):
-                labels, reason = self._read_labels(cells[self._label_at])
-                if labels is None:
+                ids, reason = self._read_labels(cells[self._label_at])
+                if ids is None:
                     blank += 1
                     continue
-                total += 1
+                total, labels = total + 1, packed(ids)
                 row = find_row(db, cell_text(cells, self._id_at))
                 note = checked_note("; ".join(filter(None, [reason, cell_text(cells, self._note_at)])))
                 shown = as_json([text for at in self._shown_at if (text := cell_text(cells, at))])

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from taxolearn._project.database import as_json
+from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet
 from taxolearn._taxonomy.taxonomy import Taxonomy
-
-CANNOT_BE_CODED = "cannot be coded"
 
 
 def packed(labels: Iterable[str]) -> str:
@@ -37,3 +36,11 @@ def name_of(taxonomy: Taxonomy, label: str) -> str:
 
 def titled(taxonomy: Taxonomy, label: str) -> str:
     return f"{label} {name_of(taxonomy, label)}".strip()
+
+
+def as_set(labels: str | None) -> LabelSet | None:
+    return None if labels is None else unpacked(labels)
+
+
+def as_stored(labels: LabelSet | None) -> str | None:
+    return None if labels is None else packed(labels)

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from taxolearn._io.columns import Names, as_names
+from taxolearn._data.options import Names, as_names
 from taxolearn._project import adding, decisions, history, labelling, reviewing, rules
 from taxolearn._project.agreement import Agreement, agreement
 from taxolearn._project.categories import Category, find_categories
@@ -80,19 +80,23 @@ class Project:
         text: Names = (),
         features: Names = (),
         categorical: Names = (),
-        label: str | None = None,
+        label: Names = None,
         label_sep: str | None = None,
         **options: Any,
     ) -> adding.Added:
         """Add a batch. Rows with a label are examples, and the others are work. Columns are remembered."""
-        wishes = Wishes(as_names(text), as_names(features), as_names(categorical), label, id, label_sep)
+        wishes = Wishes(
+            as_names(text), as_names(features), as_names(categorical), as_names(label), id, label_sep
+        )
         return adding.add(self._store, data, batch, wishes, options)
 
     def preview(
         self, data: Any, *, id: str | None = None, text: Names = (), label: str | None = None, **options: Any
     ) -> adding.Preview:
         """How `add` would read the data, with its first rows."""
-        return adding.preview(self._store, data, Wishes(as_names(text), label=label, id=id), options)
+        return adding.preview(
+            self._store, data, Wishes(as_names(text), label=as_names(label), id=id), options
+        )
 
     def run(self, *, model: int | None = None, redo: str | None = None) -> Status:
         """Judge finished audits, learn from new decisions, and answer new batches.

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from taxolearn._data.cells import as_text
+from taxolearn._io.labels.reader import LabelReader
 from taxolearn._project.categories import Category
 from taxolearn._project.database import Database, as_json, latest, scalar, storable, transaction
 from taxolearn._project.decisions import DECISION, Verdict, checked_note, find_row, record
-from taxolearn._project.files import LabelReader
 from taxolearn._project.labels import CANNOT_BE_CODED, listed, packed, unpacked
 from taxolearn._project.neighbours import Neighbour, neighbours
 from taxolearn._project.settings import Settings

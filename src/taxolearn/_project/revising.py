@@ -7,16 +7,17 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
-from taxolearn._project.crosswalk import Crosswalk
+from taxolearn._io.crosswalks import read_crosswalk
 from taxolearn._project.database import Database, as_json, latest, scalar
 from taxolearn._project.files import Options
 from taxolearn._project.judging import waiting_audits
-from taxolearn._project.labels import CANNOT_BE_CODED, packed, unpacked
+from taxolearn._project.labels import CANNOT_BE_CODED, as_set, as_stored, unpacked
 from taxolearn._project.matches import refresh_matches
 from taxolearn._project.rules import Rule, stored_rules, write_rules
 from taxolearn._project.settings import change_setting
 from taxolearn._project.store import Store, write_taxonomy
 from taxolearn._runtime.errors import InputError, listing
+from taxolearn._taxonomy.crosswalk import Crosswalk
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
 
@@ -27,7 +28,7 @@ def revise(store: Store, taxonomy: Taxonomy, data: Any, options: Options) -> str
         if old == taxonomy and (data is None or _is_last_revision(store, db, data, options)):
             return "The project has this taxonomy already. Nothing changed."
         crosswalk = (
-            Crosswalk(old, taxonomy, {}) if data is None else Crosswalk.read(data, old, taxonomy, options)
+            Crosswalk(old, taxonomy, {}) if data is None else read_crosswalk(data, old, taxonomy, **options)
         )
         rules = stored_rules(db)
         _check_gaps(db, crosswalk, rules)
@@ -49,7 +50,7 @@ def _is_last_revision(store: Store, db: Database, data: Any, options: Options) -
     if (version := latest(db, "taxonomies")) == 1:
         return False
     try:
-        changes = Crosswalk.read(data, store.taxonomy(db, version - 1), store.taxonomy(db), options).changes
+        changes = read_crosswalk(data, store.taxonomy(db, version - 1), store.taxonomy(db), **options).changes
     except InputError:
         return False
     return changes == json.loads(scalar(db, "SELECT crosswalk FROM taxonomies WHERE id = ?", version))
@@ -75,7 +76,7 @@ def _check_gaps(db: Database, crosswalk: Crosswalk, rules: list[Rule]) -> None:
 def _move_rows(db: Database, crosswalk: Crosswalk) -> tuple[int, int]:
     def candidates(labels: str | None, choices: str | None) -> str | None:
         """For each of a row's labels, if any is split."""
-        if choices is None and (labels is None or crosswalk.moved(labels) is not None):
+        if choices is None and (labels is None or crosswalk.moved(unpacked(labels)) is not None):
             return None
         groups = json.loads(choices) if choices else [[label] for label in unpacked(labels)]
         return as_json(list(map(crosswalk.targets, groups)))
@@ -83,7 +84,10 @@ def _move_rows(db: Database, crosswalk: Crosswalk) -> tuple[int, int]:
     def listed(labels: str | None) -> str | None:
         return None if labels is None else as_json(crosswalk.targets(json.loads(labels)))
 
-    functions: list[Callable[..., str | None]] = [crosswalk.moved, candidates, listed]
+    def moved(labels: str | None) -> str | None:
+        return as_stored(crosswalk.moved(as_set(labels)))
+
+    functions: list[Callable[..., str | None]] = [moved, candidates, listed]
     for function in functions:
         db.create_function(function.__name__, -1, cache(function))
     # An audit cannot judge answers that have no single new code, so its batch is answered again.
@@ -94,7 +98,7 @@ def _move_rows(db: Database, crosswalk: Crosswalk) -> tuple[int, int]:
         ):
             db.execute("UPDATE batches SET basis = NULL WHERE id = ?", (batch,))
             db.execute("UPDATE answers SET accepted = 0 WHERE batch = ?", (batch,))
-    moved = scalar(db, "SELECT count(*) FROM answers WHERE moved(labels) != labels")
+    n_moved = scalar(db, "SELECT count(*) FROM answers WHERE moved(labels) != labels")
     db.execute(
         """UPDATE answers SET choices = candidates(labels, iif(checked, NULL, choices)),
         decided = moved(decided), matched = moved(matched), ruled = moved(ruled),
@@ -110,12 +114,12 @@ def _move_rows(db: Database, crosswalk: Crosswalk) -> tuple[int, int]:
         (latest(db, "decisions"),),
     ).rowcount
     refresh_matches(db, "SELECT key FROM answers WHERE disputed")  # a merge may have settled it
-    return moved, split
+    return n_moved, split
 
 
 def _moved_rule(rule: Rule, crosswalk: Crosswalk) -> Rule:
     """One whose label was split limits its rows to the candidates."""
-    if rule.labels is not None and (labels := crosswalk.moved(packed(rule.labels))) is not None:
-        return replace(rule, labels=unpacked(labels))
+    if rule.labels is not None and (labels := crosswalk.moved(rule.labels)) is not None:
+        return replace(rule, labels=labels)
     within = [code for code in crosswalk.targets(rule.labels or rule.within) if code != CANNOT_BE_CODED]
     return replace(rule, labels=None, within=tuple(within), review=not within)

@@ -6,9 +6,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from taxolearn._io.table import Table, heading_key
-from taxolearn._project.files import LabelReader, Options, at_line, cell_text, column, open_table
-from taxolearn._project.labels import unpacked
+from taxolearn._io.labels.reader import LabelReader
+from taxolearn._io.opening import open_table
+from taxolearn._io.table import Table, at_line, heading_key
+from taxolearn._project.files import Options, cell_text
 from taxolearn._project.rule_matching import compiled, phrase_words, tried
 from taxolearn._project.rules import Rule, write_rules
 from taxolearn._project.settings import Settings
@@ -24,7 +25,7 @@ _MAX_PATTERNS, _MAX_LENGTH = 1000, 1000
 def set_rules(store: Store, data: Any, options: Options, *, dry_run: bool) -> list[Rule]:
     """Replace the project's rules by a file's, each with its record on the decided rows."""
     with store.alone():
-        with store.reading() as db, open_table(data, _HEADINGS, options) as table:
+        with store.reading() as db, open_table(data, _HEADINGS, **options) as table:
             known, taxonomy = Settings.read(db).columns, store.taxonomy(db)
             headings = [
                 name for (stored,) in db.execute("SELECT columns FROM batches") for name in json.loads(stored)
@@ -37,7 +38,7 @@ def set_rules(store: Store, data: Any, options: Options, *, dry_run: bool) -> li
 
 
 def _read(table: Table, read_labels: LabelReader, headings: Sequence[str]) -> list[Rule]:
-    places = {name: column(table, name) for name in _HEADINGS}
+    places = {name: table.first_of(name) for name in _HEADINGS}
     if places["phrase"] is None and places["pattern"] is None:
         raise table.error(f"It needs a column 'phrase' or 'pattern', but has {listing(table.columns, 12)}.")
     rules = []
@@ -70,7 +71,7 @@ def _rule(cells: dict[str, str], read_labels: LabelReader, headings: Sequence[st
         raise InputError(f"No batch has a column {listing([name])}. They have {listing(set(headings), 12)}.")
     if review not in _YES + _NO:
         raise InputError(f"The column 'review' holds yes or nothing, not {listing([cells['review']])}.")
-    labels, within = read_labels(cells["label"])[0], unpacked(read_labels(cells["within"])[0])
+    labels, within = read_labels(cells["label"])[0], read_labels(cells["within"])[0] or ()
     if (labels is not None) + bool(within) + (review in _YES) != 1:
         raise InputError("A rule has one effect. Fill in just one of 'label', 'within' and 'review'.")
-    return Rule(phrase, pattern, name, None if labels is None else unpacked(labels), within, review in _YES)
+    return Rule(phrase, pattern, name, labels, within, review in _YES)

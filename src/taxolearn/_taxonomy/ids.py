@@ -9,6 +9,20 @@ from numbers import Integral, Real
 
 from taxolearn._runtime.errors import InputError
 
+LabelSet = tuple[str, ...]  # a row's ids, sorted. An empty one says that the row cannot be coded
+
+CANNOT_BE_CODED = "cannot be coded"
+_NOTHING = {"na", "n/a", "n.a.", "n.a", "#n/a", "nan", "null", "none", "nil", "\\n"}
+
+
+def label_set(ids: Iterable[str]) -> LabelSet:
+    return tuple(sorted(set(ids)))
+
+
+def is_nothing(cell: str) -> bool:
+    """Whether a cell stands for no value, like "n/a" or a dash."""
+    return cell.lower() in _NOTHING or not cell.strip("-–—.…?# ")
+
 
 def as_id(value: object) -> str:
     """Spell a label as an id: `101` and `101.0` are "101", "0101" stays so, and a missing value is ""."""

@@ -9,6 +9,7 @@ from taxolearn._taxonomy.ids import as_id, folded
 from taxolearn._taxonomy.outline import PATH_JOINT
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
+LISTING_SHARE = 1 / 3  # of the rows with several labels, which show that ancestors are listed as a rule
 _BITS = {
     "0": False,
     "0.0": False,
@@ -63,7 +64,7 @@ def lists_ancestors(rows: Iterable[Collection[str]], taxonomy: Taxonomy) -> bool
     shortened = sum(
         len(a) != len(b) for a, b in zip(several, without_ancestors(several, taxonomy), strict=True)
     )
-    return 3 * shortened >= len(several) > 0
+    return shortened >= LISTING_SHARE * len(several) > 0
 
 
 def without_ancestors(rows: Iterable[Collection[Any]], taxonomy: Taxonomy) -> list[list[Any]]:

@@ -84,11 +84,12 @@ def frame_table(data: Any) -> Table:
     from taxolearn._data.columns import as_frame  # which brings NumPy
 
     frame = as_frame(data)
-    columns = [_frame_cells(frame.get_column(name)) for name in frame.columns]
     names = distinct_names(map(str, frame.columns))
     types = zip(names, map(str, frame.schema.dtypes()), strict=True)
     kinds = {name: "categorical" for name, kind in types if kind.startswith(("Categorical", "Enum"))}
-    rows = enumerate(map(list, zip(*columns, strict=True)), 1)
+    parts = (frame[start : start + 65_536] for start in range(0, len(frame), 65_536))
+    batches = ([_frame_cells(part.get_column(name)) for name in frame.columns] for part in parts)
+    rows = enumerate((list(row) for columns in batches for row in zip(*columns, strict=True)), 1)
     return Table("the data frame", "a data frame", names, rows, "row", kinds=kinds)
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -19,7 +19,7 @@ from taxolearn._taxonomy.label_sets import are_marks, as_mark, object_labels, sl
 from taxolearn._taxonomy.outline import PATH_JOINT, runs_upward
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
-_SEPARATORS = ("\n", ";", "#", ",", "@", "\t")
+SEPARATORS = ("\n", ";", "#", ",", "@", "\t")
 _ALSO_IN_NAMES = ("+", "&", "/", " ")  # only a taxonomy can show that these part labels
 _BRACKETS = re.compile(r"[\[{(<]")
 _SLOT_WORDS = {"label", "labels", "tag", "tags", "topic", "subject", "genre", "keyword", "code"}
@@ -36,6 +36,8 @@ class Parsed:
 
 @dataclass
 class LabelCells:
+    """The distinct rows of the label columns, each with its first line."""
+
     table: Table
     lines: list[int]
     headings: list[str]
@@ -79,20 +81,27 @@ class LabelCells:
             found = self.readings
             down, up = (share(found(PATH_JOINT.join(parts[::step])) for parts in paths) for step in (1, -1))
             alone = share(all(map(found, parts)) for parts in paths)
-            yield "levels", max(PLAIN, STATED * (max(down, up) > 0.5))
-            yield "lists", SHOWN * alone * (not says_levels)
+            if max(down, up, alone) == 0 and not says_levels and all(found(parts[0]) for parts in paths):
+                raise self.table.error(
+                    f"{listing(self.headings)} are neither the levels of one label nor all in the taxonomy. "
+                    "Give --label one of them, or say what they are with --label-form."
+                )
+            yield "levels", STATED if max(down, up) > 0.5 else PLAIN
+            yield "lists", 0 if says_levels else SHOWN * alone
         else:
             moving = slot_evidence(rows)
             yield "levels", LIKELY if says_levels else PLAIN
-            yield "lists", min(LIKELY if says_levels else SHOWN, moving + 0.35 * (says_slots and moving > 0))
+            if says_slots and moving > 0:
+                moving += 0.35
+            yield "lists", min(LIKELY if says_levels else SHOWN, moving)
 
     def _separator_guesses(self) -> Iterator[Guess[Parsed]]:
         """A separator shows itself where the parts of cells are labels themselves."""
-        texts = [cell for cell in self._distinct if isinstance(cell, str) and cell]
+        texts = [cell for cell in self.columns[0] if isinstance(cell, str) and cell]
         yield Guess(LIKELY, {"label_sep": "|"}, partial(self._lists, "|"))
         if any("|" in text for text in texts):
             return
-        for separator in (*_SEPARATORS, *_ALSO_IN_NAMES):
+        for separator in (*SEPARATORS, *_ALSO_IN_NAMES):
             joined = [text for text in texts if separator in text]
             if joined and (score := self._separator_score(separator, joined, texts)):
                 note = f"Labels are split at {separator!r}; --label-sep '' keeps each cell whole."
@@ -146,8 +155,8 @@ class LabelCells:
         return Parsed(y, "marks", self.headings, note="The labels are the headings of the marked columns.")
 
     def _has_marks(self) -> bool:
-        rows = map(self._marks, self._distinct)
-        is_label = self.taxonomy is not None and any(cell in self.taxonomy for cell in self._distinct)
+        rows = map(self._marks, self.columns[0])
+        is_label = self.taxonomy is not None and any(cell in self.taxonomy for cell in self.columns[0])
         return not is_label and are_marks(rows)
 
     def _marked_places(self) -> Parsed:
@@ -187,31 +196,17 @@ class LabelCells:
         )
 
     @cached_property
-    def _distinct(self) -> list[Any]:
-        try:
-            return list(dict.fromkeys(self.columns[0]))
-        except TypeError:  # lists and objects
-            return self.columns[0]
-
-    @cached_property
     def _rows(self) -> list[tuple[str, ...]]:
-        text = cache(lambda cell: as_text(cell).strip())
-        columns = ([text(c) if type(c) is str else as_text(c).strip() for c in cs] for cs in self.columns)
-        return list(zip(*columns, strict=True))
+        return [tuple(as_text(cell).strip() for cell in row) for row in zip(*self.columns, strict=True)]
 
     def _each(self, read: Callable[[Any], list[str]], cells: Sequence[Any]) -> list[list[str]]:
-        """Equal cells are read once, and a fault gets its line."""
-        known: dict[Hashable, list[str]] = {}
-        y: list[list[str]] = []
-        try:
-            for cell in cells:
-                key = tuple(cell) if type(cell) is list and all(type(x) is str for x in cell) else cell
-                if type(key) not in (str, int, tuple):
-                    y.append(read(cell))
-                else:
-                    y.append(known[key] if key in known else known.setdefault(key, read(cell)))
-        except InputError as error:
-            raise self.table.error(str(error), self.lines[len(y)]) from None
+        """Read each cell, and give a fault its line."""
+        y = []
+        for line, cell in zip(self.lines, cells, strict=True):
+            try:
+                y.append(read(cell))
+            except InputError as error:
+                raise self.table.error(str(error), line) from None
         return y
 
 

@@ -1,33 +1,70 @@
 """From the cells of labels to a taxonomy's ids, with a note for each thing that was guessed."""
 
 import re
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import chain, compress
+from operator import ne
 
-from taxolearn._data.options import ExampleOptions
+from taxolearn._data.options import ExampleKeywords, ExampleOptions
+from taxolearn._data.reading import Reading
 from taxolearn._data.schema import Schema
 from taxolearn._io.labels.cells import LabelCells, Parsed
-from taxolearn._io.labels.repair import Readings
+from taxolearn._io.labels.repair import AS_TEXT, Readings
+from taxolearn._io.labels.tally import LabelTally
 from taxolearn._io.table import Table
-from taxolearn._runtime.errors import InputError, counted, listing
+from taxolearn._runtime.errors import InputError, check_choice, counted, listing
 from taxolearn._taxonomy.ids import as_id, lookalikes
-from taxolearn._taxonomy.label_sets import lists_ancestors, without_ancestors
+from taxolearn._taxonomy.label_sets import LISTING_SHARE, without_ancestors
 from taxolearn._taxonomy.outline import OTHER_PATH_SEPARATORS, PATH_JOINT, from_paths, split_path
 from taxolearn._taxonomy.taxonomy import Taxonomy, check_known, from_outline
 
 
-@dataclass
-class RawRows:
-    """A file's rows before their labels are understood."""
+@dataclass(frozen=True)
+class Understood:
+    """What the distinct cells of a tally mean."""
 
-    table: Table  # its rows are used up. A matrix has one too, to name places and to hold notes
-    X: Any
-    cells: list[list[Any]]  # of each column of labels
-    lines: list[int]
-    schema: Schema
-    left_out: int = 0
-    head: list[list[Any]] = field(default_factory=list)
+    labels: list[list[str]]
+    had_labels: list[bool]  # before those that the taxonomy lacks were left out
+    left_out: int  # rows
+    taxonomy: Taxonomy | None  # the one given, or the one that paths imply
+    form: str  # as --label-form names it
+    reading: Reading  # with which a later file's labels are read alike
+
+
+def understand(
+    tally: LabelTally,
+    taxonomy: Taxonomy | None,
+    keywords: ExampleKeywords,
+    known: Schema | None = None,
+    *,
+    may_be_index: bool = True,
+) -> Understood:
+    """Read the label columns. A flag wins, then the `known` training file's way, then the evidence."""
+    table, options = tally.table, ExampleOptions.of(keywords)
+    unknown_labels = keywords.get("unknown_labels", "error")
+    check_choice("unknown_labels", unknown_labels, ("error", "skip", "keep"))
+    if may_be_index and not (options.unlabelled or known) and table.header_line and tally.heads_blocks:
+        raise table.error(
+            "Each label stands once, above rows that have none. If it holds for those too, pass "
+            f"{options.flags({'fill_down': tally.headings})}; if not, --unlabelled keep."
+        )
+    earlier = known.reading if known else Reading()
+    path_sep = earlier.path_sep if options.path_sep is None else options.path_sep
+    parsed = _parsed(tally, taxonomy, options.label_form, keywords.get("label_sep"), path_sep, known)
+    joint = PATH_JOINT if parsed.form == "levels" else path_sep
+    if taxonomy is None:
+        (y, taxonomy), left_out = _with_own_taxonomy(parsed.y, table, joint), 0
+    else:
+        y, left_out = _repaired(parsed.y, tally, taxonomy, joint, unknown_labels)
+    y = _without_listed_ancestors(y, tally, taxonomy, options.ancestors, known)
+    reading = Reading(
+        label=tuple(parsed.columns),
+        label_sep=parsed.separator,
+        path_sep=path_sep,
+        unlabelled=options.unlabelled or earlier.unlabelled,
+        options=table.settled | {"label_form": parsed.form},
+    )
+    return Understood(y, list(map(bool, parsed.y)), left_out, taxonomy, parsed.form, reading)
 
 
 def _is_from_first_release(known: Schema | None) -> bool:
@@ -35,16 +72,15 @@ def _is_from_first_release(known: Schema | None) -> bool:
     return known is not None and bool(known.reading.label) and "label_form" not in known.reading.options
 
 
-def parsed_labels(
-    rows: RawRows,
+def _parsed(
+    tally: LabelTally,
     taxonomy: Taxonomy | None,
     form: str | None,
     separator: str | None,
     path_sep: str | None,
     known: Schema | None,
 ) -> Parsed:
-    """A flag wins. Then comes the training file's way, if these are its columns, and then the evidence."""
-    headings = list(rows.schema.reading.label)
+    table, headings = tally.table, tally.headings
     separator = {"\\n": "\n", "\\t": "\t"}.get(separator or "", separator)
     if known and separator is None:
         separator = known.reading.label_sep
@@ -52,11 +88,13 @@ def parsed_labels(
         earlier = known.reading.options.get("label_form", "levels" if len(headings) > 1 else "lists")
         form = str(earlier) if len(headings) > 1 or earlier != "lists" else None
     readings = taxonomy and Readings(taxonomy, path_sep)
-    cells = LabelCells(rows.table, rows.lines, headings, rows.cells, taxonomy, readings or None)
-    parsed = cells.read(form or rows.table.label_form, separator, in_order=known is not None)
+    cells = LabelCells(
+        table, [lines[0] for lines in tally.lines], headings, tally.columns, taxonomy, readings or None
+    )
+    parsed = cells.read(form or table.label_form, separator, in_order=known is not None)
     if parsed.note and not (known or form):
-        rows.table.notes.append(parsed.note)
-    if rows.schema.reading.format == "libsvm" and not _is_from_first_release(known):
+        table.notes.append(parsed.note)
+    if table.format == "libsvm" and not _is_from_first_release(known):
         labels = {x for x in set(chain.from_iterable(parsed.y)) if taxonomy is None or x not in taxonomy}
         if numbers := {x: plain for x in labels if (plain := _plain_number(x)) != x}:
             return replace(parsed, y=_replaced(parsed.y, numbers))
@@ -69,38 +107,39 @@ def _plain_number(label: str) -> str:
     return as_id(float(label)) if is_number and float(label).is_integer() else label
 
 
-def as_ids(
-    y: list[list[str]], rows: RawRows, taxonomy: Taxonomy | None, path_sep: str | None, unknown_labels: str
+def _with_own_taxonomy(
+    y: list[list[str]], table: Table, path_sep: str | None
 ) -> tuple[list[list[str]], Taxonomy | None]:
-    if taxonomy is not None:
-        return _repaired(y, rows, taxonomy, path_sep, unknown_labels), taxonomy
+    """Labels that are paths give a taxonomy."""
     y, taxonomy = _as_paths(y, path_sep)
     labels = sorted(set(chain.from_iterable(y)))
     if taxonomy is None and path_sep is None and (mark := _other_path_separator(labels)):
-        rows.table.notes.append(f"If the labels are paths, pass {ExampleOptions.flags({'path_sep': mark})}.")
+        table.notes.append(f"If the labels are paths, pass {ExampleOptions.flags({'path_sep': mark})}.")
     if twins := lookalikes(taxonomy or labels):
-        rows.table.notes.append(f"{listing(twins)} are two labels. If they are one, spell them alike.")
+        table.notes.append(f"{listing(twins)} are two labels. If they are one, spell them alike.")
     return y, taxonomy
 
 
-def without_listed_ancestors(
-    y: list[list[str]], rows: RawRows, taxonomy: Taxonomy | None, given: str | None, known: Schema | None
+def _without_listed_ancestors(
+    y: list[list[str]], tally: LabelTally, taxonomy: Taxonomy | None, given: str | None, known: Schema | None
 ) -> list[list[str]]:
+    table = tally.table
     fate = given or (known and known.reading.options.get("ancestors"))
     if fate:
-        rows.table.settled["ancestors"] = str(fate)
+        table.settled["ancestors"] = str(fate)
     if taxonomy is None or fate == "keep" or (_is_from_first_release(known) and not given):
         return y
-    several = [row for row in y if len(row) > 1]
-    if not (count := sum(a != b for a, b in zip(several, without_ancestors(several, taxonomy), strict=True))):
+    lowest = without_ancestors(y, taxonomy)
+    if not (count := sum(compress(tally.counts, map(ne, y, lowest)))):
         return y
     if not fate:
-        fate = rows.table.settled["ancestors"] = "drop" if lists_ancestors(several, taxonomy) else "keep"
+        several = sum(compress(tally.counts, (len(row) > 1 for row in y)))
+        fate = table.settled["ancestors"] = "drop" if count >= LISTING_SHARE * several else "keep"
         done, other = ("dropped", "keep") if fate == "drop" else ("kept", "drop")
-        rows.table.notes.append(
+        table.notes.append(
             f"In {counted(count, 'row')}, ancestors of other labels are {done}; see --ancestors {other}."
         )
-    return without_ancestors(y, taxonomy) if fate == "drop" else y
+    return lowest if fate == "drop" else y
 
 
 def _as_paths(y: list[list[str]], separator: str | None) -> tuple[list[list[str]], Taxonomy | None]:
@@ -130,31 +169,44 @@ def _replaced(y: list[list[str]], ids: dict[str, str]) -> list[list[str]]:
 
 
 def _repaired(
-    y: list[list[str]], rows: RawRows, taxonomy: Taxonomy, path_sep: str | None, unknown_labels: str
-) -> list[list[str]]:
-    read = Readings(taxonomy, path_sep)
-    readings = {x: read(x) for x in dict.fromkeys(x for row in y for x in row) if x not in taxonomy}
-    ids = {label: found[0] for label, found in readings.items() if len(found) == 1}
+    y: list[list[str]], tally: LabelTally, taxonomy: Taxonomy, path_sep: str | None, unknown_labels: str
+) -> tuple[list[list[str]], int]:
+    """The labels as ids, and the number of rows that lost one."""
+    are_numbers = any(type(cell) in (int, float) for cells in tally.cells for cell in cells)
+    readings = Readings(taxonomy, path_sep).of_column(chain.from_iterable(y), are_numbers=are_numbers)
+    ids = {label: found[0] for label, found in readings.items() if len(found) == 1 and found != [label]}
     if ids:
         label, node = next(iter(ids.items()))
-        rows.table.notes.append(
+        tally.table.notes.append(
             f"Labels matched to ids: {len(ids):,}, such as {listing([label])} to {listing([node])}."
         )
-    unknown = {label: "" for label in readings if label not in ids}
-    if unknown and unknown_labels == "error":
-        lines = [line for line, row in zip(rows.lines, y, strict=True) if any(x in unknown for x in row)]
-        doubts = [f"{listing([x])} could be {listing(readings[x])}. " for x in unknown if readings[x]]
-        remedy = "Correct them, or leave them out with --unknown-labels skip."
-        try:
-            check_known(taxonomy, unknown, "".join(doubts[:3]) + remedy)
-        except InputError as error:
-            file = rows.table.locate(lines[0])[0]
-            here = [number for name, number in map(rows.table.locate, lines) if name == file]
-            others = f", and {len(lines) - len(here):,} in other files" * (len(here) < len(lines))
-            places = f"{counted(len(here), 'row')} ({rows.table.unit} {listing(here, 30)}){others}"
-            raise InputError(f"{file}, {places}: {error}") from None
-    if unknown:
-        rows.left_out = sum(any(x in unknown for x in row) for row in y) * (unknown_labels == "skip")
-        fate = "left out" if unknown_labels == "skip" else "kept"
-        rows.table.notes.append(f"Not in the taxonomy, and {fate}: {listing(unknown)}.")
-    return _replaced(y, ids | unknown if unknown_labels == "skip" else ids) if readings else y
+    unknown = {label: found for label, found in readings.items() if len(found) != 1}
+    if not unknown:
+        return _replaced(y, ids), 0
+    are_hit = [not unknown.keys().isdisjoint(row) for row in y]
+    if unknown_labels == "error":
+        raise _unknown_error(tally, are_hit, taxonomy, unknown)
+    fate = "left out" if unknown_labels == "skip" else "kept"
+    tally.table.notes.append(f"Not in the taxonomy or in doubt, and {fate}: {listing(unknown)}.")
+    if unknown_labels == "keep":
+        return _replaced(y, ids), 0
+    return _replaced(y, ids | dict.fromkeys(unknown, "")), sum(compress(tally.counts, are_hit))
+
+
+def _unknown_error(
+    tally: LabelTally, are_hit: list[bool], taxonomy: Taxonomy, unknown: dict[str, list[str]]
+) -> InputError:
+    table, count = tally.table, sum(compress(tally.counts, are_hit))
+    places = list(map(table.locate, sorted(chain.from_iterable(compress(tally.lines, are_hit)))[:30]))
+    file = places[0][0]
+    here = [number for name, number in places if name == file]
+    lines = listing(here, 30) + (f" and {count - len(here):,} more" if count > len(here) else "")
+    doubts = "".join(
+        [f"{listing([x])} could be {listing(found)}. " for x, found in unknown.items() if found][:3]
+    )
+    try:
+        check_known(taxonomy, unknown, f"{doubts}Correct them, or leave them out with --unknown-labels skip.")
+        fault = f"The column has lost zeros, so {doubts}{AS_TEXT}"
+    except InputError as error:
+        fault = str(error)
+    return InputError(f"{file}, {counted(count, 'row')} ({table.unit} {lines}): {fault}")

@@ -10,6 +10,9 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 
 Spelling = Callable[[str], Hashable]  # what is left of a code when some of its form does not count
 
+_PLAIN_NUMBER = re.compile(r"(0|[1-9]\d*)([.,](0|\d*[1-9]))?")  # as a spreadsheet or pandas writes one
+AS_TEXT = "Write the column's codes in full, with their zeros, and as text."
+
 
 class Readings:
     """Called with a label, gives the ids that it may mean. Only a single reading is a repair."""
@@ -21,13 +24,33 @@ class Readings:
 
     def __call__(self, label: str) -> list[str]:
         """The closest kind of match decides, so that a loose one never competes with a close one."""
-        close = (self._by_code, self._by_name, self._by_path, self._by_code_and_name)
+        close = (self.by_code, self._by_name, self._by_path, self._by_code_and_name)
         for match in (*close, self._by_punctuation, self._by_padding):
             if found := match(label):
                 return list(dict.fromkeys(found))
         return []
 
-    def _by_code(self, label: str) -> list[str]:
+    def of_column(self, labels: Iterable[str], *, are_numbers: bool) -> dict[str, list[str]]:
+        """The readings of each label of one column, whose cells may have been numbers and not texts.
+
+        If so, or if one code has plainly lost a zero, each code that could have is in doubt. The column
+        settles it if all its other codes have one length.
+        """
+        found = {label: self(label) for label in dict.fromkeys(labels)}
+        rivals = {x: self.as_number(x) for x in found if _PLAIN_NUMBER.fullmatch(x)}
+        if not are_numbers and all(label in nodes or not nodes for label, nodes in rivals.items()):
+            return found
+        doubts = {label: nodes for label, nodes in rivals.items() if len(nodes) > 1}
+        lengths = {len(nodes[0]) for label, nodes in found.items() if len(nodes) == 1 and label not in doubts}
+        for label, nodes in doubts.items():
+            found[label] = [node for node in nodes if {len(node)} == lengths] or nodes
+        return found
+
+    def as_number(self, label: str) -> list[str]:
+        """The ids of which a spreadsheet makes the same number as of this label."""
+        return [node for node, code in self._spelled(_number, _number(label)) if code == node]
+
+    def by_code(self, label: str) -> list[str]:
         if label in self._taxonomy:
             return [label]
         for spelling in (unwrapped, _number, _caseless):
@@ -40,14 +63,14 @@ class Readings:
 
     def _by_code_and_name(self, label: str) -> list[str]:
         code, name = code_and_name(label)
-        return [node for node in self._by_code(code) if node in self._by_name(name)]
+        return [node for node in self.by_code(code) if node in self._by_name(name)]
 
     def _by_path(self, label: str) -> list[str]:
         """Each reading of the last part is followed upward, as far as the path goes."""
         parts = next((p for sep in self._separators if (p := split_path(label, sep)) != [label]), [])
         if not parts:
             return []
-        last, *above = ({*self._by_code(part), *self._by_name(part)} for part in reversed(parts))
+        last, *above = ({*self.by_code(part), *self._by_name(part)} for part in reversed(parts))
         trails = {(node, node) for node in last}
         for fitting in above:
             trails = {(n, up) for n, top in trails for up in self._taxonomy.parents(top) if up in fitting}
@@ -120,8 +143,8 @@ def _uri_end(code: str) -> str:
 
 
 def _segments(code: str) -> list[str]:
-    """A text with no digit has none, since its punctuation may mean something."""
-    return re.findall(r"[^-–.,:_/\s]+", _caseless(code)) if re.search(r"\d", code) else []
+    """The parts between a code's punctuation. A sign belongs to the first, and a word has no parts."""
+    return re.findall(r"(?:^[-–−.,])?[^-–.,:_/\s]+", _caseless(code)) if re.search(r"\d", code) else []
 
 
 def _bare(code: str) -> str:

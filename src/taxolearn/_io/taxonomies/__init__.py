@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Unpack
 
-from taxolearn._data.options import TaxonomyOptions
+from taxolearn._data.options import TaxonomyKeywords, TaxonomyOptions
 from taxolearn._io.evidence import STATED, Guess
 from taxolearn._io.formats import detect_format, has_expected_header, read_table
 from taxolearn._io.formats.records import parse_json
@@ -25,7 +25,7 @@ __all__ = ["Found", "read_taxonomy", "write_outline"]
 _RDF_START = re.compile(r"^\s*(@prefix|@base|prefix\s+\S*:|<\?xml|<rdf:RDF|<\S+>\s+<\S+>\s)", re.I | re.M)
 
 
-def read_taxonomy(path: str | os.PathLike[str], **given: Any) -> Found:
+def read_taxonomy(path: str | os.PathLike[str], **given: Unpack[TaxonomyKeywords]) -> Found:
     options = TaxonomyOptions(**given)
     with open_source(path, options) as source:
         return judge(source, options, list(_guesses(source, options)))

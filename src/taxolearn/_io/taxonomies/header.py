@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from taxolearn._data.cells import as_text
-from taxolearn._data.options import TaxonomyOptions
+from taxolearn._data.options import TaxonomyOptions, as_names
 from taxolearn._io.evidence import share
 from taxolearn._io.headings import is_code, is_heading, is_only_heading
 from taxolearn._io.table import Expected, Row, heading_key
@@ -14,7 +14,7 @@ _PROOF, _SIGN, _HINT = 3.0, 1.0, 0.4  # what a cell adds to the case that its ro
 
 
 def expected_header(options: TaxonomyOptions) -> Expected:
-    given = (options.id, options.parent, options.name, options.paths, *(options.level or ()))
+    given = (options.id, options.parent, options.name, options.paths, *as_names(options.level))
     named = {heading_key(heading) for heading in given if heading}
 
     def is_named(cell: str) -> bool:

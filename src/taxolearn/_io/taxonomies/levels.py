@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, pairwise
 
+from taxolearn._data.options import as_names
 from taxolearn._io.evidence import LIKELY, PLAIN, POSSIBLE, SHOWN, Guess, share
 from taxolearn._io.headings import ROLE_WORDS, is_metadata, words_of
 from taxolearn._io.taxonomies.columns import Column, Columns
@@ -34,7 +35,7 @@ def level_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
 
 
 def _given(columns: Columns) -> list[Level]:
-    keys = [columns.named(heading, "level") for heading in columns.options.level or ()]
+    keys = [columns.named(heading, "level") for heading in as_names(columns.options.level)]
     paired = {level.key: level.names for level in _code_and_name_pairs(columns.filled)}
     names = [paired.get(key) for key in keys]
     return list(map(Level, keys, names if all(n and n not in keys for n in names) else [None] * len(keys)))

@@ -5,29 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from taxolearn._data.options import DataOptions, ExampleOptions
-from taxolearn._data.schema import TEXT, Schema
+from taxolearn._data.options import DataOptions, ExampleKeywords, as_names
+from taxolearn._data.schema import Schema
 from taxolearn._io.batches import read_batches
+from taxolearn._io.crosswalks import read_crosswalk
 from taxolearn._io.examples import Examples, read_examples
 from taxolearn._io.table import heading_key
 from taxolearn._model.model import Model
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
+from taxolearn._taxonomy.ids import CANNOT_BE_CODED
 from taxolearn._taxonomy.taxonomy import Taxonomy, with_roots
 from taxolearn._workflows.labelled import Labelled
 
 _ANSWERS = "predicted"
 
 
-def check_reading(reading: dict[str, Any]) -> None:
-    """No reader would refuse a misspelt keyword where the rows are in memory."""
-    known = {"text", "features", "label", "label_sep", "unknown_labels", *ExampleOptions.among(reading)}
-    if unknown := [name for name in reading if name not in known]:
-        raise InputError(f"update has no keyword {listing(unknown)}. Check the spelling.")
-
-
-def latest_rows(model: Model, taxonomy: Taxonomy | None, X: Any, y: Any, reading: dict[str, Any]) -> Labelled:
+def latest_rows(
+    model: Model, taxonomy: Taxonomy | None, X: Any, y: Any, reading: ExampleKeywords
+) -> Labelled:
     if isinstance(X, str | os.PathLike):
         label = reading.get("label") or _corrected_column(model.schema, X, reading)
         X = _read(model, taxonomy, X, reading | {"label": label})
@@ -38,7 +35,7 @@ def latest_rows(model: Model, taxonomy: Taxonomy | None, X: Any, y: Any, reading
     return rows
 
 
-def earlier_rows(model: Model, earlier: Any, reading: dict[str, Any], *, is_alone: bool) -> Labelled:
+def earlier_rows(model: Model, earlier: Any, reading: ExampleKeywords, *, is_alone: bool) -> Labelled:
     """The earlier rows. Beside new rows, which `reading` describes, a training file is read as it was."""
     if not isinstance(earlier, str | os.PathLike):
         return Labelled.of(model, earlier) if isinstance(earlier, Examples) else Labelled.of(model, *earlier)
@@ -49,19 +46,19 @@ def earlier_rows(model: Model, earlier: Any, reading: dict[str, Any], *, is_alon
     return Labelled.of(model, examples)
 
 
-def read_merges(path: Place) -> dict[str, str]:
-    merges: dict[str, str] = {}
-    for records in read_batches(path, Schema({"old": TEXT, "new": TEXT})):
-        for line, *pair in zip(records.lines, records.X["old"], records.X["new"], strict=True):
-            old, new = (cell.strip() for cell in pair)
-            if (old or new) and not (old and new and merges.setdefault(old, new) == new):
-                raise InputError(
-                    f"{path}, line {line}: An old id needs exactly one new id. To split, relabel the rows."
-                )
-    return merges
+def read_merges(path: Place, model: Model, taxonomy: Taxonomy | None) -> dict[str, str]:
+    """The new id of each old one. The file may repeat the merges of earlier updates."""
+    old = with_roots(model.labels.hierarchy, model.corrections.merged)
+    changes = read_crosswalk(path, old, taxonomy).changes
+    if splits := [code for code, new in changes.items() if len(new) > 1 or new == [CANNOT_BE_CODED]]:
+        raise InputError(
+            f"{path}: An old id needs exactly one new id, unlike {listing(splits)}. "
+            "To split, relabel the rows."
+        )
+    return {code: targets[0] for code, targets in changes.items()}
 
 
-def _read(model: Model, taxonomy: Taxonomy | None, path: Place, reading: dict[str, Any]) -> Examples:
+def _read(model: Model, taxonomy: Taxonomy | None, path: Place, reading: ExampleKeywords) -> Examples:
     """Rows may carry any id that the model ever had, and such an id must not be repaired into another."""
     former = [*model.labels.hierarchy, *model.corrections.merged, *model.corrections.retired]
     return read_examples(
@@ -69,12 +66,12 @@ def _read(model: Model, taxonomy: Taxonomy | None, path: Place, reading: dict[st
     )
 
 
-def _corrected_column(schema: Schema, path: Place, reading: dict[str, Any]) -> tuple[str, ...]:
+def _corrected_column(schema: Schema, path: Place, reading: ExampleKeywords) -> tuple[str, ...]:
     """In an output of predict, the one column that can hold the corrections."""
     if path == "-" or not schema.kinds:
         return ()
     options = DataOptions.among(reading)
-    first = next(read_batches(path, schema, text=reading.get("text", ()), size=1, **options))
+    first = next(read_batches(path, schema, text=as_names(reading.get("text")), size=1, **options))
     columns, own = set(map(heading_key, first.columns)), list(map(heading_key, schema.reading.label))
     if _ANSWERS not in columns or _ANSWERS in own:
         return ()

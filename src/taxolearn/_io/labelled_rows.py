@@ -1,0 +1,159 @@
+"""Streaming a table whose rows may have labels, which are read as `read_examples` reads them."""
+
+import pickle
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple, Unpack
+
+from taxolearn._data.cells import as_text, is_blank
+from taxolearn._data.options import ExampleKeywords, ExampleOptions, as_names
+from taxolearn._data.schema import TEXT, Schema
+from taxolearn._io.columns import USUAL_LABELS, Inputs, choose_inputs, label_columns
+from taxolearn._io.labels.ids import understand
+from taxolearn._io.labels.reader import LabelReader
+from taxolearn._io.labels.tally import LabelTally
+from taxolearn._io.table import Row, Table, heading_key
+from taxolearn._runtime.errors import listing
+from taxolearn._taxonomy.ids import LabelSet, label_set
+from taxolearn._taxonomy.taxonomy import Taxonomy
+
+_CHUNK = 2000  # rows
+
+
+class LabelledRow(NamedTuple):
+    line: int  # for `Table.error` and `Table.locate`
+    cells: list[Any]  # all the table's
+    inputs: list[Any]  # in the order of `kinds`. A missing number is None
+    labels: LabelSet | None  # None for a blank, and () for "cannot be coded"
+    note: str  # the reason why it cannot be coded
+
+
+class LabelledRows:
+    """The rows of a table from `open_table`. Making it settles the columns, and iterating reads the rows.
+
+    `kinds` are the inputs that an earlier table settled; `text` then names this one's headings for them.
+    The columns at `reserved`, such as ids, are never taken for inputs. Where `is_unlabelled` holds for a
+    row's cells, its labels count as blank. The other keywords are those of `read_examples`; with no
+    `label`, a column called so is taken if there is one.
+
+    Labels are understood by the whole column, so a table with labels waits in a temporary file, and a
+    wrong label stops the reading before the first row is given.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        taxonomy: Taxonomy,
+        *,
+        kinds: Mapping[str, str] | None = None,
+        reserved: Sequence[int] = (),
+        is_unlabelled: Callable[[list[Any]], bool] | None = None,
+        **keywords: Unpack[ExampleKeywords],
+    ) -> None:
+        self.table, self._taxonomy, self._is_unlabelled = table, taxonomy, is_unlabelled
+        self._keywords, self._options = keywords, ExampleOptions.of(keywords)
+        sample = list(islice(table.rows, _CHUNK))
+        if not sample:
+            raise table.error("It has no rows below its header. Check the file, or --header-row.")
+        table.rows = chain(sample, table.rows)
+        named, text = as_names(keywords.get("label")), as_names(keywords.get("text"))
+        has_labels = named or table.targets or any(map(table.matches, USUAL_LABELS))
+        self.label_places = label_columns(table, named) if has_labels else []
+        self.kinds = dict(kinds or {}) or choose_inputs(
+            table,
+            sample,
+            [*self.label_places, *reserved],
+            text=text,
+            features=as_names(keywords.get("features")),
+            categorical=as_names(self._options.categorical),
+        )
+        headings = self._headings(text if kinds else [])
+        present = {name: heading for name, heading in headings.items() if table.matches(heading)}
+        # An index of examples may have only titles, in a project whose rows have descriptions too.
+        if not (self.label_places and present):
+            present = headings
+        self._lacking = [name for name in headings if name not in present]
+        self._inputs = Inputs(table, Schema(self.kinds), present, self._options.decimal)
+        self.input_places = self._inputs.positions  # by the name of each input that the table has
+        if all(is_blank(cells[at]) for _, cells in sample for at in self.input_places.values()):
+            raise table.error(f"Its rows have nothing in {listing(self.kinds)}. Check the file, or --text.")
+        self.left_out = 0  # rows that lost a label to unknown_labels="skip", and with no other are not given
+
+    def __iter__(self) -> Iterator[LabelledRow]:
+        for rows, verdicts in self._labelled_chunks() if self.label_places else self._unlabelled_chunks():
+            X = self._inputs(rows)
+            columns = [
+                X.get(name) or ["" if kind == TEXT else None] * len(rows) for name, kind in self.kinds.items()
+            ]
+            for (line, cells), (labels, note), *inputs in zip(rows, verdicts, *columns, strict=True):
+                if self._lacking and labels is None:
+                    raise self.table.error(
+                        f"This row is to be coded, but the file lacks {listing(self._lacking)}. "
+                        "Add the column, or name it with --text.",
+                        line,
+                    )
+                yield LabelledRow(line, cells, [None if x != x else x for x in inputs], labels, note)
+
+    def _headings(self, text: list[str]) -> dict[str, str]:
+        """This table's heading for each input. Those of `text` that no input has stand for the others."""
+        texts = [name for name, kind in self.kinds.items() if kind == TEXT]
+        others = [name for name in texts if heading_key(name) not in map(heading_key, text)]
+        renamed = [name for name in text if heading_key(name) not in map(heading_key, texts)]
+        if len(renamed) > len(others):
+            raise self.table.error(
+                f"The model reads {listing(texts)}. Give --text no more columns than those."
+            )
+        for heading in renamed:
+            self.table.find(heading, "Correct --text.")
+        return {name: name for name in self.kinds} | dict(zip(others, renamed, strict=False))
+
+    def _chunks(self) -> Iterator[list[Row]]:
+        while rows := list(islice(self.table.rows, _CHUNK)):
+            yield rows
+
+    def _unlabelled_chunks(self) -> Iterator[tuple[list[Row], list[tuple[LabelSet | None, str]]]]:
+        return ((rows, [(None, "")] * len(rows)) for rows in self._chunks())
+
+    def _labelled_chunks(self) -> Iterator[tuple[list[Row], list[tuple[LabelSet | None, str]]]]:
+        tally = LabelTally(self.table, [self.table.columns[at] for at in self.label_places])
+        reader = LabelReader(self._taxonomy)
+
+        def entry(line: int, cells: list[Any]) -> int | str:
+            """The number of the row's label cells, or its reason why it cannot be coded."""
+            own = [cells[at] for at in self.label_places]
+            if self._is_unlabelled and self._is_unlabelled(cells):
+                own = [""] * len(own)
+            reason = reader.refusal(own[0])
+            return tally.add(line, own) if reason is None else reason
+
+        with tempfile.TemporaryFile() as waiting:
+            for rows in self._chunks():
+                pickle.dump([(row, entry(*row)) for row in rows], waiting)
+            known, end = self._label_sets(tally), waiting.tell()
+            waiting.seek(0)
+            while waiting.tell() < end:
+                kept = [(row, x) for row, x in pickle.load(waiting) if isinstance(x, str) or x in known]
+                verdicts = [((), x) if isinstance(x, str) else (known[x], "") for _, x in kept]
+                if kept:
+                    yield [row for row, _ in kept], verdicts
+
+    def _label_sets(self, tally: LabelTally) -> dict[int, LabelSet | None]:
+        """The labels for each number of the tally, without those whose rows are left out."""
+        if not tally.cells:
+            return {}
+        codes = [as_text(cells[0]) for cells in tally.cells if as_text(cells[0]).strip()]
+        # Rows to code may lie between examples in any way, so here only sorted codes show an index.
+        may_be_index = codes == sorted(codes)
+        found = understand(tally, self._taxonomy, self._keywords, may_be_index=may_be_index)
+        stems = {re.sub(r"[\W\d_]", "", heading_key(heading)) for heading in tally.headings}
+        are_slots = len(stems) == 1 or "*" in "".join(as_names(self._keywords.get("label")))
+        if found.form == "lists" and not (are_slots or self._options.label_form):
+            raise self.table.error(
+                f"{listing(tally.headings)} are not the levels of one label. Give --label one of them, "
+                "or pass --label-form lists if a row has the labels of all."
+            )
+        self.left_out = found.left_out
+        pairs = enumerate(zip(found.labels, found.had_labels, strict=True))
+        return {number: label_set(ids) or None for number, (ids, had) in pairs if ids or not had}

@@ -1,0 +1,51 @@
+"""Reading single label cells, such as those of a rule or of an export that a coder hands back."""
+
+from functools import lru_cache
+
+from taxolearn._data.cells import as_list, as_text
+from taxolearn._io.labels.cells import SEPARATORS
+from taxolearn._io.labels.repair import Readings
+from taxolearn._runtime.errors import listing
+from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet, folded, label_set
+from taxolearn._taxonomy.taxonomy import Taxonomy, check_known
+
+
+class LabelReader:
+    """Reads one cell at a time against a taxonomy. A code may have lost its zeros, or be given by name."""
+
+    def __init__(self, taxonomy: Taxonomy, separator: str = "|", path_sep: str | None = None) -> None:
+        self._taxonomy, self._separator = taxonomy, separator
+        self._readings = Readings(taxonomy, path_sep)
+        self._of_text = lru_cache(1 << 16)(self._labels)
+
+    def __call__(self, cell: object) -> tuple[LabelSet | None, str]:
+        """The labels, or None for an empty cell. "cannot be coded: REASON" gives no labels and the reason."""
+        return self._of_text(cell) if isinstance(cell, str) else self._labels(cell)
+
+    def node(self, label: str) -> str:
+        """The one id that a label means."""
+        found = self._readings(label)
+        if len(found) != 1:
+            check_known(self._taxonomy, [label], f"It could be {listing(found)}." if found else "")
+        return found[0]
+
+    def candidates(self, cell: object) -> LabelSet:
+        """Every code that a cell may have been before a spreadsheet made a number of it, itself included."""
+        label = as_text(cell).strip()
+        return label_set([*self._readings(label), *self._readings.as_number(label)])
+
+    def refusal(self, cell: object) -> str | None:
+        """The reason, perhaps empty, if the cell says "cannot be coded"."""
+        if not isinstance(cell, str):
+            return None
+        verdict, _, reason = cell.partition(":")
+        return reason.strip() if folded(verdict) == CANNOT_BE_CODED and not self._readings(cell) else None
+
+    def _labels(self, cell: object) -> tuple[LabelSet | None, str]:
+        if isinstance(cell, str) and cell in self._taxonomy:
+            return (as_text(cell),), ""
+        if (reason := self.refusal(cell)) is not None:
+            return (), reason
+        splits = (as_list(cell, mark) for mark in (self._separator, *(SEPARATORS if self._separator else ())))
+        labels = next((parts for parts in splits if all(map(self._readings, parts))), None)
+        return label_set(map(self.node, labels or as_list(cell, self._separator))) or None, ""
