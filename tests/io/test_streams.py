@@ -2,8 +2,10 @@ import errno
 import subprocess
 import sys
 import tracemalloc
+from datetime import date, datetime
 
 import click
+import openpyxl
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
@@ -132,3 +134,29 @@ def test_streaming_a_csv_imports_nothing_heavy(file):
         "print(sorted({'sklearn', 'numba'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, file("a.csv", "text\nx")]).strip() == b"[]"
+
+
+def test_parquet_keeps_times_and_spells_other_mixtures(tmp_path):
+    day, moment = date(2024, 1, 1), datetime(2024, 1, 2, 13, 45)
+    with write_table(tmp_path / "a.parquet", "abcd") as write:
+        write([[day, day, True, day]])
+        write([[moment, 9999, 1.5, None], [day, day, None, day]])
+    assert pq.read_table(tmp_path / "a.parquet").to_pydict() == {
+        "a": [datetime(2024, 1, 1), moment, datetime(2024, 1, 1)],
+        "b": ["2024-01-01", "9999", "2024-01-01"],
+        "c": ["True", "1.5", None],
+        "d": [day, None, day],
+    }
+
+
+def test_a_workbook_has_dates_and_notes(tmp_path):
+    notes = {"Certificate": [["Batch", "=May"], ["Rows", 2]]}
+    with write_table(tmp_path / "a.xlsx", ["text", "at"], dates=["at"], sheets=notes) as write:
+        write([["2024-01-02", "2024-01-02T13:45:00+00:00"], [date(1850, 3, 4), "soon"]])
+    book = openpyxl.load_workbook(tmp_path / "a.xlsx")
+    assert list(book.active.values)[1:] == [
+        ("2024-01-02", datetime(2024, 1, 2, 13, 45)),
+        ("1850-03-04", "soon"),
+    ]
+    assert list(book["Certificate"].values) == [("Batch", "=May"), ("Rows", 2)]
+    assert texts_of(tmp_path / "a.xlsx") == ["2024-01-02", "1850-03-04"]

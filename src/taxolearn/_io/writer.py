@@ -1,5 +1,7 @@
 """Writing a table row by row, whole or not at all."""
 
+from __future__ import annotations
+
 import csv
 import io
 import json
@@ -9,14 +11,14 @@ import pickle
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from datetime import date
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from datetime import date, datetime, time
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
 from types import SimpleNamespace
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from taxolearn._data.cells import Shown
 from taxolearn._io.formats.delimited import may_hold_formula, protected
@@ -24,18 +26,33 @@ from taxolearn._io.source import COMPRESSORS, format_suffix
 from taxolearn._runtime.atomic import check_output, replacing
 from taxolearn._runtime.errors import InputError, import_extra
 
+if TYPE_CHECKING:
+    from xlsxwriter import Workbook
+
 Target = str | os.PathLike[str] | None
 Write = Callable[[Iterable[Sequence[Any]]], None]
 
 ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".txt", "")
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
+_FIRST_MONTH = (1900, 3)  # Excel has no dates before 1900, and counts a 29 February in that year
+_MIXTURES = ({int, float}, {date, datetime}, {list, tuple})  # which have a type in common
 
 
 @contextmanager
 def write_table(
-    target: Target, columns: Sequence[str], *, inputs: Iterable[Target] = (), protect_formulas: bool = True
+    target: Target,
+    columns: Sequence[str],
+    *,
+    inputs: Iterable[Target] = (),
+    protect_formulas: bool = True,
+    dates: Collection[str] = (),
+    sheets: Mapping[str, Iterable[Sequence[Any]]] | None = None,
 ) -> Iterator[Write]:
-    """Yield a function that takes rows. The ending tells the format; None or "-" is standard output."""
+    """Yield a function that takes rows. The ending tells the format; None or "-" is standard output.
+
+    Only a workbook has a use for the last two. In its columns `dates`, an ISO text becomes a date, as a date
+    object does in any column. `sheets` are further sheets of notes by name, read once the table is written.
+    """
     check_output(target, inputs)
     ending = format_suffix(target or "")
     if ending not in ENDINGS:
@@ -45,7 +62,7 @@ def write_table(
     with open_output(target) as file:
         writer: AbstractContextManager[Write]
         if ending == ".xlsx":
-            writer = _workbook(file, columns)
+            writer = _workbook(file, columns, dates, {} if sheets is None else sheets)
         elif ending == ".parquet":
             writer = _parquet(file, columns)
         elif ending in (".jsonl", ".ndjson"):
@@ -129,18 +146,22 @@ def _parquet(file: IO[bytes], columns: Sequence[str]) -> Iterator[Write]:
     """A column's type is known only after its last cell, so the batches wait in a private temporary file."""
     arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
     types = [arrow.null()] * len(columns)
+    seen: list[set[type]] = [set() for _ in columns]  # Arrow would force the first cell's type on the rest
     as_text: set[int] = set()  # the columns whose cells have no type in common
     with tempfile.TemporaryFile() as waiting:
 
         def write(rows: Iterable[Sequence[Any]]) -> None:
             batch = [list(map(_plain, cells)) for cells in zip(*rows, strict=True)]
             for at, cells in enumerate(batch):
+                seen[at] |= {type(cell) for cell in cells if cell is not None}
+                if dict in seen[at] or (len(seen[at]) > 1 and seen[at] not in _MIXTURES):
+                    as_text.add(at)
+                    continue
                 try:
-                    both = [arrow.schema([("", kind)]) for kind in (types[at], arrow.array(cells).type)]
+                    own = arrow.array(list(map(_as_moment, cells)) if date in seen[at] else cells).type
+                    both = [arrow.schema([("", kind)]) for kind in (types[at], own)]
                     types[at] = arrow.unify_schemas(both, promote_options="permissive").types[0]
                 except (arrow.ArrowException, OverflowError):
-                    as_text.add(at)
-                if any(isinstance(cell, dict) for cell in cells):
                     as_text.add(at)
             if batch:
                 pickle.dump(batch, waiting)
@@ -148,61 +169,94 @@ def _parquet(file: IO[bytes], columns: Sequence[str]) -> Iterator[Write]:
         yield write
         end = waiting.tell()
         waiting.seek(0)
-        fields = [(name, arrow.string() if at in as_text else types[at]) for at, name in enumerate(columns)]
-        with parquet.ParquetWriter(file, arrow.schema(fields)) as writer:
+        for at, kinds in enumerate(seen):
+            types[at] = arrow.string() if at in as_text else arrow.date32() if kinds == {date} else types[at]
+        with parquet.ParquetWriter(file, arrow.schema(zip(columns, types, strict=True))) as writer:
             while waiting.tell() < end:
                 batch = pickle.load(waiting)
-                for at in as_text:
-                    batch[at] = [None if cell is None else _spelled(cell) for cell in batch[at]]
+                for at, cells in enumerate(batch):
+                    if at in as_text:
+                        batch[at] = [None if cell is None else _spelled(cell) for cell in cells]
+                    elif seen[at] == {date, datetime}:
+                        batch[at] = list(map(_as_moment, cells))
                 writer.write_table(arrow.table(batch, schema=writer.schema))
 
 
+def _as_moment(cell: Any) -> Any:
+    return datetime.combine(cell, time()) if type(cell) is date else cell
+
+
 @contextmanager
-def _workbook(file: IO[bytes], columns: Sequence[str]) -> Iterator[Write]:
+def _workbook(
+    file: IO[bytes],
+    columns: Sequence[str],
+    dates: Collection[str],
+    notes: Mapping[str, Iterable[Sequence[Any]]],
+) -> Iterator[Write]:
     import xlsxwriter
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
+        options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True, "use_zip64": True}
         packed = io.BytesIO()  # not the file, which XlsxWriter would write to even after a failure closed it
         # Not a `with`: a failed run should not spend time packing a workbook that is thrown away.
         book = xlsxwriter.Workbook(packed, options)
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        style = cache(lambda format: book.add_format({"num_format": format}))
-        day, moment = style("yyyy-mm-dd"), style("yyyy-mm-dd hh:mm:ss")
-        count = 0
-
-        def write(rows: Iterable[Sequence[Any]]) -> None:
-            nonlocal count
-            for row in rows:
-                if count == _SHEET_ROWS or len(row) > _SHEET_COLUMNS:
-                    raise InputError("The table is too large for a sheet. Write .csv or .parquet instead.")
-                for at, (given, cell) in enumerate(zip(row, map(_plain, row), strict=True)):
-                    if isinstance(given, Shown) and given.number_format:
-                        sheet.write_number(count, at, given.number, style(given.number_format))
-                    elif isinstance(cell, bool):
-                        sheet.write_boolean(count, at, cell)
-                    elif isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**15):
-                        sheet.write_number(count, at, cell)
-                    elif isinstance(cell, date):
-                        sheet.write_datetime(count, at, cell, day if type(cell) is date else moment)
-                    elif len(text := _spelled(cell)) > _SHEET_CELL:
-                        raise InputError(
-                            f"A text in row {count + 1} is too long for a sheet. Write .csv instead."
-                        )
-                    elif text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for XML
-                        sheet.write_rich_string(count, at, text[:1], text[1:2], text[2:])
-                    elif text:
-                        sheet.write_string(count, at, text)
-                count += 1
-
-        write([columns])
-        yield write
+        table = _SheetWriter(book, None, [at for at, name in enumerate(columns) if name in dates])
+        table.sheet.freeze_panes(1, 0)
+        table.write([columns])
+        yield table.write
+        for name, rows in notes.items():
+            further = _SheetWriter(book, name, [])
+            further.sheet.set_column(0, 1, 50, book.add_format({"text_wrap": True, "valign": "top"}))
+            further.write(rows)
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise OSError(*error.args[0].args) from None  # such as a full disk
         file.write(packed.getbuffer())
+
+
+class _SheetWriter:
+    """Appends rows to a sheet. A text is never taken for a formula, a link or a number."""
+
+    def __init__(self, book: Workbook, name: str | None, date_places: Sequence[int]) -> None:
+        self.sheet, self._date_places, self._count = book.add_worksheet(name), date_places, 0
+        self._style = cache(lambda format: book.add_format({"num_format": format}))
+        for at in date_places:
+            self.sheet.set_column(at, at, 19)  # in a narrower one, Excel shows a time as ####
+
+    def write(self, rows: Iterable[Sequence[Any]]) -> None:
+        for row in rows:
+            if self._count == _SHEET_ROWS or len(row) > _SHEET_COLUMNS:
+                raise InputError("The table is too large for a sheet. Write .csv or .parquet instead.")
+            for at, cell in enumerate(row):
+                self._write_cell(self._count, at, _as_date(cell) if at in self._date_places else cell)
+            self._count += 1
+
+    def _write_cell(self, row: int, at: int, given: Any) -> None:
+        sheet, cell = self.sheet, _plain(given)
+        if isinstance(given, Shown) and given.number_format:
+            sheet.write_number(row, at, given.number, self._style(given.number_format))
+        elif isinstance(cell, bool):
+            sheet.write_boolean(row, at, cell)
+        elif isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**15):
+            sheet.write_number(row, at, cell)
+        elif isinstance(cell, date) and (cell.year, cell.month) >= _FIRST_MONTH:
+            shown = "yyyy-mm-dd" if type(cell) is date else "yyyy-mm-dd hh:mm:ss"
+            sheet.write_datetime(row, at, cell, self._style(shown))
+        elif len(text := _spelled(cell)) > _SHEET_CELL:
+            raise InputError(f"A text in row {row + 1} is too long for a sheet. Write .csv instead.")
+        elif text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for XML
+            sheet.write_rich_string(row, at, text[:1], text[1:2], text[2:])
+        elif text:
+            sheet.write_string(row, at, text)
+
+
+def _as_date(cell: Any) -> Any:
+    """The date or moment that an ISO text spells. Anything else stays as it is."""
+    if isinstance(cell, str) and re.match(r"\d{4}-\d\d-\d\d", cell):
+        with suppress(ValueError):
+            return date.fromisoformat(cell) if len(cell) == 10 else datetime.fromisoformat(cell)
+    return cell
 
 
 def renamed_inputs(own: Sequence[str], added: Sequence[str]) -> list[str]:
