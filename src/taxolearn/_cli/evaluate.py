@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from taxolearn._cli import flags
-from taxolearn._cli.flags import read_grouped_examples, read_test_examples
+from taxolearn._cli.flags import read_test_examples, read_wider_examples
 from taxolearn._cli.terminal import Command, Output, say
 
 
@@ -24,6 +24,7 @@ from taxolearn._cli.terminal import Command, Output, say
     type=click.IntRange(2, 100),
     help="For the file that MODEL learned from: train its settings this many times, each without some rows.",
 )
+@flags.opinion_options
 @flags.threads_option
 @flags.test_data_options
 def evaluate(
@@ -34,6 +35,7 @@ def evaluate(
     precision: float,
     by: str | None,
     folds: int | None,
+    opinion_options: dict[str, Any],
     threads: int,
     unknown_labels: str,
     **reading: Any,
@@ -43,11 +45,17 @@ def evaluate(
     from taxolearn._runtime.workers import thread_count
     from taxolearn._workflows.evaluate.evaluation import Evaluation, evaluate
     from taxolearn._workflows.labelled import Labelled
+    from taxolearn._workflows.second_opinion import SecondOpinion
 
     if folds and unknown_labels == "wrong":
         raise click.UsageError("Folds learn from the rows, so --unknown-labels must be error or skip.")
     origin, model = Origin.of(model_path), read_model(model_path)
-    examples, groups = read_grouped_examples(model, data, by, unknown_labels=unknown_labels, **reading)
+    opinion = SecondOpinion.of(model, **opinion_options)
+    if folds and opinion:
+        raise click.UsageError("A second opinion is measured with one model, so leave out --folds.")
+    more = [by, *(opinion.columns if opinion else ())]
+    examples = read_wider_examples(model, data, more, unknown_labels=unknown_labels, **reading)
+    groups = by if by is None or by in model.schema.kinds else examples.X.pop(by)
     if folds:
         from taxolearn._workflows.cross_validation import cross_validate
         from taxolearn._workflows.plan import Plan
@@ -55,8 +63,8 @@ def evaluate(
         trial = cross_validate(Plan.of(model.settings), examples, None, groups, folds, thread_count(threads))
         evaluation = Evaluation(trial, precision, origin)
     else:
-        rows = Labelled.to_measure(model, examples, None, unknown_labels, groups)
-        evaluation = evaluate(model, rows, precision, thread_count(threads), origin)
+        rows = Labelled.to_measure(model, examples, None, unknown_labels, groups, opinion)
+        evaluation = evaluate(model, rows, precision, thread_count(threads), origin, opinion)
     plain = {**evaluation.figures, **({"groups": evaluation.groups} if by else {})}
     say(json.dumps(plain, indent=2) if as_json else evaluation)
     if report:

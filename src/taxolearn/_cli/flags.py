@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import reduce, wraps
 from pathlib import Path
@@ -25,7 +25,6 @@ from taxolearn._workflows.presets import PRESETS
 if TYPE_CHECKING:
     from taxolearn._io.examples import Examples
     from taxolearn._model.model import Model
-    from taxolearn._workflows.labelled import Labelled
 
 Callback = Callable[..., None]
 
@@ -126,6 +125,10 @@ threads_option = click.option(
 )
 
 
+def _together(options: Sequence[Callable[[Callback], Callback]]) -> Callable[[Callback], Callback]:
+    return lambda callback: reduce(lambda decorated, option: option(decorated), reversed(options), callback)
+
+
 def _labelled_data_options(*unknown_labels: str) -> Callable[[Callback], Callback]:
     """A command that takes these passes them on to `read_examples`."""
     options = [
@@ -143,11 +146,37 @@ def _labelled_data_options(*unknown_labels: str) -> Callable[[Callback], Callbac
         ),
         example_options,
     ]
-    return lambda callback: reduce(lambda decorated, option: option(decorated), reversed(options), callback)
+    return _together(options)
 
 
 training_data_options = _labelled_data_options("error", "skip")
 test_data_options = _labelled_data_options("error", "skip", "wrong")
+
+
+_LLM_OPTIONS = [
+    click.option("--llm", metavar="NAME", help="Ask this language model about the unsure rows."),
+    click.option("--llm-url", metavar="URL", help="Where to send them. The key is read from OPENAI_API_KEY."),
+    click.option("--llm-rows", type=click.IntRange(0), metavar="N", help="The most rows to send."),
+]
+_COLUMN_OPTIONS = [
+    click.option("--opinion", metavar="COLUMN", help="A column with a second opinion on each row's label."),
+    click.option("--opinion-confidence", metavar="COLUMN", help="How sure that opinion is, from 0 to 1."),
+]
+
+
+llm_options, opinion_column_options = _together(_LLM_OPTIONS), _together(_COLUMN_OPTIONS)
+
+
+def opinion_options(command: Callback) -> Callback:
+    """Gather the flags of a second opinion in the keyword `opinion_options`."""
+
+    @wraps(command)
+    def gathering(*args: object, **values: object) -> None:
+        names = "llm", "llm_url", "llm_rows", "opinion", "opinion_confidence"
+        given = {name: values.pop(name) for name in names}
+        return command(*args, **values, opinion_options=given)
+
+    return llm_options(opinion_column_options(gathering))
 
 
 def read_labelled(data: str, *, example_options: dict[str, Any], **keywords: Any) -> Examples:
@@ -165,23 +194,15 @@ def read_test_examples(model: Model, data: str, *, unknown_labels: str, **keywor
     return read_labelled(data, unknown_labels=fate, **keywords)
 
 
-def read_test_rows(model: Model, data: str, **keywords: Any) -> Labelled:
-    from taxolearn._workflows.labelled import Labelled
-
-    return Labelled.to_measure(
-        model, read_test_examples(model, data, **keywords), None, keywords["unknown_labels"]
-    )
-
-
-def read_grouped_examples(model: Model, data: str, by: str | None, **keywords: Any) -> tuple[Examples, Any]:
-    """Also returns the column `by`, which is not among the examples' own unless the model reads it."""
+def read_wider_examples(model: Model, data: str, more: Iterable[str | None], **keywords: Any) -> Examples:
+    """Also read these columns, which stand in `X` although the model does not read them."""
     from taxolearn._data.schema import CATEGORICAL
 
-    if by is None or by in model.schema.kinds:
-        return read_test_examples(model, data, **keywords), by
+    others = [name for name in more if name is not None and name not in model.schema.kinds]
+    if not others:
+        return read_test_examples(model, data, **keywords)
     if not model.schema.kinds:
         raise click.UsageError("This model reads a matrix, which has no named column for --by.")
-    wider = replace(model.schema, kinds=model.schema.kinds | {by: CATEGORICAL}, width=None)
+    wider = replace(model.schema, kinds=model.schema.kinds | dict.fromkeys(others, CATEGORICAL), width=None)
     examples = read_test_examples(model, data, schema=wider, **keywords)
-    schema = replace(examples.schema, kinds=model.schema.kinds)
-    return replace(examples, schema=schema), examples.X.pop(by)
+    return replace(examples, schema=replace(examples.schema, kinds=model.schema.kinds))

@@ -37,6 +37,7 @@ _TOKEN_VARIABLE = "TAXOLEARN_TOKEN"
 @click.option(
     "--examples", type=click.IntRange(0, 20), default=0, metavar="N", help="Add the nearest training rows."
 )
+@flags.opinion_options
 @flags.raw_text_option
 @click.option("--scheduler", metavar="ADDRESS", help="Have this Dask scheduler's workers write the folder.")
 @flags.threads_option
@@ -52,6 +53,7 @@ def predict(
     within: tuple[str, ...],
     outside: tuple[str, ...],
     examples: int,
+    opinion_options: dict[str, Any],
     raw_text: bool,
     scheduler: str | None,
     threads: int,
@@ -68,6 +70,7 @@ def predict(
     from taxolearn._runtime.workers import thread_count
     from taxolearn._trust.certificate import CONFIDENCE_LEVEL
     from taxolearn._workflows.predict import predict_files, writes_folder
+    from taxolearn._workflows.second_opinion import SecondOpinion
 
     if confidence_level and not precision:
         raise click.UsageError("--confidence-level needs --precision.")
@@ -80,7 +83,8 @@ def predict(
     promise = (
         None if precision is None else model.promise(precision, confidence_level or CONFIDENCE_LEVEL, allowed)
     )
-    if promise:
+    opinion = SecondOpinion.of(model, **opinion_options)
+    if promise and not opinion:  # with one, what is promised is known only at the end
         say(promise, note=True)
     with nullcontext() if scheduler is None else use_cluster(scheduler):
         predict_files(
@@ -88,6 +92,7 @@ def predict(
             data,
             output,
             Request(k, allowed, promise=promise, examples=examples),
+            opinion=opinion,
             text=text,
             protect_formulas=not raw_text,
             threads=thread_count(threads),

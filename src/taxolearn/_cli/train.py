@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from taxolearn._cli import flags
-from taxolearn._cli.flags import read_labelled, read_test_rows, taxonomy_options
+from taxolearn._cli.flags import read_labelled, read_wider_examples, taxonomy_options
 from taxolearn._cli.terminal import Command, say
 from taxolearn._runtime.atomic import locked
 from taxolearn._runtime.errors import InputError
@@ -189,19 +189,32 @@ def _estimator(
 @flags.model_argument
 @flags.data_argument
 @flags.model_output
+@flags.opinion_options
 @flags.threads_option
 @flags.test_data_options
-def calibrate(model_path: str, data: str, output: str, threads: int, **reading: Any) -> None:
+def calibrate(
+    model_path: str, data: str, output: str, opinion_options: dict[str, Any], threads: int, **reading: Any
+) -> None:
     """Turn estimates into guarantees. DATA has labelled rows that the model has not seen."""
     from taxolearn._model.file import Origin, read_model, write_model
     from taxolearn._runtime.workers import thread_count
     from taxolearn._workflows.calibrate import calibrate
+    from taxolearn._workflows.labelled import Labelled
+    from taxolearn._workflows.second_opinion import SecondOpinion
 
     with locked(output):
         origin, model = Origin.of(model_path), read_model(model_path)
-        model = calibrate(model, read_test_rows(model, data, **reading), thread_count(threads))
+        opinion = SecondOpinion.of(model, **opinion_options)
+        examples = read_wider_examples(model, data, opinion.columns if opinion else (), **reading)
+        rows = Labelled.to_measure(model, examples, None, reading["unknown_labels"], opinion=opinion)
+        model = calibrate(model, rows, thread_count(threads), opinion)
         write_model(model, output, origin)
     say(f"Wrote {output}. {model.promise(0.95)}", note=True)
+    if record := model.track_record:
+        say(
+            f"For the model together with {record.adviser}: {record.certificate.promise(0.95, 0.9)}",
+            note=True,
+        )
 
 
 @click.command(cls=Command)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -36,6 +36,7 @@ from taxolearn._workflows.evaluate.evaluation import Comparison, Evaluation, com
 from taxolearn._workflows.labelled import Labelled
 from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.predict import predict_files, predict_frame
+from taxolearn._workflows.second_opinion import OpinionOptions, SecondOpinion
 from taxolearn._workflows.train import train
 
 _CAUSE = (
@@ -105,14 +106,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
         listed = [nodes] if isinstance(nodes, str | Integral) else nodes
         return subtree_table(model, model.read(X), listed, self._threads)
 
-    def calibrate(self, X: Any, y: Any = None, *, unknown_labels: str = "error") -> Self:
+    def calibrate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        unknown_labels: str = "error",
+        **second_opinion: Unpack[OpinionOptions],
+    ) -> Self:
         """Fit the probabilities to rows that were not used in training, and certify `decide` on them.
 
         Rows that the model has learned from and repeated rows are left out. A label that the taxonomy lacks
-        is an "error", counts as "wrong", or is left out ("skip"), which leaves only an estimate.
+        is an "error", counts as "wrong", or is left out ("skip"), which leaves only an estimate. With a
+        second opinion (`llm` or `opinion`, see docs/opinions.md), both are also certified together.
         """
         model = self._fitted()
-        return self._revise(calibrate(model, Labelled.to_measure(model, X, y, unknown_labels), self._threads))
+        opinion = SecondOpinion.of(model, **second_opinion)
+        rows = Labelled.to_measure(model, X, y, unknown_labels, opinion=opinion)
+        return self._revise(calibrate(model, rows, self._threads, opinion))
 
     def promise(
         self,
@@ -163,6 +174,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         unknown_labels: str = "error",
         by: Any = None,
         folds: int | None = None,
+        **second_opinion: Unpack[OpinionOptions],
     ) -> Evaluation:
         """Measure the model on labelled rows. Print the result, or use its `figures` and `write_report`.
 
@@ -170,14 +182,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `folds`, models with these settings are cross-validated on the rows, and this one need not be fitted.
         """
         origin = None if self._revised else self._origin
+        opinion = SecondOpinion.of(self._fitted(), **second_opinion) if second_opinion else None
         if folds is not None:
+            if opinion:
+                raise InputError("A second opinion is measured with one model, so leave out folds.")
             if unknown_labels != "error":
                 raise InputError("Folds learn from the rows, so the taxonomy must have all their labels.")
             trial = cross_validate(self._plan(X), X, y, by, folds, self._threads)
             return Evaluation(trial, precision, origin)
         model = self._fitted()
-        rows = Labelled.to_measure(model, X, y, unknown_labels, by)
-        return evaluate(model, rows, precision, self._threads, origin)
+        rows = Labelled.to_measure(model, X, y, unknown_labels, by, opinion)
+        return evaluate(model, rows, precision, self._threads, origin, opinion)
 
     def compare(
         self,
@@ -206,13 +221,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         within: Any = None,
         outside: Any = None,
         examples: int = 0,
+        **second_opinion: Unpack[OpinionOptions],
     ) -> Any:
         """The columns that `taxolearn predict` adds, as a data frame of X's library with X's index.
 
         If X is neither a frame nor a series, the frame is pandas's.
         """
         request = self._request(k, precision, confidence_level, within, outside, examples)
-        return predict_frame(self._fitted(), X, request, self._threads)
+        opinion = SecondOpinion.of(self._fitted(), **second_opinion)
+        return predict_frame(self._fitted(), X, request, self._threads, opinion)
 
     def predict_file(
         self,
@@ -229,7 +246,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         """Do what `taxolearn predict` does. `options` are its other flags, and `protect_formulas`."""
         request = self._request(k, precision, confidence_level, within, outside, examples)
-        predict_files(self._fitted(), source, target, request, threads=self._threads, **options)
+        named = {name: options.pop(name) for name in OpinionOptions.__annotations__ if name in options}
+        opinion = SecondOpinion.of(self._fitted(), **named)
+        predict_files(
+            self._fitted(), source, target, request, threads=self._threads, opinion=opinion, **options
+        )
 
     def info(self, precision: float = 0.95) -> Info:
         """What the model is: its file, data, settings and promise. Print the result, or read its `facts`."""

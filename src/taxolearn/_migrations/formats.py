@@ -102,4 +102,8 @@ def _table(features: State) -> _Features:
     return kinds, None, blocks, shares
 
 
-MIGRATIONS = [_from_format_1]
+def _from_format_2(model: State) -> State:
+    return model.given(track_record=None)
+
+
+MIGRATIONS = [_from_format_1, _from_format_2]

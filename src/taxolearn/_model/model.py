@@ -31,6 +31,7 @@ from taxolearn._trust.calibration import Calibration, Evidence
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Certificate, Promise
 from taxolearn._trust.fallbacks import Fallbacks
 from taxolearn._trust.label_sets import SetRule
+from taxolearn._trust.weighing import TrackRecord
 
 if TYPE_CHECKING:
     from taxolearn._model.file import MappedFile
@@ -54,6 +55,7 @@ class Model:
     precedents: Precedents | None = None
     second_stage: SecondStage | None = None
     none_label: str | None = None  # it stands for texts that fit no category
+    track_record: TrackRecord | None = None  # with an adviser, under this very calibration
     source: MappedFile | None = None  # which the arrays lie in
 
     def __post_init__(self) -> None:

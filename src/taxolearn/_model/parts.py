@@ -41,10 +41,11 @@ from taxolearn._taxonomy.labels import Labels
 from taxolearn._trust.calibration import Calibration
 from taxolearn._trust.certificate import Certificate, Outcomes
 from taxolearn._trust.label_sets import SetRule
+from taxolearn._trust.weighing import TrackRecord, Weighing
 
 MODEL_FIELDS = (
     "schema features scorer labels calibration set_rule supports settings certificate ledger "
-    "corrections precedents second_stage none_label"
+    "corrections precedents second_stage none_label track_record"
 )
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
@@ -104,6 +105,8 @@ PARTS: dict[str, tuple[type, str]] = {
     "sparse_matrix": (SparseMatrix, "starts columns values width"),
     "stored_encoder": (StoredEncoder, "graph tokenizer prompt"),
     "text_column": (TextColumn, "name pairs shortest longest keys idf kind_lengths signs alphabet"),
+    "track_record": (TrackRecord, "adviser weighing certificate"),
+    "weighing": (Weighing, "weights"),
     "vector_column": (VectorColumn, "name center length"),
 }
 

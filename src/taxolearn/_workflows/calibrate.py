@@ -24,13 +24,14 @@ from taxolearn._trust.certificate import (
     Outcomes,
 )
 from taxolearn._workflows.labelled import Labelled, Truth
+from taxolearn._workflows.second_opinion import SecondOpinion
 
 _ENOUGH_PLANNING = 2000  # rows for two dozen weights. More serve better as tests
 _ENOUGH_UNSEEN = 100
 _REMEDY = "They would promise far too much. Calibrate on labelled rows that no training or update has had."
 
 
-def calibrate(model: Model, rows: Labelled, threads: int) -> Model:
+def calibrate(model: Model, rows: Labelled, threads: int, opinion: SecondOpinion | None = None) -> Model:
     """The scorer stays as it is, which makes the promise a guarantee."""
     basis = HELD_OUT
     if isinstance(model.ledger, Ledger):
@@ -47,7 +48,18 @@ def calibrate(model: Model, rows: Labelled, threads: int) -> Model:
         rows = rows.take(distinct)
     truth = Truth.of(model.labels, rows.id_lists)
     ranking = model.infer(rows.batch, Request(depth_for(model), probabilities=False), threads).ranking
-    return calibrated(model, ranking, truth, basis, rows.left_out)
+    model = calibrated(model, ranking, truth, basis, rows.left_out)
+    if opinion is None:
+        return model
+    opinion.model = model
+    record = opinion.measured(rows.batch, rows.opinions, rows.id_lists, _split(len(rows))[0], threads)
+    return replace(model, track_record=record)
+
+
+def _split(n_rows: int) -> list[np.ndarray]:
+    """The planning rows, and the testing rows."""
+    order = np.random.default_rng(0).permutation(n_rows)
+    return np.split(order, [min(int(PLANNING_SHARE * n_rows), _ENOUGH_PLANNING)])
 
 
 def _unseen(rows: Labelled, ledger: Ledger) -> Labelled:
@@ -65,14 +77,13 @@ def depth_for(model: Model) -> int:
 
 
 def calibrated(model: Model, ranking: Ranking, truth: Truth, basis: str, left_out: int = 0) -> Model:
-    order = np.random.default_rng(0).permutation(len(truth.sizes))
-    planning, testing = np.split(order, [min(int(PLANNING_SHARE * len(order)), _ENOUGH_PLANNING)])
+    planning, testing = _split(len(truth.sizes))
     hits, evidence = entries(truth.labels, ranking.numbers), ranking.evidence
     calibration = recalibrated(
         model.calibration, Evidence(*(part[planning] for part in evidence)), hits[planning]
     )
     ranking = replace(ranking, probabilities=calibration.probabilities(evidence, len(model.labels)))
-    model = replace(model, calibration=calibration)
+    model = replace(model, calibration=calibration, track_record=None)
     if not model.labels.exclusive:
         model = replace(
             model, set_rule=model.set_rule.tuned(ranking.probabilities, hits, int(truth.sizes.sum()))

@@ -22,6 +22,7 @@ from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.label_reading import read_id_lists
 from taxolearn._taxonomy.labels import Labels, ancestor_matrix, marked
 from taxolearn._taxonomy.taxonomy import check_known
+from taxolearn._workflows.second_opinion import SecondOpinion
 
 UNKNOWN_LABELS = ("error", "skip", "wrong")
 
@@ -39,6 +40,7 @@ class Labelled:
     source: str = ""  # the name of their file
     groups: np.ndarray | None = None  # a text for each row, to give figures by
     files: np.ndarray | None = None  # a hash of each row's, if there are several
+    opinions: np.ndarray | None = None  # each row's second opinion, if a column gave them
 
     @classmethod
     def of(cls, model: Model, X: Any, y: Any = None) -> Labelled:
@@ -62,11 +64,19 @@ class Labelled:
 
     @classmethod
     def to_measure(
-        cls, model: Model, X: Any, y: Any, unknown_labels: str = "error", by: Any = None
+        cls,
+        model: Model,
+        X: Any,
+        y: Any,
+        unknown_labels: str = "error",
+        by: Any = None,
+        opinion: SecondOpinion | None = None,
     ) -> Labelled:
         """Without the rows that cannot say whether the model is right."""
         check_choice("unknown_labels", unknown_labels, UNKNOWN_LABELS)
         rows, taxonomy = cls.of(model, X, y).grouped(X, by), model.labels.taxonomy
+        if opinion:
+            rows = replace(rows, opinions=opinion.stated_in(unpacked(X, y)[0]))
         if model.labels.exclusive and (blank := rows.id_lists.count([])):
             log.warning(f"Left out {blank:,} rows that have no label.")
             rows = replace(rows.take(np.array(list(map(bool, rows.id_lists)))), unlabelled=blank)
@@ -115,6 +125,7 @@ class Labelled:
             lines=self.lines[rows],
             groups=None if self.groups is None else self.groups[rows],
             files=None if self.files is None else self.files[rows],
+            opinions=None if self.opinions is None else self.opinions[rows],
         )
 
     def grouped(self, X: Any, by: Any) -> Labelled:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import pickle
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -27,15 +27,24 @@ from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.partitions import Partition, is_partitioned, partitions
 from taxolearn._runtime.progress import log, progress
 from taxolearn._runtime.workers import CLUSTER, overlapped
+from taxolearn._workflows.second_opinion import SecondOpinion, advised_columns
 
 # Readers of folders pass over names that start with an underscore.
 _RECEIPTS, _JOB, _SUCCESS = "_finished", "_job", "_SUCCESS"
+_ADVISED_ROWS = 100_000  # at a time, among which the most useful are asked about first
 
 
-def predict_frame(model: Model, X: Any, request: Request, threads: int) -> Any:
+def predict_frame(
+    model: Model, X: Any, request: Request, threads: int, opinion: SecondOpinion | None = None
+) -> Any:
     """In the library of X, and with its index. For any other X, in pandas."""
-    found = model.infer(model.read(X), replace(request, sets=True), threads)
-    columns = {name: _of_one_type(cells) for name, cells in answer_columns(model, found).items()}
+    batch, request = model.read(X), replace(request, sets=True)
+    if opinion:
+        answers = advised_columns(opinion, batch, X, request, threads)
+        opinion.announce(request.promise)
+    else:
+        answers = answer_columns(model, model.infer(batch, request, threads))
+    columns = {name: _of_one_type(cells) for name, cells in answers.items()}
     if is_into_dataframe(X) or is_into_series(X):
         given = narwhals.from_native(X, eager_only=True, allow_series=True)
         frame = narwhals.from_dict(columns, backend=given.implementation).to_native()
@@ -63,6 +72,7 @@ def predict_file(
     text: Sequence[str] = (),
     protect_formulas: bool = True,
     threads: int = 1,
+    opinion: SecondOpinion | None = None,
     **options: Any,
 ) -> Counter[str]:
     """Write each input row with its answers beside it. A target of None is standard output.
@@ -76,12 +86,22 @@ def predict_file(
     def answered(job: tuple[Records, Batch]) -> tuple[Records, Predictions]:
         return job[0], model.infer(job[1], request)
 
+    def with_answers() -> Iterator[tuple[Records, dict[str, list]]]:
+        size = _ADVISED_ROWS if opinion else _batch_rows(model)
+        batches = read_batches(source, model.schema, text=text, size=size, **options)
+        jobs = ((each, model.read(each.X)) for each in batches)
+        if opinion is None:
+            for records, found in overlapped(answered, jobs, threads):
+                yield records, answer_columns(model, found)
+            return
+        for records, batch in jobs:
+            table = {name: [row[at] for row in records.rows] for at, name in enumerate(records.columns)}
+            yield records, advised_columns(opinion, batch, table, request, threads)
+
     with ExitStack() as stack:
         advance = stack.enter_context(progress("Classifying rows" if target else None))
-        batches = read_batches(source, model.schema, text=text, size=_batch_rows(model), **options)
         write = None
-        for records, found in overlapped(answered, ((each, model.read(each.X)) for each in batches), threads):
-            answers = answer_columns(model, found)
+        for records, answers in with_answers():
             if write is None:
                 header = [*renamed_inputs(records.columns, list(answers)), *answers]
                 write = stack.enter_context(write_table(target, header, protect_formulas=protect_formulas))
@@ -129,14 +149,25 @@ def writes_folder(source: Place, target: Place | None) -> bool:
 
 
 def predict_files(
-    model: Model, source: Place, target: Place | None, request: Request, *, threads: int = 1, **options: Any
+    model: Model,
+    source: Place,
+    target: Place | None,
+    request: Request,
+    *,
+    threads: int = 1,
+    opinion: SecondOpinion | None = None,
+    **options: Any,
 ) -> None:
     """As `predict_file`. In a folder, each input gets a file, unless an earlier run has finished it."""
     if target is None or not writes_folder(source, target):
-        tally = predict_file(model, source, target, request, threads=threads, **options)
+        tally = predict_file(model, source, target, request, threads=threads, opinion=opinion, **options)
+        if opinion:
+            opinion.announce(request.promise)
         decisions = ", ".join(f"{rows:,} {action}" for action, rows in sorted(tally.items()) if action)
         log.info(f"Wrote {tally.total():,} rows{': ' * bool(decisions)}{decisions}.")
         return
+    if opinion:
+        raise InputError("With a second opinion, write to one file. Its kept replies let the command resume.")
     folder = Path(target).absolute()
     pieces = _pieces(source, folder)
     reading = {name: value for name, value in options.items() if name != "protect_formulas"}

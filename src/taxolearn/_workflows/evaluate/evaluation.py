@@ -18,6 +18,7 @@ from taxolearn._taxonomy.labels import id_lists_of
 from taxolearn._workflows.evaluate.figures import (
     WORDING,
     Figures,
+    advised_figures,
     all_figures,
     difference,
     label_counts,
@@ -29,6 +30,7 @@ from taxolearn._workflows.evaluate.figures import (
 )
 from taxolearn._workflows.evaluate.trial import Trial
 from taxolearn._workflows.labelled import Labelled
+from taxolearn._workflows.second_opinion import SecondOpinion
 
 _MOST_GROUPS = 1000
 _GROUPS_PRINTED = 30
@@ -39,9 +41,16 @@ _LISTED = 8  # lines of a printed table
 class Evaluation(Displayed):
     """How a model did. Print it, read `figures` and `groups`, or write a report. See docs/evaluating.md."""
 
-    def __init__(self, trial: Trial, precision: float, origin: Origin | None = None) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        precision: float,
+        origin: Origin | None = None,
+        advised: tuple[Figures, str] | None = None,
+    ) -> None:
         self._trial, self._precision, self._origin = trial, precision, origin
-        self.figures = all_figures(trial, precision)
+        more_figures, self._advised_statement = advised or ({}, "")
+        self.figures = all_figures(trial, precision) | more_figures
         self.groups = {} if trial.rows.groups is None else _by_group(trial, trial.rows.groups, precision)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
@@ -64,7 +73,7 @@ class Evaluation(Displayed):
     def _statement(self) -> str:
         promises, folds = self._trial.promises(self._precision), len(self._trial.attempts)
         if folds == 1:
-            return str(promises[0]) if promises else ""
+            return self._advised_statement or (str(promises[0]) if promises else "")
         return (
             f"Cross-validated: each row was answered by one of {folds} models, which learned from the other "
             f"{1 - 1 / folds:.0%} of the rows. A model of all the rows is usually a little better."
@@ -81,12 +90,22 @@ class Evaluation(Displayed):
 
 
 def evaluate(
-    model: Model, rows: Labelled, precision: float, threads: int, origin: Origin | None = None
+    model: Model,
+    rows: Labelled,
+    precision: float,
+    threads: int,
+    origin: Origin | None = None,
+    opinion: SecondOpinion | None = None,
 ) -> Evaluation:
     """A true label that the model never saw counts as wrong."""
-    if model.certificate:
-        model.promise(precision)  # a bad precision is refused before the work
-    return Evaluation(Trial.run(model, rows, threads), precision, origin)
+    own = (
+        model.promise(precision) if model.certificate else None
+    )  # a bad precision is refused before the work
+    advised = None
+    if opinion:
+        answers = opinion.answers(rows.batch, rows.opinions, own, threads)
+        advised = advised_figures(rows, answers, decided=bool(own)), opinion.statement(own) if own else ""
+    return Evaluation(Trial.run(model, rows, threads), precision, origin, advised)
 
 
 def model_name(origin: Origin | None) -> str:

@@ -15,6 +15,8 @@ from scipy.special import betaincinv, ndtri
 
 from taxolearn._arrays.ranked import entries
 from taxolearn._workflows.evaluate.trial import PLACES, Trial
+from taxolearn._workflows.labelled import Labelled
+from taxolearn._workflows.second_opinion import Answers, are_right
 from taxolearn.metrics._rankings import Reliability, average_precision
 from taxolearn.metrics._sets import Overlap, mean_f1
 
@@ -44,6 +46,10 @@ WORDING = {
     "backed_off_precision": ("Precision of backed-off rows", ".1%"),
     "review_share": ("Left for review", ".1%"),
     "mean_depth": ("Mean depth of the answers", ".2f"),
+    "opinion_share": ("Rows with a second opinion", ".1%"),
+    "advised_accuracy": ("With it: accuracy", ".1%"),
+    "advised_accepted_share": ("With it: accepted", ".1%"),
+    "advised_accepted_precision": ("With it: precision of accepted rows", ".1%"),
 }
 
 
@@ -147,6 +153,21 @@ def shares(trial: Trial, precision: float) -> dict[str, Share]:
             "review_share": (~accepted & ~backed_off, ones),
         }
     return {key: Share(parts, wholes, trial.rows.keys) for key, (parts, wholes) in fractions.items()}
+
+
+def advised_figures(rows: Labelled, answers: Answers, *, decided: bool) -> Figures:
+    """The figures of the answers with a second opinion, to stand beside the model's own."""
+    ones, right = np.ones(len(rows)), are_right(answers.labels, rows.id_lists)
+    fractions: dict[str, tuple] = {
+        "opinion_share": (np.array([opinion is not None for opinion in answers.opinions]), ones),
+        "advised_accuracy": (right, ones),
+    }
+    if decided:
+        fractions["advised_accepted_share"] = answers.accepted, ones
+        fractions["advised_accepted_precision"] = answers.accepted & right, answers.accepted
+    return with_intervals(
+        {key: Share(parts, wholes, rows.keys) for key, (parts, wholes) in fractions.items()}
+    )
 
 
 def with_intervals(shares: dict[str, Share]) -> Figures:

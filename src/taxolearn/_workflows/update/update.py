@@ -62,7 +62,7 @@ def update(
         certificate = replace(model.certificate, basis=OUTDATED) if outdated else model.certificate
         revised = replace(revised, calibration=model.calibration, certificate=certificate)
     corrections = corrections if plan.keep_texts else replace(corrections, added=None)
-    revised = replace(revised, settings=plan.settings, corrections=corrections)
+    revised = replace(revised, settings=plan.settings, corrections=corrections, track_record=None)
     return revised, replace(changes, calibrated=bool(revised.certificate), outdated=outdated)
 
 

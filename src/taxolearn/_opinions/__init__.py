@@ -1,0 +1,1 @@
+"""Second opinions on the rows that a model is unsure of."""

@@ -1,0 +1,109 @@
+"""What an adviser is asked about a row, and what it answers."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from taxolearn._io.labels.repair import Readings
+from taxolearn._runtime.errors import InputError, counted, listing
+from taxolearn._runtime.progress import log
+from taxolearn._taxonomy.ids import as_id
+from taxolearn._taxonomy.taxonomy import Taxonomy
+
+CANDIDATES, EXAMPLES = 8, 3  # of the model's best labels, and of the nearest coded rows
+
+
+@dataclass(frozen=True)
+class Question:
+    """A row to give an opinion on."""
+
+    cells: dict[str, str]  # of the columns that the model reads, and no others
+    candidates: tuple[str, ...] = ()  # the model's best labels, best first
+    examples: tuple[tuple[str, str], ...] = ()  # the text and the label of the nearest coded rows
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, self.cells.values()))
+
+
+class Opinion(NamedTuple):
+    label: str  # an id of the taxonomy
+    confidence: float | None = None  # as the adviser stated it
+
+
+Keep = Callable[[int, Opinion | None], None]  # takes a question's place and its answer
+
+
+class Adviser(Protocol):
+    """What gives second opinions."""
+
+    @property
+    def name(self) -> str: ...
+
+    def advise(self, questions: Sequence[Question], taxonomy: Taxonomy, keep: Keep) -> None:
+        """Hand each answer to `keep` as it arrives, on the caller's thread. None means no usable answer.
+
+        An adviser that breaks down says why, and leaves the other questions unanswered.
+        """
+
+
+class Checker:
+    """Turns what an adviser said into an opinion, or into None if it names no single category."""
+
+    def __init__(self, taxonomy: Taxonomy) -> None:
+        self._readings = Readings(taxonomy, None)
+        self._strangers: Counter[str] = Counter()
+
+    def __call__(self, label: Any, confidence: Any = None) -> Opinion | None:
+        spelled = as_id(label).strip()
+        meant = self._readings(spelled) if spelled else []
+        if len(meant) == 1:
+            return Opinion(meant[0], as_confidence(confidence))
+        if spelled:
+            self._strangers[spelled] += 1
+        return None
+
+    def warn_of_strangers(self, origin: str) -> None:
+        if self._strangers:
+            log.warning(
+                f"Passed over {counted(self._strangers.total(), 'opinion')} from {origin}, since the "
+                f"taxonomy has no such category: {listing(self._strangers)}."
+            )
+
+
+def as_confidence(stated: Any) -> float | None:
+    """Read 0.9, "0,9", "90%" or 90 as a share. Anything else is None."""
+    spelled = as_id(stated).strip()
+    try:
+        number = float(spelled.removesuffix("%").replace(",", "."))
+    except ValueError:
+        return None
+    if spelled.endswith("%") or number > 1:
+        number /= 100
+    return number if math.isfinite(number) and 0 <= number <= 1 else None
+
+
+@dataclass(frozen=True)
+class Function:
+    """An adviser in Python. It takes a `Question`, and returns a label, (label, confidence) or None."""
+
+    function: Callable[[Question], Any]
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"opinion must be a function, not a {type(self.function).__name__}.")
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", type(self.function).__name__)
+
+    def advise(self, questions: Sequence[Question], taxonomy: Taxonomy, keep: Keep) -> None:
+        check = Checker(taxonomy)
+        for at, question in enumerate(questions):
+            answer = self.function(question)
+            keep(at, check(*answer) if isinstance(answer, tuple) else check(answer))
+        check.warn_of_strangers(self.name)

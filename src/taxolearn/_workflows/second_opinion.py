@@ -1,0 +1,303 @@
+"""A model's answers with a second opinion on the unsure ones, outside a project.
+
+Model and adviser together are one predictor, with a certificate of their own. It was measured with every
+unsure row asked about, so it decides only where that is so again. Elsewhere the model's own promise decides,
+and an opinion is a suggestion.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypedDict, Unpack
+
+import numpy as np
+
+from taxolearn._data.batch import Batch
+from taxolearn._data.columns import column_names, columns_of, has_names
+from taxolearn._data.keys import batch_keys
+from taxolearn._model.model import Model
+from taxolearn._model.predictions import ACCEPT, REVIEW, Predictions, Request
+from taxolearn._model.tables import answer_columns
+from taxolearn._opinions.language_model import LanguageModel
+from taxolearn._opinions.pairs import UNSURE, pairs_of, questions_about
+from taxolearn._opinions.questions import CANDIDATES, Adviser, Checker, Function, Opinion, Question
+from taxolearn._opinions.replies import ReplyFile, consult
+from taxolearn._runtime.errors import InputError, counted, listing
+from taxolearn._runtime.parameters import check_whole
+from taxolearn._runtime.progress import log
+from taxolearn._taxonomy.ids import as_id
+from taxolearn._trust.certificate import NEVER, Outcomes, Promise
+from taxolearn._trust.weighing import Pairs, TrackRecord, Weighing
+
+
+class OpinionOptions(TypedDict, total=False):
+    llm: str | None  # a language model's name
+    llm_url: str | None
+    llm_rows: int | None  # the most rows to send
+    opinion: str | Callable[[Question], Any] | None  # a column, or a function
+    opinion_confidence: str | None  # a column
+
+
+class Answers(NamedTuple):
+    """Each row's answer, once the opinions are weighed."""
+
+    labels: list[str]
+    confidence: np.ndarray  # -1 for an answer that is never accepted
+    opinions: list[Opinion | None]
+    advised: np.ndarray  # the label is the opinion's
+    accepted: np.ndarray
+
+
+class _Consulted(NamedTuple):
+    found: Predictions
+    opinions: list[Opinion | None]
+    rows: np.ndarray  # that have an opinion
+    pairs: Pairs  # of those
+    unasked: int  # unsure rows without a reply
+
+
+@dataclass(eq=False)
+class SecondOpinion:
+    """One command's adviser, or its columns of opinions, for one model."""
+
+    model: Model
+    name: str
+    adviser: Adviser | None = None
+    columns: Sequence[str] = ()  # of labels, and perhaps of their confidence
+    budget: int | None = None  # the rows that may still be sent
+    promised: int = 0  # rows so far that the promise of both together has decided
+    unpromised: int = 0  # and that it could not decide
+
+    def __post_init__(self) -> None:
+        self._taxonomy = self.model.labels.hierarchy
+        self._replies: dict[int, Opinion | None] = (
+            ReplyFile(self.adviser, self._taxonomy) if isinstance(self.adviser, LanguageModel) else {}
+        )
+        record = self.model.track_record
+        self._record = record if record and record.adviser == self.name else None
+
+    @classmethod
+    def of(cls, model: Model, **options: Unpack[OpinionOptions]) -> SecondOpinion | None:
+        """Check a user's options. None if they name no second opinion."""
+        if unknown := options.keys() - OpinionOptions.__annotations__:
+            raise TypeError(f"Unexpected keyword arguments: {listing(sorted(unknown))}.")
+        llm, url, rows = options.get("llm"), options.get("llm_url"), options.get("llm_rows")
+        opinion, confidence = options.get("opinion"), options.get("opinion_confidence")
+        if confidence is not None and not isinstance(opinion, str):
+            raise InputError("--opinion-confidence needs --opinion, the column of labels.")
+        if llm is url is rows is opinion is None:
+            return None
+        if model.schema.width is not None:
+            raise InputError("This model reads a matrix, and a second opinion needs texts or named columns.")
+        budget = None if rows is None else check_whole("llm_rows", rows, 0)
+        if opinion is not None and (llm or url):
+            raise InputError("There is one second opinion at a time. Give --llm or --opinion.")
+        if isinstance(opinion, str):
+            return cls(model, opinion, columns=[opinion] if confidence is None else [opinion, confidence])
+        adviser = LanguageModel(llm or "", url or "") if opinion is None else Function(opinion)
+        return cls(model, adviser.name, adviser, budget=budget)
+
+    def stated_in(self, X: Any) -> np.ndarray | None:
+        """Read each row's opinion from a table. None if the opinions must be asked for."""
+        if not self.columns:
+            return None
+        if not has_names(X):
+            raise InputError(f"X has no named columns, so none is {self.name!r}. Give a data frame.")
+        if missing := [name for name in self.columns if name not in map(str, column_names(X))]:
+            raise InputError(
+                f"There is no column {listing(missing)} to take opinions from. "
+                f"The columns are {listing(column_names(X), 10)}."
+            )
+        columns, check = columns_of(X, self.columns), Checker(self._taxonomy)
+        cells = list(zip(*(columns[name] for name in self.columns), strict=True))
+        stated = np.fromiter((check(*row) for row in cells), object, len(cells))
+        check.warn_of_strangers(f"the column {self.name!r}")
+        return stated
+
+    def answers(self, batch: Batch, stated: np.ndarray | None, own: Promise | None, threads: int) -> Answers:
+        """Weigh the opinions on a batch. `own` is the model's own promise, if rows are to be decided."""
+        joint = self.promise(own) if own else None
+        consulted = self._consult(batch, stated, None if joint else own, threads)
+        weighing = self._record.weighing if self._record else Weighing.at_its_word()
+        if joint and not consulted.unasked:
+            self.promised += len(batch)
+            answers = self._weighed(consulted, weighing)
+            return answers._replace(accepted=answers.confidence >= joint.accept_threshold)
+        self.unpromised += len(batch)
+        accepted = _accepted(consulted.found, own)
+        others = ~accepted[consulted.rows]
+        suggesting = consulted._replace(rows=consulted.rows[others], pairs=consulted.pairs.take(others))
+        return self._weighed(suggesting, weighing)._replace(accepted=accepted)
+
+    def promise(self, own: Promise) -> Promise | None:
+        """That of model and adviser together, if they were measured so and can accept any row."""
+        if self._record is None:
+            return None
+        promise = self._record.certificate.promise(own.precision, own.confidence_level)
+        return None if promise.accept_threshold == NEVER else promise
+
+    def statement(self, own: Promise) -> str:
+        """What is promised of the rows that have been answered so far."""
+        if (joint := self.promise(own)) is None:
+            why = (
+                f"Together with {self.name}, the calibration rows show no threshold with that precision"
+                if self._record
+                else f"The model was not calibrated together with {self.name}"
+            )
+            return f"{why}, so its opinions go to review as suggestions. For the model's own answers: {own}"
+        said = []
+        if self.promised or not self.unpromised:
+            said.append(f"For the model together with {self.name}: {joint}")
+        if self.unpromised:
+            said.append(
+                f"Some unsure rows got no reply, so on {counted(self.unpromised, 'row')} the opinions are "
+                f"only suggestions for review. For the model's own answers there: {own}"
+            )
+        return " ".join(said)
+
+    def announce(self, own: Promise | None) -> None:
+        if own:
+            log.log(logging.WARNING if self.unpromised else logging.INFO, self.statement(own))
+
+    def measured(
+        self,
+        batch: Batch,
+        stated: np.ndarray | None,
+        id_lists: Sequence[Sequence[str]],
+        planning: np.ndarray,
+        threads: int,
+    ) -> TrackRecord:
+        """Learn the weights from the planning rows, and leave the others to test the thresholds."""
+        if self.name == "<lambda>":
+            raise InputError("A promise is tied to its adviser's name, so define the function with def.")
+        consulted = self._consult(batch, stated, None, threads)
+        if consulted.unasked:
+            raise InputError(
+                f"{counted(consulted.unasked, 'unsure row')} got no reply from {self.name}, so nothing was "
+                "calibrated. The replies so far are kept. Run again, with a higher --llm-rows if it had one."
+            )
+        is_planning = np.isin(np.arange(len(batch)), planning)
+        teaching = is_planning[consulted.rows]
+        rows = consulted.rows[teaching]
+        model_right = are_right(self._best(consulted.found), id_lists)
+        opinion_right = are_right([each.label if each else "" for each in consulted.opinions], id_lists)
+        weighing = Weighing.fit(consulted.pairs.take(teaching), model_right[rows], opinion_right[rows])
+        answers = self._weighed(consulted, weighing)
+        no_parents = np.full((len(batch), 1), -1.0), np.zeros((len(batch), 1), bool)
+        outcomes = answers.confidence, are_right(answers.labels, id_lists), *no_parents
+        planned, tested = (
+            Outcomes(*(each[part] for each in outcomes)) for part in (is_planning, ~is_planning)
+        )
+        assert self.model.certificate
+        certificate = replace(self.model.certificate, planning=planned, testing=tested)
+        return TrackRecord(self.name, weighing, certificate)
+
+    def _consult(
+        self, batch: Batch, stated: np.ndarray | None, own: Promise | None, threads: int
+    ) -> _Consulted:
+        found = self.model.infer(batch, Request(CANDIDATES, offers=True), threads)
+        assert found.offers
+        if stated is None:
+            unsure = ~_accepted(found, own) if own else found.offers.confidence < UNSURE
+            opinions, unasked = self._ask(batch, np.flatnonzero(unsure), found.offers.confidence, threads)
+        else:
+            opinions, unasked = list(stated), 0
+        rows = np.flatnonzero([opinion is not None for opinion in opinions])
+        pairs = pairs_of(self.model, found.ranking.take(rows), list(filter(None, opinions)))
+        return _Consulted(found, opinions, rows, pairs, unasked)
+
+    def _ask(
+        self, batch: Batch, unsure: np.ndarray, confidence: np.ndarray, threads: int
+    ) -> tuple[list[Opinion | None], int]:
+        """The texts with the most errors to expect go first."""
+        assert self.adviser
+        keys = batch_keys(self.model.schema, batch)[unsure]
+        distinct, firsts, copies = np.unique(keys, return_index=True, return_counts=True)
+        errors = copies * (1 - confidence[unsure[firsts]].clip(0))
+        row_of = dict(zip(distinct.tolist(), unsure[firsts].tolist(), strict=True))
+        answered = consult(
+            self.adviser,
+            self._taxonomy,
+            distinct[np.argsort(-errors, kind="stable")].tolist(),
+            lambda asked: questions_about(
+                self.model, batch.take(np.array([row_of[x] for x in asked])), threads
+            ),
+            self._replies,
+            self.budget,
+        )
+        opinions: list[Opinion | None] = [None] * len(batch)
+        for row, key in zip(unsure.tolist(), keys.tolist(), strict=True):
+            opinions[row] = self._replies.get(key)
+        unasked = sum(key not in self._replies for key in row_of)
+        if unasked:  # the budget is spent or the server has failed, and either holds for later batches
+            self.budget = 0
+            log.warning(f"{counted(unasked, 'unsure text')} got no second opinion.")
+        elif self.budget is not None:
+            self.budget -= answered
+        return opinions, unasked
+
+    def _best(self, found: Predictions) -> list[str]:
+        ids = [*self.model.labels.ids, ""]
+        return [ids[number] for number in found.ranking.numbers[:, 0].tolist()]
+
+    def _weighed(self, consulted: _Consulted, weighing: Weighing) -> Answers:
+        assert consulted.found.offers
+        own = consulted.found.offers.confidence
+        labels, confidence, advised = self._best(consulted.found), own.copy(), np.zeros(len(own), bool)
+        advised[consulted.rows], confidence[consulted.rows] = weighing.combine(consulted.pairs)
+        for row, opinion in enumerate(consulted.opinions):
+            if opinion and advised[row]:
+                labels[row] = opinion.label
+        never = np.where(advised, [label == self.model.none_label for label in labels], own < 0).astype(bool)
+        confidence[never] = -1
+        return Answers(labels, confidence, consulted.opinions, advised, np.zeros(len(own), bool))
+
+
+def _accepted(found: Predictions, promise: Promise | None) -> np.ndarray:
+    assert found.offers
+    return found.offers.confidence >= (promise.accept_threshold if promise else NEVER)
+
+
+def are_right(labels: Sequence[str], id_lists: Sequence[Sequence[str]]) -> np.ndarray:
+    return np.array([label in ids for label, ids in zip(labels, id_lists, strict=True)], bool)
+
+
+def advised_columns(
+    opinion: SecondOpinion, batch: Batch, table: Any, request: Request, threads: int
+) -> dict[str, list]:
+    """The columns that `predict` writes. `table` has the opinions' columns, if they come from any."""
+    if request.allowed is not None:
+        raise InputError("A second opinion may name any category, so leave out --within and --outside.")
+    answers = opinion.answers(batch, opinion.stated_in(table), request.promise, threads)
+    found = opinion.model.infer(batch, replace(request, promise=None), threads)
+    columns = _revised(opinion.model, found, answers)
+    if request.promise:
+        columns["decision"] = np.where(answers.accepted, ACCEPT, REVIEW).tolist()
+    return columns
+
+
+def _revised(model: Model, found: Predictions, answers: Answers) -> dict[str, list]:
+    """Put the weighed answers first among the model's own, in the columns that `predict` writes."""
+    columns, names = answer_columns(model, found), model.labels.hierarchy.name
+    suffixes = ["", *(f"_{rank}" for rank in range(2, found.ranking.numbers.shape[1] + 1))]
+    ranks = [
+        [columns[f"{name}{end}"] for name in ("predicted", "predicted_name", "confidence")]
+        for end in suffixes
+    ]
+    for row, label in enumerate(answers.labels):
+        if answers.opinions[row] is None:
+            continue
+        own = [[column[row] for column in rank] for rank in ranks]
+        confidence = round(max(float(answers.confidence[row]), 0), 4)
+        first = [model.labels.value_of(label), names(label), confidence] if label else own[0]
+        for rank, cells in zip(ranks, [first, *(x for x in own if as_id(x[0]) != label)], strict=False):
+            for column, cell in zip(rank, cells, strict=True):
+                column[row] = cell
+        if "predicted_labels" in columns and as_id(own[0][0]) != label:
+            columns["predicted_labels"][row] = label
+    return columns | {
+        "predicted_by": np.where(answers.advised, "opinion", "model").tolist(),
+        "second_opinion": [model.labels.value_of(x.label) if x else None for x in answers.opinions],
+    }
