@@ -29,7 +29,10 @@ _ABOUT_RECORDS = (
 _METADATA = set(_ABOUT_RECORDS.split())
 _KNOWN = _METADATA.union(*ROLE_WORDS.values())
 _ENDINGS = ("code", "uri", "label", "title", "name", "group")  # which few other words have
-_CODE = re.compile(r"(?=.*[\d/])\S+|(?:[A-Z]{1,2}|[IVX]+)\.?|\w*\d [-–] \w*\d|[\d ]+")
+_CODE = re.compile(
+    r"(?=.*[\d/])\S+|(?:[A-Z]{1,2}|[IVX]+)\.?|\w*\d [-–] \w*\d|[\d ]+"
+    r"|(?i:section|sección|sezione|abschnitt|chapter|chapitre|division|part) ([A-Z]|[IVXL]+|\d+)"
+)
 
 
 def words_of(heading: str) -> list[str]:
@@ -76,5 +79,5 @@ def is_metadata(heading: str) -> bool:
 
 
 def is_code(cell: str) -> bool:
-    """Like "01.1", "A", "XIV" or "gid://shop/ap", and unlike a name."""
+    """Like "01.1", "A", "XIV", "Section A" or "gid://shop/ap", and unlike a name."""
     return bool(_CODE.fullmatch(cell))

@@ -71,7 +71,13 @@ class Table:
 
     def repeats_header(self, cells: list[Any]) -> bool:
         """Files that were joined end to end do. In a single column, such a cell is a text like any other."""
-        return cells == self.columns and len(cells) > 1 and not self.named_by_format
+        if (
+            len(cells) < 2
+            or self.named_by_format
+            or not (cells[0] == self.columns[0] or cells[1] == self.columns[1])
+        ):
+            return False
+        return distinct_names(map(as_text, cells)) == self.columns
 
     def find(self, name: str, flag: str) -> int:
         found = self.matches(name)
@@ -202,6 +208,8 @@ def header_position(source: Source, sample: Sequence[Row], expected: Expected) -
         return merits.index(max(merits))
     filled = [sum(not is_blank(cell) for cell in cells) for _, cells in sample]
     usual = median_low([count for count in filled[len(filled) // 2 :] if count] or [1])
+    if expected.first_data and max(filled[: len(above)], default=0) > 1:
+        usual = max(usual, 2)  # a staircase fills one cell in a row, as a title does
     # With no header, only a lone cell is a title.
     full = (at for at, count in enumerate(filled) if 2 * count > usual or (given == 0 and count > 1))
     return min(next(full, 0), len(above))

@@ -1,7 +1,7 @@
 """The hierarchy that codes spell: a code's parent is the longest other code that it starts with."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 
 from taxolearn._runtime.errors import InputError, listing
@@ -15,6 +15,9 @@ def from_codes(codes: Iterable[str]) -> Outline:
     codes = list(dict.fromkeys(codes))
     if long := [code for code in codes if len(code) > 2 * MAX_DEPTH]:
         raise InputError(f"{listing(long, 1)} is too long for a code.")
+    outline = Outline("prefix codes", {code: [] for code in codes})
+    sections = section_codes(codes)
+    codes = [code for code in codes if code not in sections]
     stems = _placeholder_stems(codes)
     ranges = {} if stems else _ranges(codes)
     keys = {c: stems.get(c, c) for c in codes} if stems else _keys([c for c in codes if c not in ranges])
@@ -29,11 +32,10 @@ def from_codes(codes: Iterable[str]) -> Outline:
         return max(sorted(around), key=lambda span: span[0])[2] if around else None
 
     lengths = {len(start) for start, _ in ranges.values()}
-    outline = Outline("prefix codes")
     for code in codes:
         low, high = ranges.get(code) or (keys[code], keys[code])
         outline.add(code, _parent(low, high, owners, by_segment, lengths, covering))
-    _put_under_letters(outline)
+    _put_under_sections(outline, sections)
     return outline
 
 
@@ -62,8 +64,9 @@ def _placeholder_stems(codes: Sequence[str]) -> dict[str, str]:
     plain = set(codes) - stems.keys()
     starts = {code[:end] for code in plain for end in range(1, len(code))}
     stems = {code: stem.rstrip("-._") for code, stem in stems.items() if code not in starts}
-    above = sum(stem in starts and stem not in plain for stem in stems.values())
-    return stems if 2 * above > len(stems) and any(len(c) > len(s) + 1 for c, s in stems.items()) else {}
+    tops = set(stems.values()) - plain
+    n_linked = sum(stem in tops and (stem in starts or stem[:-1] in tops) for stem in stems.values())
+    return stems if 2 * n_linked > len(stems) and any(len(c) > len(s) + 1 for c, s in stems.items()) else {}
 
 
 def _ranges(codes: Sequence[str]) -> dict[str, tuple[str, str]]:
@@ -107,16 +110,28 @@ def _counts_in_segments(keys: set[str]) -> bool:
     return bool(long) and all(f"{match[1]}{int(match[2]) - 1}" in keys for match in long)
 
 
-def _put_under_letters(outline: Outline) -> None:
-    """Sections called A, B, ... hold the numbered codes that are listed after them."""
-    roots = [code for code, above in outline.parents.items() if not above]
-    shapes = "".join(
-        "L" if re.fullmatch("[A-Z]|[IVX]+", c) else "9" if c[:1].isdigit() else "?" for c in roots
-    )
-    if re.fullmatch("(L9+)+", shapes):
+def section_codes(codes: Collection[str]) -> set[str]:
+    """Codes like "A", "II" or "Section A", where all others start with a digit. They spell nothing."""
+    lettered = {code for code in codes if not code[:1].isdigit()}
+    sections = {
+        code for code in lettered if re.fullmatch(r"([^\W\d]+ )?([A-Z]|[IVXL]+)\.?|[^\W\d]+ \d+", code)
+    }
+    is_plain = len(lettered - sections) <= 1 and len(lettered) < len(codes)  # one may be a total
+    return sections if is_plain else set()
+
+
+def _put_under_sections(outline: Outline, sections: set[str]) -> None:
+    """Sections hold the numbered codes that are listed after them, unless they are all listed first."""
+    roots = [
+        code
+        for code, above in outline.parents.items()
+        if not above and (code in sections or code[:1].isdigit())
+    ]
+    shapes = "".join("S" if code in sections else "9" for code in roots)
+    if re.fullmatch("S9+(S+9*)*", shapes):
         section = ""
-        for code, shape in zip(roots, shapes, strict=True):
-            if shape == "L":
+        for code in roots:
+            if code in sections:
                 section = code
             else:
                 outline.add(code, section)

@@ -20,7 +20,9 @@ class Outline:
     alt_ids: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what the user should know about this reading
     options: dict[str, object] = field(default_factory=dict)  # which would repeat it
-    used: float = 1.0  # the share of the file's rows that give a category
+    rows: Sequence[str] = ()  # the category of each row of a table, or ""
+    unused: list[str] = field(default_factory=list)  # the headings of columns that gave nothing
+    objection: str = ""  # how the table's other evidence speaks against this reading
 
     def add(self, node: str, parent: str | None = None, name: str = "") -> None:
         if len(node) > MAX_ID:
@@ -49,7 +51,8 @@ class Outline:
 
     def renamed(self, ids: dict[str, str]) -> "Outline":
         """The same with other ids for some nodes. Nodes that get one id become one node."""
-        other = Outline(self.form, notes=self.notes, options=self.options, used=self.used)
+        other = Outline(self.form, notes=self.notes, options=self.options, unused=self.unused)
+        other.rows = [ids.get(node, node) for node in self.rows]
         for node, above in self.parents.items():
             for parent in above or [""]:
                 other.add(ids.get(node, node), ids.get(parent, parent), self.names.get(node, ""))

@@ -2,9 +2,11 @@
 
 import json
 import random
+from collections import Counter
 from itertools import pairwise
 
 import pytest
+from generated_taxonomies import outcome
 
 from taxolearn import Taxonomy, read_examples
 from taxolearn._io.taxonomies import columns, read_taxonomy
@@ -170,6 +172,24 @@ SHAPES = {
     "numbered.txt": ("/a/attic 0\n/a/arena/rodeo 1\n/b/hay_barn 2", "0 1 2"),
     "numbered-from-one.txt": ("attic 1\nhay barn 2\nshop 3", "1 2 3"),
     "unshared-pairs.txt": ("7 1.Gull\n3 2.Hawk\n9 3.Wren", "7 3 9"),
+    "bare-placeholders.csv": (
+        "code,text\n21-XX,Baking\n21Axx,Bread\n21Bxx,Buns\n21Cxx,Cakes\n21C05,Sponge",
+        "21-XX>21Axx 21-XX>21Bxx 21-XX>21Cxx>21C05",
+    ),
+    "paths-beside-children.json": (
+        json.dumps([HARPS[0] | {"path": HARPS[:1], "subs": [{"id": "b"}]}, HARPS[2] | {"path": HARPS}]),
+        "m>s>h m>b",
+    ),
+    "headings-recur.csv": (
+        "Description,Section,Division,Group,Row is a\nLand,A,na,na,Section\nFarms,A,01,na,Division\n"
+        "Herds,A,01,012,Group\nWorks,B,na,na,Section",
+        "A>01>012 B",
+    ),
+    "key-beside-codes.csv": ("GOODS,URI,Name\n01,7300,Pets\n0101,7312,Cats\n02,7488,Meat", "01>0101 02"),
+    "row-numbers-and-na.csv": (
+        "name,code\nblank,NA\n" + "".join(f"hat {chr(97 + n)},{n}\n" for n in range(25)),
+        " ".join(["NA", *map(str, range(25))]),
+    ),
     "names.txt": ("kites\nbells\nmaps", "kites bells maps"),
     "names.csv": ("label\nkites\nbells", "kites bells"),
 }
@@ -263,3 +283,50 @@ def test_too_many_rows_are_refused_before_the_rest_is_read(file, monkeypatch):
 def test_a_graphs_links_are_not_passed_over(file, text):
     with pytest.raises(InputError, match=r"links|no id or name"):
         Taxonomy.read(file("t.json", text))
+
+
+def test_an_envelope_is_no_root_where_flags_name_the_keys(file):
+    text = '{"items": [{"value": "Food", "alias": "f", "children": [{"value": "Bread", "alias": "f1"}]}]}'
+    assert links(Taxonomy.read(file("t.json", text), id="alias", name="value")) == {"f": set(), "f1": {"f"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "flags", "n_roots"),
+    [
+        (
+            "Level 1,code,Level 2\n"
+            + "".join(f"{'ab'[n % 2]}x,7{'.1' * n},job {'abcde'[n]}\n" for n in range(5)),
+            "format levels.*format codes --taxonomy-id code",
+            {"format": "codes"},
+            1,
+        ),
+        (
+            "level,id,name\n1,k,Kites\n1,t,Tops\n2,b,Box\n2,s,Silk",
+            "flat.*follows 'level'",
+            {"format": "flat"},
+            4,
+        ),
+        (
+            "code,name\nA,Land\nB,Works\n01,Farms\n011,Fields\n10,Mills",
+            "'A', 'B'.*nothing",
+            {"format": "codes"},
+            4,
+        ),
+    ],
+)
+def test_evidence_that_disagrees_stops_the_reading(file, text, message, flags, n_roots):
+    with pytest.raises(InputError, match=f"(?s)evidence disagrees.*{message}"):
+        Taxonomy.read(file("t.csv", text))
+    assert len(Taxonomy.read(file("t.csv", text), **flags).roots) == n_roots
+
+
+def test_the_summary_says_what_was_left_unused(file):
+    found = read_taxonomy(
+        file("t.csv", "code,name,Grade\n01,Farms,3\n011,Fields,3\nSource: our own list, 2020.,,")
+    )
+    assert found.summary.endswith("No category stands on line 4. Not used: 'Grade'.")
+
+
+def test_a_generated_tree_comes_back_or_the_reading_stops(tmp_path):
+    outcomes = Counter(outcome(seed, tmp_path) for seed in range(250))
+    assert (outcomes["misread"], outcomes["read"] >= 0.95 * 250) == (0, True)

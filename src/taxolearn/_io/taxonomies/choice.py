@@ -16,8 +16,9 @@ from taxolearn._io.taxonomies.levels import level_guesses
 from taxolearn._io.taxonomies.links import children_guesses, parent_guesses
 from taxolearn._io.taxonomies.lists import BY_ORDER, list_guesses
 from taxolearn._io.taxonomies.paths import path_guesses
+from taxolearn._io.taxonomies.proof import account, described
 from taxolearn._runtime.errors import InputError, listing
-from taxolearn._taxonomy.outline import PATH_JOINT, Outline
+from taxolearn._taxonomy.outline import Outline
 from taxolearn._taxonomy.taxonomy import Taxonomy, from_outline
 
 _MARKUP = re.compile(r"<.*>$|\{.*\},?$|[-*•|] |[a-z_-]+:\s")  # tags, records, list items and "key: value"
@@ -40,6 +41,7 @@ class Found:
     summary: str  # what was understood, in words
     options: dict[str, object]  # which repeat this reading
     soundness: float  # from 0 to 1
+    objection: str
 
 
 def judge(source: Source, options: TaxonomyOptions, guesses: list[Guess[Outline]]) -> Found:
@@ -54,7 +56,7 @@ def judge(source: Source, options: TaxonomyOptions, guesses: list[Guess[Outline]
         (Guess(guess.score, guess.options, partial(_found, source, options, guess)) for guess in guesses),
         check=lambda found: found.soundness,
         agree=lambda a, b: _links(a.taxonomy) == _links(b.taxonomy),
-        describe=lambda found: _described(found.taxonomy),
+        describe=lambda found: described(found.taxonomy),
         error=source.error,
         options=TaxonomyOptions,
     )
@@ -62,6 +64,11 @@ def judge(source: Source, options: TaxonomyOptions, guesses: list[Guess[Outline]
         raise source.error(
             "No hierarchy shows in it. Name its columns with --taxonomy-id and --taxonomy-parent, or with "
             "--taxonomy-level, or name its form with --taxonomy-format."
+        )
+    if found.objection:
+        raise source.error(
+            f"Its evidence disagrees. Choose one:\n  {options.flags(found.options)}\n"
+            f"    gives {described(found.taxonomy)}\n  {found.objection}"
         )
     return found
 
@@ -78,7 +85,9 @@ def _found(source: Source, options: TaxonomyOptions, guess: Guess[Outline]) -> F
         [f"Read {source.name} ({outline.form}): {len(taxonomy):,} categories.", *outline.notes]
     )
     soundness = 1.0 if guess.score == STATED else _soundness(outline)
-    return Found(taxonomy, summary, {**guess.options, **outline.options, **given}, soundness)
+    return Found(
+        taxonomy, summary, {**guess.options, **outline.options, **given}, soundness, outline.objection
+    )
 
 
 def _soundness(outline: Outline) -> float:
@@ -87,19 +96,11 @@ def _soundness(outline: Outline) -> float:
     odd = share(
         _MARKUP.match(outline.names.get(n, n)) or _LINK.match(outline.names.get(n, "")) for n in nodes
     )
-    return min(1, outline.used / 0.7) * min(1, (1 - odd) / 0.8)
+    return min(1, share(outline.rows or [True]) / 0.7) * min(1, (1 - odd) / 0.8)
 
 
 def _links(taxonomy: Taxonomy) -> dict[str, set[str]]:
     return {node: set(taxonomy.parents(node)) for node in taxonomy}
-
-
-def _described(taxonomy: Taxonomy) -> str:
-    deepest = max(taxonomy, key=taxonomy.depth)
-    path = PATH_JOINT.join(taxonomy.name(node) or node for node in taxonomy.path(deepest))
-    return (
-        f"{len(taxonomy):,} categories, {len(taxonomy.roots):,} at the top, and paths like {listing([path])}"
-    )
 
 
 def asked_format(options: TaxonomyOptions) -> str | None:
@@ -131,6 +132,7 @@ def _of_table(guess: Guess[Outline], columns: Columns) -> Guess[Outline]:
         outline = guess.read()
         outline.form = f"{table.form}; {outline.form}"
         outline.options = nameable(outline.options) | table.settled
+        account(columns, outline)
         if _may_lack_header(columns):
             outline.notes.append(
                 f"{listing(table.columns, 3)} is taken for the header; "

@@ -1,24 +1,28 @@
 """The columns of a taxonomy's table, and which of them hold its ids and names."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import compress, groupby, islice, starmap
 from typing import Any
 
 from taxolearn._data.cells import as_list, as_text, is_blank
 from taxolearn._data.options import TaxonomyOptions
 from taxolearn._io.evidence import share
 from taxolearn._io.headings import is_code, role_of, words_of
+from taxolearn._io.opening import filled_rows
 from taxolearn._io.table import Row, Table
 from taxolearn._runtime.limits import MAX_NODES
-from taxolearn._taxonomy.ids import code_and_name, unwrapped
+from taxolearn._taxonomy.codes import from_codes
+from taxolearn._taxonomy.ids import code_and_name, is_nothing, unwrapped
 from taxolearn._taxonomy.label_sets import object_labels
 
 COMMENT = re.compile(r"\s*#(\s|#|$)")
 _SAMPLE = 2000
 _NO_IDS = ("depth", "parent", "alt_ids")
+_DATE = re.compile(r"(19|20)\d\d-[01]\d-[0-3]\d\b|\d\d?/\d\d?/(19|20)\d\d\b")
 
 
 @dataclass(eq=False)
@@ -28,7 +32,7 @@ class Column:
 
     @cached_property
     def role(self) -> str | None:
-        return role_of(self.heading)
+        return "date" if share(map(_DATE.match, self.sample)) > 0.9 else role_of(self.heading)
 
     @cached_property
     def cells(self) -> list[str]:
@@ -54,7 +58,7 @@ class Column:
 
     @cached_property
     def has_codes(self) -> bool:
-        return share(map(is_code, self.sample)) > 0.7
+        return self.role != "date" and share(map(is_code, self.sample)) > 0.7
 
     @cached_property
     def has_links(self) -> bool:
@@ -74,12 +78,23 @@ class Column:
         )
 
     @cached_property
-    def is_void(self) -> bool:
-        """Whether most of what it holds stands for nothing, like "NA" or "|"."""
-        filled = islice(filter(None, self.cells), _SAMPLE)
-        return (
-            share(cell in ("NA", "N/A", "NULL", "nan") or not re.search(r"\w", cell) for cell in filled) > 0.5
-        )
+    def spelled(self) -> dict[str, list[str]]:
+        """The parents that its codes spell, if many have one. Serial numbers spell none."""
+        codes = list(dict.fromkeys(cell for cell in self.cells if cell and cell.count(" ") < 3))
+        if (
+            not self.has_codes
+            or self.has_links
+            or _are_serial(codes)
+            or max(map(len, codes), default=0) > 100
+        ):
+            return {}
+        parents = from_codes(codes).parents
+        return parents if 4 * sum(map(bool, parents.values())) >= len(parents) else {}
+
+    @cached_property
+    def is_sorted(self) -> bool:
+        """Whether equal values stand together."""
+        return sum(1 for _ in groupby(filter(None, self.cells))) == len(self.values)
 
     @property
     def repeats(self) -> bool:
@@ -113,15 +128,35 @@ class Columns:
         for column in self.all:
             if column.role in ("name", "description", "synonyms") and dict in map(type, column.raw):
                 column.raw = [in_language(cell, options.language) for cell in column.raw]
-        self.filled = [column for column in self.all if column.n_filled]
+        self.notes = self._take_out_notes()  # their lines
+        if not any(column.role == "parent" for column in self.all):
+            _blank_fillers(self.all)
+        self.filled = [column for column in self.all if any(re.search(r"\w", x) for x in column.values)]
         if not self.filled:
             raise table.error("It has no rows below its header. Check the file, or --taxonomy-header-row.")
         if not (options.id or options.paths or options.name or options.level or options.parent):
             self._rearrange(_codes_and_names(self.filled) or _stepped_codes_and_names(self.filled))
 
-    def _rearrange(self, columns: dict[str, list[str]] | None) -> None:
-        if columns:
-            self.all = self.filled = [Column(heading, cells) for heading, cells in columns.items()]
+    def _take_out_notes(self) -> list[int]:
+        """Remove each row that has only a sentence, in a column of codes or as a footnote."""
+        notes = set()
+        for row, cells in enumerate(zip(*(column.cells for column in self.all), strict=True)):
+            if len(cells) > 1 and cells.count("") == len(cells) - 1 and (text := max(cells)).count(" ") > 2:
+                is_footnote = row > len(self.lines) - 20 and re.search(r"^[*©]|^\S+: |\.$", text)
+                if is_footnote or self.all[cells.index(text)].has_codes:
+                    notes.add(row)
+        lines = [self.lines[row] for row in sorted(notes)]
+        if notes:
+            kept = [row not in notes for row in range(len(self.lines))]
+            self.lines = list(compress(self.lines, kept))
+            self.all = [Column(column.heading, list(compress(column.raw, kept))) for column in self.all]
+        return lines
+
+    def _rearrange(self, found: tuple[dict[str, list[str]], list[Column]] | None) -> None:
+        """Put new columns in place of some."""
+        if found:
+            others = [column for column in self.filled if column not in found[1]]
+            self.all = self.filled = [*starmap(Column, found[0].items()), *others]
             self.is_rearranged = True
 
     def named(self, heading: str, option: str) -> Column:
@@ -132,17 +167,15 @@ class Columns:
         return None if heading is None else self.named(heading, option)
 
     def ids(self, taken: Sequence[Column] = ()) -> Column | None:
-        """A column with another code in nearly each row. A code beats a key, and that a row count."""
+        """A column with another code in nearly each row. Codes that nest come first, and row numbers last."""
         if given := self.given("id"):
             return given
 
-        def merit(column: Column) -> tuple[bool, bool, bool, bool]:
-            return (
-                not column.repeats,
-                "code" in words_of(column.heading),
-                column.role == "id",
-                not column.counts_up,
-            )
+        def merit(column: Column) -> tuple[bool, ...]:
+            words = words_of(column.heading)
+            is_id = column.role == "id"
+            headed = "code" in words, is_id and not {"key", "uri"}.intersection(words), is_id
+            return not column.repeats, bool(column.spelled), *headed, not column.counts_up
 
         candidates = [
             column
@@ -152,7 +185,7 @@ class Columns:
             and (column.role == "id" or (column.has_codes and column.role not in _NO_IDS))
             and len(column.values) > 0.6 * len(self.lines)
         ]
-        return max(candidates, key=merit, default=None)
+        return max(candidates, key=merit) if candidates[1:] else next(iter(candidates), None)
 
     def names(self, taken: Sequence[Column]) -> Column | None:
         if given := self.given("name"):
@@ -166,7 +199,10 @@ class Columns:
         # A table with no other names calls them descriptions; one that `write` made always has both.
         has_names = any(c.role == "name" for c in self.all if c not in taken)
         described = [c for c in texts if c.role == "description" and not has_names]
-        return self.by_language(named or sorted(unknown, key=lambda c: c.has_sentences) or described)
+        others = sorted(
+            unknown + described, key=lambda c: (c.repeats, c.has_sentences, c.n_filled < 0.9 * len(c.cells))
+        )
+        return self.by_language(named or others)
 
     def by_language(self, columns: list[Column]) -> Column | None:
         return max(columns, key=self._is_in_language, default=None)
@@ -184,40 +220,64 @@ def in_language(value: Any, language: str | None) -> Any:
     return value.get(best)
 
 
-def _codes_and_names(columns: list[Column]) -> dict[str, list[str]] | None:
+def _codes_and_names(columns: list[Column]) -> tuple[dict[str, list[str]], list[Column]] | None:
     """From a single column with cells like "01 Food"."""
     pairs = [code_and_name(value) for value in columns[0].sample] if len(columns) == 1 else []
     if len({code for code, name in pairs if name and is_code(code) and name[0] != ">"}) <= 0.8 * len(pairs):
         return None
     codes, names = zip(*map(code_and_name, columns[0].cells), strict=True)
-    return {"code": list(codes), "name": list(names)}
+    return {"code": list(codes), "name": list(names)}, columns
 
 
-def _stepped_codes_and_names(columns: list[Column]) -> dict[str, list[str]] | None:
-    """From a staircase in which each name stands right beside its code."""
-    if len(columns) < 3 or columns[0].n_filled == len(columns[0].cells):
-        return None
-    steps = []
-    for row in zip(*(column.cells for column in columns), strict=True):
-        at = next(at for at, cell in enumerate((*row, "end")) if cell)
-        code, name, *rest = *row[at:], "", ""
-        if any(rest) or (name and (is_code(name) or not is_code(code))):
-            return None
-        steps.append((str(at), code, name) if name else ("", "", ""))  # a lone cell is a title or a note
-    if share(code for _, code, _ in steps) < 0.9:
-        return None
-    return dict(zip(("depth", "code", "name"), map(list, zip(*steps, strict=True)), strict=True))
+def _stepped_codes_and_names(columns: list[Column]) -> tuple[dict[str, list[str]], list[Column]] | None:
+    """From a staircase in which each name stands right beside its code. Other columns may flank it."""
+    for start in (at for at, column in enumerate(columns[:4]) if column.n_filled < len(column.cells)):
+        rows = [(*row, "", "") for row in zip(*(column.cells for column in columns[start:]), strict=True)]
+        depths = [next((at for at, cell in enumerate(row) if cell), 0) for row in rows]
+        width = max(depths) + 2
+        steps = [row[at:width] for at, row in zip(depths, rows, strict=True)]
+        if width > 2 and all(is_code(code) and name and not any(rest) for code, name, *rest in steps):
+            codes, names = [step[0] for step in steps], [step[1] for step in steps]
+            if share(map(is_code, names)) < 0.3:
+                return {"depth": list(map(str, depths)), "code": codes, "name": names}, columns[start:][
+                    :width
+                ]
+    return None
+
+
+def _blank_fillers(columns: list[Column]) -> None:
+    """Empty the cells that say "n/a". A lone "NA" may be a code, like one among others of two capitals."""
+    counts = Counter(cell for column in columns for cell in column.cells if len(cell) < 5 and cell)
+    fillers = {
+        x
+        for x in counts
+        if is_nothing(x) and x.lower() not in ("none", "nil") and (counts[x] > 1 or x != "NA")
+    }
+    for at, column in enumerate(columns):
+        are_initials = len(column.values) > 1 and all(re.fullmatch("[A-Z]{2}", x) for x in column.sample)
+        if not (fillers.isdisjoint(column.values) or are_initials):
+            cells = zip(column.raw, column.cells, strict=True)
+            columns[at] = Column(column.heading, ["" if cell in fillers else raw for raw, cell in cells])
 
 
 def _own_rows(table: Table) -> Iterator[Row]:
     """Without empty rows, comments, and the header where it comes again."""
-    for line, cells in table.rows:
-        first = cells[0] if cells else None
-        if type(first) is str and first[:1].isalnum():
-            is_own = cells != table.columns
-        else:
-            is_own = cells != table.columns and not all(
-                map(is_blank, cells[bool(COMMENT.match(str(first))) :])
-            )
-        if is_own:
+    for line, cells in filled_rows(table):
+        if cells != table.columns and not (COMMENT.match(str(cells[0])) and all(map(is_blank, cells[1:]))):
             yield line, cells
+
+
+def _are_serial(codes: Sequence[str]) -> bool:
+    """Serial numbers start with one another by chance. They leave few gaps, or end in any digit alike."""
+    codes = [code for code in codes if not is_nothing(code)]
+    stem = codes[0].rstrip("0123456789") if codes else ""
+    tails = [code.removeprefix(stem) for code in codes]
+    if not codes or not all(tail.isascii() and tail.isdigit() and len(tail) < 19 for tail in tails):
+        return False
+    numbers, widths = set(map(int, tails)), set(map(len, tails))
+    if len(numbers) < len(tails) or (len(widths) == 1 and 0 in numbers and min(widths) > 1):
+        return False  # "1" beside "01" is no count, and "000" heads a decimal classification
+    if len(tails) < 50:
+        return max(numbers) - min(numbers) < 1.3 * len(numbers)
+    commonest = max(Counter(tail[-1] for tail in tails).values()) / len(tails)
+    return commonest < 0.12 + 3 * (0.09 / len(tails)) ** 0.5  # a tenth, and three standard errors

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from taxolearn._data.cells import as_list
 from taxolearn._io.evidence import share
+from taxolearn._io.headings import is_code
 from taxolearn._io.taxonomies.columns import Column, Columns
 from taxolearn._runtime.errors import listing
 from taxolearn._taxonomy.ids import by_number, folded
@@ -27,25 +28,29 @@ def describe(
         outline.form += f", names {names.heading!r}"
         outline.options["name"] = names.heading
         outline.names.update(_names(columns, nodes, names))
-    if descriptions := columns.by_language([column for column in free if column.role == "description"]):
-        outline.descriptions = {
-            n: text for n, text in zip(nodes, descriptions.cells, strict=True) if n and text
-        }
+    texts = sorted((c for c in free if c.role == "description" and not c.has_links), key=lambda c: c.repeats)
+    if descriptions := columns.by_language(texts):
+        outline.descriptions = {n: x for n, x in zip(nodes, descriptions.cells, strict=True) if n and x}
     if synonyms := columns.by_language([column for column in free if column.role == "synonyms"]):
         _gather(outline.synonyms, nodes, synonyms)
-    for column in free:
-        if column.role == "alt_ids" or _has_other_ids(column, taken):
-            _gather(outline.alt_ids, nodes, column)
-    if unused := [line for line, node in zip(columns.lines, nodes, strict=True) if not node]:
-        outline.used = 1 - len(unused) / len(nodes)
-        outline.notes.append(f"No category stands on {columns.table.unit} {listing(unused)}.")
+    others = [column for column in free if column.role == "alt_ids" or _has_other_ids(column, taken)]
+    for column in others:
+        _gather(outline.alt_ids, nodes, column)
+    outline.rows = nodes
+    outline.unused = [column.heading for column in free if column not in (descriptions, synonyms, *others)]
 
 
 def identify(columns: Columns, outline: Outline, nodes: Sequence[str], taken: Sequence[Column]) -> Outline:
     """Describe nodes that are known by their paths, and give them their rows' ids if there are any."""
     ids = columns.ids(taken)
+    names = columns.names([*taken, ids] if ids else taken)
+    # Paths of names name their categories, unless a heading says that another column does.
+    is_named = (
+        not (names and (names.role == "name" or columns.options.name))
+        and share(map(is_code, outline.names.values())) < 0.7
+    )
     if ids is None:
-        describe(columns, outline, nodes, taken)
+        describe(columns, outline, nodes, taken, is_named=is_named)
         return outline
     outline.options["id"] = ids.heading
     codes: dict[str, list[str]] = {}
@@ -53,7 +58,6 @@ def identify(columns: Columns, outline: Outline, nodes: Sequence[str], taken: Se
         if node and code:
             codes.setdefault(node, []).append(code)
     shared = {node: found for node, found in codes.items() if len(found) > 1}
-    names = columns.names([*taken, ids])
     if shared and names and not _ends_paths(outline, nodes, names):
         return _below(columns, outline, nodes, ids, taken)
     if shared:
@@ -65,7 +69,7 @@ def identify(columns: Columns, outline: Outline, nodes: Sequence[str], taken: Se
             )
         outline.notes.append(f"{fact}. A path is one category, which each of its ids finds.")
     outline.form += f", ids {ids.heading!r}"
-    describe(columns, outline, nodes, [*taken, ids])
+    describe(columns, outline, nodes, [*taken, ids], is_named=is_named)
     for node, found in shared.items():
         outline.alt_ids[node] = found[1:] + outline.alt_ids.get(node, [])
     return outline.renamed({node: found[0] for node, found in codes.items()})

@@ -9,6 +9,7 @@ from taxolearn._data.options import TaxonomyOptions, as_names
 from taxolearn._io.evidence import share
 from taxolearn._io.headings import is_code, is_heading, is_only_heading
 from taxolearn._io.table import Expected, Row, heading_key
+from taxolearn._taxonomy.ids import is_nothing
 
 _PROOF, _SIGN, _HINT = 3.0, 1.0, 0.4  # what a cell adds to the case that its row is data, or takes from it
 
@@ -34,7 +35,8 @@ def _first_data(is_named: Callable[[str], bool], sample: Sequence[Row]) -> int:
             continue
         below = [other for other in rows[number + 1 :] if other != row]
         is_data = not any(map(is_named, row)) and _case_for_data(row, below) > 0
-        if not is_data and (any(map(is_named, row)) or sum(map(is_heading, row)) > 1):
+        is_apart = lone is not None and sample[at][0] > sample[filled[number - 1][0]][0] + 1  # below a gap
+        if not is_data and (any(map(is_named, row)) or sum(map(is_heading, row)) > 1 or is_apart):
             lone, has_header = None, True
         elif sum(map(bool, row)) > 1 and (is_data or has_header or lone is not None):
             return at if lone is None else lone
@@ -62,15 +64,17 @@ def _case_for_data(row: list[str], below: list[list[str]]) -> float:
 
 
 def _cell_case(cell: str, column: list[str], later: set[str]) -> float:
+    is_over_codes = share(is_code(other) for other in column if not is_nothing(other)) > 0.7
+    if is_heading(cell) and is_over_codes and not is_code(cell):
+        return -_PROOF
     if cell in later or " > " in cell or "://" in cell:
         return _SIGN if is_heading(cell) else _PROOF
-    is_over_codes = share(map(is_code, column)) > 0.7
     if re.fullmatch(r"[A-Z]?\d[\d.\- ]*|[A-Z]", cell) and (is_over_codes or not column):
         return _SIGN
     if re.match(r"\S*\d", cell) and _shape(cell) in map(_shape, column):
         return _SIGN
     if is_heading(cell):
-        return -_PROOF if is_over_codes else -_HINT
+        return -_HINT
     if any(re.match(r"[-./_:|>]| [>/]", other[len(cell) :]) for other in column if other.startswith(cell)):
         return _HINT  # as "Food" is above "Food > Nuts"
     if any(mark in cell and share(mark in other for other in column) > 0.6 for mark in "._/"):

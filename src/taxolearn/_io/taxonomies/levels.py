@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from taxolearn._data.options import as_names
 from taxolearn._io.evidence import LIKELY, PLAIN, POSSIBLE, SHOWN, Guess, share
@@ -42,7 +42,7 @@ def _given(columns: Columns) -> list[Level]:
 
 
 def _candidates(columns: Columns) -> Iterator[tuple[float, list[Level]]]:
-    filled = [c for c in columns.filled if c is not columns.given("name") and not c.is_void]
+    filled = [c for c in columns.filled if c is not columns.given("name")]
     pairs = _code_and_name_pairs(filled)
     while len(pairs) > 3 and not _are_nested([level.key for level in pairs]):
         pairs.pop()  # attributes and their values, which many categories share
@@ -51,6 +51,7 @@ def _candidates(columns: Columns) -> Iterator[tuple[float, list[Level]]]:
         pairs * (are_many or _hold_the_rows(columns, pairs)),
         _staircase(filled),
         _by_headings(filled),
+        _triangle(filled) if filled else [],
     ):
         if len(levels) > 1:
             yield SHOWN, levels
@@ -59,9 +60,11 @@ def _candidates(columns: Columns) -> Iterator[tuple[float, list[Level]]]:
     texts = [c for c in filled if c is not ids and c.role in (None, "rank", "name") and not c.has_codes]
     is_full = all(column.n_filled == len(column.cells) for column in texts)
     if ids and names and not names.repeats and (names.role in ("name", "description") or is_full):
-        yield POSSIBLE * bool(groups := _groups(columns, ids, names)), groups
+        groups = _groups(columns, ids, names)
+        is_sure = all(x.key.is_sorted or (x.key.role and all(x.key.cells)) for x in groups)
+        yield (POSSIBLE if is_sure else PLAIN) if groups else 0, groups
     else:
-        plain = [Level(column) for column in _distinct(texts) if not column.has_sentences]
+        plain = [Level(c) for c in _without_bystanders([c for c in _distinct(texts) if not c.has_sentences])]
         yield (SHOWN if _list_their_parents(plain) else POSSIBLE) * _narrow_down(plain), plain
     if filled and all(column.has_codes and not column.has_links for column in filled):
         codes = [Level(column) for column in filled if not column.counts_up]
@@ -86,6 +89,50 @@ def _distinct(columns: list[Column]) -> list[Column]:
         return len(pairs) == len(first.values) == len(second.values) > 4
 
     return columns[:1] + [second for first, second in pairwise(columns) if not is_twin(first, second)]
+
+
+def _without_bystanders(columns: list[Column]) -> list[Column]:
+    """Without an outer column that is not needed to tell the rows apart, and fits neither above nor below."""
+    for outer, *rest in (columns, columns[::-1]) if len(columns) > 2 else ():
+        skips_levels = (
+            outer is columns[-1]
+            and all(rest[-1].cells)
+            and not all(outer.cells)
+            and any(a and not b for a, b in zip(outer.cells, rest[0].cells, strict=True))
+        )
+        cuts_across = not (outer.is_sorted or _lies_within(rest[0], outer))
+        is_too_coarse = (
+            outer.repeats and _lies_within(*rest[:2]) and len(rest[0].values) > len(rest[1].values)
+        )
+        rows = set(zip(*(column.cells for column in rest), strict=True))
+        if len(rows) == len(outer.cells) and (skips_levels or cuts_across or is_too_coarse):
+            return _without_bystanders([column for column in columns if column is not outer])
+    return columns
+
+
+def _lies_within(lower: Column, upper: Column) -> bool:
+    """Whether each value of one column has a value of the other beside it, and nearly always the same."""
+    pairs = {pair for pair in zip(lower.cells, upper.cells, strict=True) if pair[0]}
+    is_grouped = len(upper.values) <= len(pairs) <= 1.1 * len(lower.values)
+    return is_grouped and all(above for _, above in pairs)
+
+
+def _triangle(columns: list[Column]) -> list[Level]:
+    """The longest run of code columns that each lie within the one before. Upper rows leave some empty."""
+    runs: list[list[Column]] = []
+    for before, column in pairwise([columns[0], *columns]):
+        if (
+            runs
+            and column.has_codes
+            and before.has_codes
+            and not before.counts_up
+            and _lies_within(column, before)
+        ):
+            runs[-1].append(column)
+        else:
+            runs.append([column])
+    run = max(runs, key=len)
+    return list(map(Level, run)) if run[-1].n_filled < run[0].n_filled == len(run[0].cells) else []
 
 
 def _narrow_down(levels: list[Level]) -> bool:
@@ -123,8 +170,7 @@ def _groups(columns: Columns, ids: Column, names: Column) -> list[Level]:
             return False
         if ROLE_WORDS["rank"].intersection(words_of(column.heading)):
             return column.role not in ("description", "synonyms")
-        runs = [len(list(run)) for _, run in groupby(column.cells)]
-        is_sorted = len(runs) == len(column.values) and max(runs) < 0.85 * len(column.cells)
+        is_sorted = column.is_sorted and max(Counter(column.cells).values()) < 0.85 * len(column.cells)
         is_placed = is_sorted or columns.all.index(column) < columns.all.index(names)
         return column.role in (None, "level") and not column.has_codes and is_placed
 
@@ -140,6 +186,12 @@ def _code_and_name_pairs(columns: list[Column]) -> list[Level]:
 
     def belong_together(codes: Column, names: Column) -> bool:
         if not codes.has_codes or names.has_codes or codes.role == "depth" or is_metadata(codes.heading):
+            return False
+        if (
+            (codes.counts_up and codes.role is None)
+            or 2 * names.n_filled < codes.n_filled
+            or names.has_sentences
+        ):
             return False
         pairs = {pair for pair in zip(codes.cells, names.cells, strict=True) if any(pair)}
         return len(pairs) <= 1.05 * len(codes.values) and 2 * len(names.values) >= len(codes.values)
@@ -184,6 +236,7 @@ def _by_headings(columns: list[Column]) -> list[Level]:
         if column.role not in ("description", "synonyms")
         and ROLE_WORDS["rank"] & set(words_of(column.heading))
     ]
+    ranked = _without_bystanders(ranked)
     is_one_kind = len({column.has_codes for column in ranked}) == 1
     return (
         [Level(column) for column in ranked]
@@ -205,8 +258,7 @@ def _by_levels(columns: Columns, levels: list[Level]) -> Outline:
     for row in range(len(columns.lines)):
         cells = [level.key.cells[row] for level in levels]
         depths = [depth for depth, cell in enumerate(cells) if cell]
-        is_note = depths == [0] and levels[0].key.has_codes and len(cells[0].split()) > 3
-        if not depths or is_note:
+        if not depths:
             nodes.append("")
             continue
         trail = trail[: depths[0]] + cells[depths[0] :]  # empty upper cells repeat the row above

@@ -73,7 +73,9 @@ def parent_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
         unique = [c for c in columns.filled if len(c.values) == len(columns.lines)][:5]
         for parents in (c for c in columns.filled if c.role in (None, "id", "rank", "name")):
             yield from (
-                guess(_pointing(parents, keys), parents, keys) for keys in unique if keys is not parents
+                guess(_pointing(parents, keys, bool(columns.table.header_line)), parents, keys)
+                for keys in unique
+                if keys is not parents
             )
 
 
@@ -105,16 +107,20 @@ def _are_groups(parents: Column, keys: Column) -> bool:
     return is_named and parents.values.isdisjoint(keys.values) and not any(marks)
 
 
-def _pointing(parents: Column, keys: Column) -> float:
+def _pointing(parents: Column, keys: Column, has_header: bool) -> float:
     """Under any heading: each cell is another row's key, or marks a root."""
     marks = parents.values - keys.values
-    if len(marks) > 1 or not all(mark.lower() in _NO_PARENT for mark in marks):
+    if parents.counts_up or len(marks) > 1 or not all(mark.lower() in _NO_PARENT for mark in marks):
         return 0
     pairs = zip(keys.cells, parents.cells, strict=True)
     above = {key: cell for key, cell in pairs if cell and cell != key and cell not in marks}
     linked = set(above.values())
     # Small numbers, such as depths or counts, are found among serial ids by chance.
     is_chance = keys.counts_up and linked == {str(number) for number in range(1, len(linked) + 1)}
+    if has_header and (keys.counts_up or len(keys.cells) > 10):
+        is_chance |= all(len(key) == 1 and key.isdigit() for key in linked) or (
+            keys.counts_up and keys.role != "id"
+        )
     if is_chance or not len(above) < len(keys.cells) < 3 * len(above):
         return 0
     return POSSIBLE if linked.isdisjoint(above) else SHOWN  # with two levels, it may name each row's root

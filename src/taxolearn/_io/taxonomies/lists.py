@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -10,7 +9,6 @@ from itertools import pairwise
 from taxolearn._io.evidence import LIKELY, PLAIN, SHOWN, Guess, share
 from taxolearn._io.taxonomies.columns import Column, Columns
 from taxolearn._io.taxonomies.describing import describe
-from taxolearn._runtime.errors import listing
 from taxolearn._taxonomy.codes import from_codes
 from taxolearn._taxonomy.outline import Outline
 
@@ -35,14 +33,12 @@ def list_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
         return Guess(score, {"format": format, "id": ids.heading}, read)
 
     yield guess(PLAIN, "flat", "a flat list", flat)
-    may_spell = asked == "codes" or (asked != "flat" and not _are_serial(list(flat)))
-    spelled = from_codes(flat).parents if may_spell else flat
-    is_spelled = asked == "codes" or 4 * sum(map(bool, spelled.values())) >= len(flat) > 0
-    unheaded = [c for c in columns.filled if is_spelled and c.role is None and _follows(c, nodes, spelled)]
+    spelled = from_codes(flat).parents if asked == "codes" else ids.spelled
+    unheaded = [c for c in columns.filled if spelled and c.role is None and _follows(c, nodes, spelled)]
     if depths := _depths(columns, columns.names([ids]), nodes, unheaded):
-        placed = _by_depths(nodes, depths, spelled if is_spelled else flat)
+        placed = _by_depths(nodes, depths, spelled or flat)
         yield guess(LIKELY, asked or "ordered", "codes and depths", placed)
-    elif is_spelled:
+    elif spelled:
         yield guess(LIKELY, "codes", "prefix codes", spelled)
         evidence, placed = _by_order(spelled)
         yield guess(BY_ORDER * evidence, "ordered", "prefix codes and the order", placed)
@@ -69,33 +65,16 @@ def _name_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
 
 
 def _listed(columns: Columns, outline: Outline, nodes: list[str], ids: Column) -> Outline:
-    describe(columns, outline, nodes, [ids])
+    describe(
+        columns,
+        outline,
+        nodes,
+        [ids, *(c for c in columns.filled if c.role == "depth" and "depths" in outline.form)],
+    )
     names = columns.names([ids])
     if "depths" in outline.form and names and _indents(names):
         outline.names = {node: _INDENT.sub("", name, 1) for node, name in outline.names.items()}
-    free = (c for c in columns.filled if c not in (ids, names) and c.role in (None, "rank", "id"))
-    idle = [column.heading for column in free if 2 * column.n_filled > len(nodes) and not column.is_void]
-    if idle and not any(outline.parents.values()):
-        outline.notes.append(
-            f"To take a hierarchy from {listing(idle)}, pass --taxonomy-parent, "
-            "--taxonomy-level or --taxonomy-id."
-        )
     return outline
-
-
-def _are_serial(codes: Sequence[str]) -> bool:
-    """Serial numbers start with one another by chance. They leave few gaps, or end in any digit alike."""
-    stem = codes[0].rstrip("0123456789") if codes else ""
-    tails = [code.removeprefix(stem) for code in codes]
-    if not codes or not all(tail.isascii() and tail.isdigit() and len(tail) < 19 for tail in tails):
-        return False
-    numbers, widths = set(map(int, tails)), set(map(len, tails))
-    if len(numbers) < len(tails) or (len(widths) == 1 and 0 in numbers and min(widths) > 1):
-        return False  # "1" beside "01" is no count, and "000" heads a decimal classification
-    if len(tails) < 50:
-        return max(numbers) - min(numbers) < 1.3 * len(numbers)
-    commonest = max(Counter(tail[-1] for tail in tails).values()) / len(tails)
-    return commonest < 0.12 + 3 * (0.09 / len(tails)) ** 0.5  # a tenth, and three standard errors
 
 
 def _depths(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from taxolearn._data.cells import as_list, as_text
@@ -76,7 +77,11 @@ def _unwrapped(document: Any, depth: int = 0) -> Any:
     values = list(document.values())
     if all(isinstance(value, dict) for value in values) and _point_upward(values):
         return [{"id": key} | record for key, record in document.items()]
-    held = {key: v for key, v in document.items() if isinstance(v, list) and v and all(map(_is_record, v))}
+    held = {
+        key: v
+        for key, v in document.items()
+        if isinstance(v, list) and v and _is_node(v[0]) and all(type(x) is dict for x in v)
+    }
     lists = [records for key, records in held.items() if key.lower() in _CHILD_WORDS] or list(held.values())
     wrapped = [v for key, v in document.items() if isinstance(v, dict) and _ENVELOPE_WORDS & {*words_of(key)}]
     if len(wrapped) == 1 and not lists:
@@ -115,6 +120,10 @@ def _is_record(value: Any) -> bool:
     )
 
 
+def _is_node(value: Any) -> bool:
+    return _is_record(value) or (isinstance(value, dict) and isinstance(value.get("children"), list))
+
+
 def _children(record: Record) -> list[Any]:
     """Those under a usual key, or else under any key that holds records. Parts are another relation."""
     usual: list[Any] = []
@@ -146,7 +155,7 @@ def _is_flat(item: Record) -> bool:
 def _entries(value: Any) -> Iterator[tuple[dict[str, Any], Any]]:
     """Each category at this level as a record, with what lies below it."""
     for item in map(_merged, value if isinstance(value, list) else [value]):
-        if _is_record(item) or (isinstance(item, dict) and isinstance(item.get("children"), list)):
+        if _is_node(item):
             yield item, _children(item)
         elif isinstance(value, list) and isinstance(item, dict) and _is_flat(item):
             yield item, None  # a record too, but one with no id or name
@@ -190,7 +199,14 @@ class _Walk:
             if not node and ((refers and below is None) or (name.startswith("/") or "://" in name)):
                 node, name = name, ""
             node = node or (f"{parent}{PATH_JOINT}{name}" if parent else name)
-            stated = as_text(_field(record, "parent"))
+            stated, path = as_text(_field(record, "parent")), _field(record, "path")
+            if (
+                has_id and isinstance(path, list) and all(map(_is_record, path))
+            ):  # its ancestors, from the top
+                steps = [(self._text(step, "id"), self._text(step, "name")) for step in path]
+                for (above, _), (step, title) in pairwise([("", ""), *steps]):
+                    outline.add(step, above, title)
+                stated = next((step for step, _ in reversed(steps) if step != node), stated)
             outline.add(node, stated if stated in outline.parents else parent, name)
             if synonyms := as_list(_field(record, "synonyms"), ""):
                 outline.synonyms[node] = synonyms

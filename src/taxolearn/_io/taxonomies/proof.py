@@ -1,0 +1,101 @@
+"""Making a reading account for a table's rows and columns, and checking it against the other evidence."""
+
+from collections.abc import Iterator
+
+from taxolearn._io.evidence import share
+from taxolearn._io.headings import is_only_heading
+from taxolearn._io.taxonomies.columns import Column, Columns
+from taxolearn._runtime.errors import listing
+from taxolearn._taxonomy.codes import section_codes
+from taxolearn._taxonomy.outline import PATH_JOINT, Outline
+from taxolearn._taxonomy.taxonomy import Taxonomy
+
+
+def account(columns: Columns, outline: Outline) -> None:
+    """Note what the reading left unused, and the first thing that speaks against it."""
+    idle = [line for line, node in zip(columns.lines, outline.rows, strict=False) if not node]
+    if lines := sorted(idle + columns.notes):
+        outline.notes.append(f"No category stands on {columns.table.unit} {listing(lines)}.")
+    if outline.unused:
+        outline.notes.append(f"Not used: {listing(outline.unused, 8)}.")
+        if not any(outline.parents.values()):
+            outline.notes.append(
+                "For a hierarchy, pass --taxonomy-parent, --taxonomy-level or --taxonomy-id."
+            )
+    if outline.rows:
+        outline.objection = next(_objections(columns, outline), "")
+
+
+def _objections(columns: Columns, outline: Outline) -> Iterator[str]:
+    """Each says which flags ask for another reading, and what speaks for that."""
+    for column in columns.filled:
+        if (
+            column.role == "depth"
+            and is_only_heading(column.heading)
+            and (row := _misplaced(outline, column))
+        ):
+            yield (
+                "--taxonomy-format ordered, with the rows in outline order\n"
+                f"    follows {column.heading!r}, by which {listing([outline.rows[row]])} lies elsewhere"
+            )
+        elif (
+            columns.given("id") in (None, column)
+            and not column.repeats
+            and _spells_otherwise(outline, column)
+        ):
+            flags = columns.options.flags({"format": "codes", "id": column.heading})
+            yield f"{flags}\n    gives {described(Taxonomy(column.spelled))}"
+    if outline.unused and not any(outline.parents.values()) and share(outline.rows) < 0.9:
+        yield f"--taxonomy-level, for each level\n    may place the rows that fill {listing(outline.unused)}"
+    inner = {parent for above in outline.parents.values() for parent in above}
+    sections = section_codes(outline.parents)
+    if "prefix codes" in outline.form and len(sections) > 1 and inner.isdisjoint(sections):
+        yield (
+            "--taxonomy-parent, with a column of parents, or each section listed above its codes\n"
+            f"    fills {listing(sorted(sections))}, which would hold nothing"
+        )
+
+
+def _misplaced(outline: Outline, levels: Column) -> int | None:
+    """A row whose level is not below its parent's, or is no root's, if there are more than a few."""
+    if not all(value.isdecimal() for value in levels.values):
+        return None
+    level = {node: int(cell) for node, cell in zip(outline.rows, levels.cells, strict=True) if node and cell}
+    top = min((level[node] for node in level if not outline.parents[node]), default=0)
+
+    def fits(node: str) -> bool:
+        above = outline.parents[node]
+        return any(level.get(up, -1) < level[node] for up in above) if above else level[node] == top
+
+    wrong = [row for row, node in enumerate(outline.rows) if node in level and not fits(node)]
+    return wrong[-1] if len(wrong) > 0.02 * len(level) else None
+
+
+def _spells_otherwise(outline: Outline, codes: Column) -> bool:
+    """Whether most codes nest, but the reading seldom puts a code's row below that of its prefix."""
+    node_of = dict(zip(codes.cells, outline.rows, strict=True))
+    links = [
+        (node_of[code], node_of[up])
+        for code, above in codes.spelled.items()
+        for up in above
+        if up[0] == code[0]
+    ]
+
+    def is_below(node: str, upper: str) -> bool:
+        for _ in range(10):
+            node = next(iter(outline.parents.get(node, ())), "")
+            if node == upper:
+                return True
+        return False
+
+    return (
+        len(links) >= max(4, len(outline.rows) / 2) and share(is_below(*link) for link in links[:2000]) < 0.5
+    )
+
+
+def described(taxonomy: Taxonomy) -> str:
+    deepest = max(taxonomy, key=taxonomy.depth)
+    path = PATH_JOINT.join(taxonomy.name(node) or node for node in taxonomy.path(deepest))
+    return (
+        f"{len(taxonomy):,} categories, {len(taxonomy.roots):,} at the top, and paths like {listing([path])}"
+    )
