@@ -185,7 +185,7 @@ SHAPES = {
         "Herds,A,01,012,Group\nWorks,B,na,na,Section",
         "A>01>012 B",
     ),
-    "key-beside-codes.csv": ("GOODS,URI,Name\n01,7300,Pets\n0101,7312,Cats\n02,7488,Meat", "01>0101 02"),
+    "key-beside-codes.csv": ("GOODS,URI,Name\n01,7311,Pets\n0101,7312,Cats\n02,7488,Meat", "01>0101 02"),
     "row-numbers-and-na.csv": (
         "name,code\nblank,NA\n" + "".join(f"hat {chr(97 + n)},{n}\n" for n in range(25)),
         " ".join(["NA", *map(str, range(25))]),
@@ -307,7 +307,7 @@ def test_an_envelope_is_no_root_where_flags_name_the_keys(file):
             4,
         ),
         (
-            "code,name\nA,Land\nB,Works\n01,Farms\n011,Fields\n10,Mills",
+            "code,name\nA,Land\nB,Works\n01,Farms\n011,Fields\n10,Mills\n101,Flour",
             "'A', 'B'.*nothing",
             {"format": "codes"},
             4,
@@ -322,7 +322,7 @@ def test_evidence_that_disagrees_stops_the_reading(file, text, message, flags, n
 
 def test_the_summary_says_what_was_left_unused(file):
     found = read_taxonomy(
-        file("t.csv", "code,name,Grade\n01,Farms,3\n011,Fields,3\nSource: our own list, 2020.,,")
+        file("t.csv", "code,name,Grade\n01,Farms,3\n011,Fields,3\nSource: our own list of 2020.,,")
     )
     assert found.summary.endswith("No category stands on line 4. Not used: 'Grade'.")
 
