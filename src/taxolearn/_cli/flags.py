@@ -94,7 +94,7 @@ table_output = click.option(
     "--output",
     type=Output(),
     metavar="FILE",
-    help=".csv, .tsv, .jsonl, .parquet or .xlsx.  [default: CSV on standard output]",
+    help=".csv, .tsv, .jsonl, .parquet, .xlsx, .sav or .dta.  [default: CSV on standard output]",
 )
 raw_text_option = click.option(
     "--raw-text",

@@ -23,7 +23,7 @@ _TOKEN_VARIABLE = "TAXOLEARN_TOKEN"
     "--output",
     type=click.Path(),
     metavar="FILE",
-    help=".csv, .tsv, .jsonl, .parquet, .xlsx or a folder.  [default: CSV on standard output]",
+    help=".csv, .tsv, .jsonl, .parquet, .xlsx, .sav, .dta or a folder.  [default: CSV on standard output]",
 )
 @click.option(
     "-k", type=click.IntRange(1, 1000), default=1, show_default=True, help="Labels to suggest for each row."

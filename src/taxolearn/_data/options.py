@@ -8,7 +8,10 @@ from typing import Any, ClassVar, Self, TypedDict
 
 from taxolearn._runtime.errors import InputError, check_choice, listing
 
-TABLE_FORMATS = ("csv", "tsv", "sheet", "parquet", "json", "jsonl", "fasttext", "annif", "lines", "arff")
+TABLE_FORMATS = (
+    *("csv", "tsv", "sheet", "parquet", "json", "jsonl", "fasttext", "annif", "lines", "arff"),
+    *("spss", "stata", "sas"),
+)
 MATRIX_FORMATS = ("libsvm", "numpy")
 TAXONOMY_FORMATS = (
     *("parents", "children", "edges", "paths", "levels", "codes", "ordered", "flat"),
@@ -34,7 +37,7 @@ class TableOptions:
     encoding: str | None = _option("The file's encoding, such as utf-8 or cp1250.")
     delimiter: str | None = _option("The character between cells, or 'tab'.")
     quoting: str | None = _option("Whether double quotes enclose cells.", choices=("double", "none"))
-    sheet: str | int | None = _option("The sheet's name, or its number from 1.")
+    sheet: str | int | None = _option("The sheet's name or number from 1, or an SDMX code list's id.")
     header_row: int | None = _option("The line that names the columns; 0 if none does.", kind=int)
     path_sep: str | None = _option("What separates the parts of a path, if not '>'; '' for no paths.")
 

@@ -1,7 +1,7 @@
 """Streaming rows to a model, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import length_hint
 from typing import Any, Unpack
 
@@ -25,6 +25,7 @@ class Records:
     X: Any  # as in `Examples`
     lines: list[int]
     file: str
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)  # as in `Table`
 
 
 def read_batches(
@@ -43,7 +44,9 @@ def read_batches(
         for rows in _groups(opened.rows, size):
             file = opened.locate(rows[0][0] if rows else 0)[0]
             lines = [line % LINES_PER_FILE for line, _ in rows]
-            yield Records(opened.columns, [cells for _, cells in rows], inputs(rows), lines, file)
+            yield Records(
+                opened.columns, [cells for _, cells in rows], inputs(rows), lines, file, opened.value_labels
+            )
 
 
 def _groups(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:

@@ -18,7 +18,7 @@ USUAL_LABELS = ("label", "labels", "subject_uris")
 def label_columns(table: Table, names: Sequence[str]) -> list[int]:
     if table.named_by_format and len(table.columns) == 2:
         return [1]
-    remedy = "Name the column of labels with --label."
+    remedy = "Name the column of labels with --label; a nested field is named like 'answers.topic'."
     if names:
         others = range(len(table.columns))
         return list(dict.fromkeys(at for name in names for at in _matching(table, name, others, remedy)))
@@ -98,6 +98,12 @@ def _numeric_share(rows: Sequence[Row], at: int) -> float:
     return sum(number is not None for number in present) / len(present) if present else 1.0
 
 
+def _first_object(cell: Any) -> dict[Any, Any] | None:
+    return next(
+        (item for item in (cell if isinstance(cell, list) else [cell]) if isinstance(item, dict)), None
+    )
+
+
 def file_headings(schema: Schema, text: Sequence[str]) -> dict[str, str]:
     """The heading of each of the schema's columns, in a file that may call its text columns `text`."""
     texts = schema.named(TEXT)
@@ -124,9 +130,21 @@ class Inputs:
             self._table.settled["decimal"] = self._mark.of(rows, numeric)
         return {name: self._values(rows, at, self._kinds[name]) for name, at in self.positions.items()}
 
+    def _texts(self, rows: Sequence[Row], at: int) -> list[str]:
+        """A code's text is its value label. An object is never a text."""
+        name = self._table.columns[at]
+        for line, cells in rows:
+            if type(cell := cells[at]) is not str and (inner := _first_object(cell)):
+                paths = listing([f"{name}.{key}" for key in inner])
+                raise self._table.error(f"{name!r} holds objects. Give --text a field, like {paths}.", line)
+        texts = [as_text(cells[at]) for _, cells in rows]
+        return (
+            list(map(labels.get, texts, texts)) if (labels := self._table.value_labels.get(name)) else texts
+        )
+
     def _values(self, rows: Sequence[Row], at: int, kind: str) -> list[Any]:
         if kind == TEXT:
-            return [as_text(cells[at]) for _, cells in rows]
+            return self._texts(rows, at)
         if kind == CATEGORICAL:
             return [as_text(cells[at]).strip() for _, cells in rows]
         name = self._table.columns[at]

@@ -13,6 +13,7 @@ from taxolearn._data.schema import TEXT, Schema
 from taxolearn._io.formats import detect_format, has_expected_header, read_table
 from taxolearn._io.formats.records import frame_table
 from taxolearn._io.formats.text_lines import documents_table
+from taxolearn._io.formats.tools import add_inner_fields
 from taxolearn._io.source import Source, open_source
 from taxolearn._io.table import LINES_PER_FILE, Expected, MatrixFiles, Row, Table, heading_key
 from taxolearn._runtime.errors import InputError, listing
@@ -53,18 +54,18 @@ def open_rows(
     renamed: bool = False,
 ) -> Iterator[Table | MatrixFiles]:
     """Open files or a data frame, and check that they are of the kind that `schema` was made from."""
+    expected = headings if isinstance(headings, Expected) else Expected.named(headings)
     if not isinstance(data, str | os.PathLike):
         if not hasattr(data, "columns"):
             raise InputError(f"Expected a file's path or a data frame, not {type(data).__name__}.")
         if schema and not schema.kinds:
             raise InputError("The model was trained on a matrix. Give it a LIBSVM, .npy or .npz file.")
-        yield _filled_down(frame_table(data), options)
+        yield _completed(frame_table(data), options, expected)
         return
     files = partitions(data)
     if documents := documents_table(os.fspath(data), files, options):
         yield documents
         return
-    expected = headings if isinstance(headings, Expected) else Expected.named(headings)
     opening = partial(_open_file, options=options, expected=expected, schema=schema, renamed=renamed)
     with opening(files[0]) as first:
         yield first if len(files) == 1 else joined(os.fspath(data), first, files, opening)
@@ -85,11 +86,12 @@ def _open_file(
         if format in MATRIX_FORMATS:
             yield MatrixFiles(source.name, format, [source])
         else:
-            yield _filled_down(read_table(source, format, expected), options)
+            yield _completed(read_table(source, format, expected), options, expected)
 
 
-def _filled_down(table: Table, options: DataOptions) -> Table:
-    """An empty cell of the chosen columns repeats the one above, in a row that is not empty."""
+def _completed(table: Table, options: DataOptions, expected: Expected) -> Table:
+    """With a column for each nested field that is named, and with the chosen columns filled down."""
+    add_inner_fields(table, expected.names)
     above = {table.find(name, "Correct --fill-down."): "" for name in as_names(options.fill_down)}
 
     def filled(rows: Iterator[Row]) -> Iterator[Row]:

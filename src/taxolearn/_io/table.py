@@ -45,6 +45,9 @@ class Table:
     outline: Outline | None = None
     label_form: str | None = None  # of those columns
     label_doubt: str = ""  # why they may be the wrong ones
+    unlabelled: str | None = None  # what to do with a row that has no label, where the format tells it
+    value_labels: dict[str, dict[str, str]] = field(default_factory=dict)  # by column and code
+    aliases: dict[str, str] = field(default_factory=dict)  # other names for columns
     notes: list[str] = field(default_factory=list)  # what the user should know about this reading
     files: Sequence[str] = ()  # if it joins several
 
@@ -61,8 +64,9 @@ class Table:
         return InputError(f"{file}, {self.unit} {number}: {message}")
 
     def matches(self, name: str) -> list[int]:
-        if name in self.columns:
-            return [self.columns.index(name)]
+        for own in (name, self.aliases.get(name)):
+            if own in self.columns:
+                return [self.columns.index(own)]
         return [at for at, column in enumerate(self.columns) if heading_key(column) == heading_key(name)]
 
     def first_of(self, *names: str | None) -> int | None:
@@ -97,11 +101,12 @@ class Expected:
     is_heading: Callable[[str], bool]
     least: int  # so many such cells make a row the header
     first_data: Callable[[Sequence[Row]], int] | None = None  # where a sample's rows are plainly no header
+    names: Sequence[str] = ()  # the headings, where they are known
 
     @classmethod
-    def named(cls, names: Iterable[str]) -> Expected:
+    def named(cls, names: Sequence[str]) -> Expected:
         keys = set(map(heading_key, names))
-        return cls(lambda cell: heading_key(cell) in keys, max(1, min(2, len(keys))))
+        return cls(lambda cell: heading_key(cell) in keys, max(1, min(2, len(keys))), names=names)
 
     def hits(self, cells: Sequence[Any]) -> int:
         """How many different headings that are expected a row has, if they are enough."""

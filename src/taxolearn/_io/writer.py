@@ -22,6 +22,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from taxolearn._data.cells import Shown
 from taxolearn._io.formats.delimited import may_hold_formula, protected
+from taxolearn._io.formats.statistical import ValueLabels, write_statistical
 from taxolearn._io.source import COMPRESSORS, format_suffix
 from taxolearn._runtime.atomic import check_output, replacing
 from taxolearn._runtime.errors import InputError, import_extra
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 Target = str | os.PathLike[str] | None
 Write = Callable[[Iterable[Sequence[Any]]], None]
 
-ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".txt", "")
+ENDINGS = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".sav", ".dta", ".txt", "")
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 _FIRST_MONTH = (1900, 3)  # Excel has no dates before 1900, and counts a 29 February in that year
 _MIXTURES = ({int, float}, {date, datetime}, {list, tuple})  # which have a type in common
@@ -45,10 +46,13 @@ def write_table(
     *,
     inputs: Iterable[Target] = (),
     protect_formulas: bool = True,
+    value_labels: ValueLabels | None = None,
     dates: Collection[str] = (),
     sheets: Mapping[str, Iterable[Sequence[Any]]] | None = None,
 ) -> Iterator[Write]:
     """Yield a function that takes rows. The ending tells the format; None or "-" is standard output.
+
+    SPSS and Stata keep `value_labels`, the name of each code by column.
 
     Only a workbook has a use for the last two. In its columns `dates`, an ISO text becomes a date, as a date
     object does in any column. `sheets` are further sheets of notes by name, read once the table is written.
@@ -57,12 +61,14 @@ def write_table(
     ending = format_suffix(target or "")
     if ending not in ENDINGS:
         raise InputError(
-            f"Cannot write {ending} files. End the name in .csv, .tsv, .jsonl, .parquet or .xlsx."
+            f"Cannot write {ending} files. End the name in .csv, .tsv, .jsonl, .parquet, .xlsx, .sav or .dta."
         )
     with open_output(target) as file:
         writer: AbstractContextManager[Write]
         if ending == ".xlsx":
             writer = _workbook(file, columns, dates, {} if sheets is None else sheets)
+        elif ending in (".sav", ".dta"):
+            writer = _statistical(file, "spss" if ending == ".sav" else "stata", columns, value_labels or {})
         elif ending == ".parquet":
             writer = _parquet(file, columns)
         elif ending in (".jsonl", ".ndjson"):
@@ -184,6 +190,23 @@ def _parquet(file: IO[bytes], columns: Sequence[str]) -> Iterator[Write]:
 
 def _as_moment(cell: Any) -> Any:
     return datetime.combine(cell, time()) if type(cell) is date else cell
+
+
+@contextmanager
+def _statistical(
+    file: IO[bytes], format: str, headings: Sequence[str], labels: ValueLabels
+) -> Iterator[Write]:
+    """pyreadstat writes a table at once, so the rows wait in memory."""
+    import_extra("pyreadstat", "statistics")
+    columns: list[list[Any]] = [[] for _ in headings]
+
+    def write(rows: Iterable[Sequence[Any]]) -> None:
+        for row in rows:
+            for column, cell in zip(columns, map(_plain, row), strict=True):
+                column.append(_spelled(cell) if isinstance(cell, list | tuple | dict) else cell)
+
+    yield write
+    write_statistical(file, format, headings, columns, labels)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -104,11 +105,26 @@ def predict_file(
         for records, answers in with_answers():
             if write is None:
                 header = [*renamed_inputs(records.columns, list(answers)), *answers]
-                write = stack.enter_context(write_table(target, header, protect_formulas=protect_formulas))
+                labels = _value_labels(model, records, header)
+                write = stack.enter_context(
+                    write_table(target, header, protect_formulas=protect_formulas, value_labels=labels)
+                )
             write(zip(*zip(*records.rows, strict=True), *answers.values(), strict=True))
             tally.update(answers.get("decision") or {"": len(records.rows)})
             advance(len(records.rows))
     return tally
+
+
+def _value_labels(model: Model, records: Records, header: list[str]) -> dict[str, dict[str, str]]:
+    """For SPSS and Stata: the input's own, and the categories' names for each column of answers."""
+    hierarchy = model.labels.hierarchy
+    names = {node: hierarchy.name(node) for node in hierarchy}
+    own = {
+        new: records.value_labels[old]
+        for old, new in zip(records.columns, header, strict=False)
+        if old in records.value_labels
+    }
+    return own | {name: names for name in header if re.fullmatch(r"predicted(_\d+)?", name)}
 
 
 def _batch_rows(model: Model) -> int:

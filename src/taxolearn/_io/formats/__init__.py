@@ -10,6 +10,7 @@ from taxolearn._io.formats.arff import read_arff
 from taxolearn._io.formats.delimited import has_expected_header, read_delimited
 from taxolearn._io.formats.records import read_json, read_json_lines, read_parquet
 from taxolearn._io.formats.sheets import read_workbook
+from taxolearn._io.formats.statistical import STATISTICAL, read_statistical, statistical_format
 from taxolearn._io.formats.text_lines import (
     ANNIF_SUBJECTS,
     FASTTEXT_LABEL,
@@ -17,6 +18,7 @@ from taxolearn._io.formats.text_lines import (
     read_fasttext,
     read_plain_lines,
 )
+from taxolearn._io.formats.tools import without_survey_headers
 from taxolearn._io.source import Source
 from taxolearn._io.table import Expected, Table
 
@@ -41,11 +43,16 @@ def read_table(source: Source, format: str, expected: Expected) -> Table:
         table = read_delimited(source, expected, tabs=format == "tsv")
     elif format == "sheet":
         table = read_workbook(source, expected)
+    elif format in STATISTICAL:
+        table = read_statistical(source, format)
     else:
         table = _READERS[format](source)
     table.format = format
-    if format not in ("sheet", "parquet") and not source.encoding.startswith("utf"):
+    if table.header_line:
+        without_survey_headers(table)
+    if format not in ("sheet", "parquet", *STATISTICAL) and not source.encoding.startswith("utf"):
         table.settled["encoding"] = source.encoding
+        table.form += f", {source.encoding}"
     return table
 
 
@@ -58,6 +65,10 @@ def detect_format(source: Source) -> str:
         return "sheet"
     if head.startswith(b"PAR1") and b"\0" in head:
         return "parquet"
+    if format := statistical_format(head):
+        return format
+    if source.suffix == ".por":
+        raise source.error("It is an SPSS portable file. Save it as .sav.")
     if source.sample[:1000].count("\0") > 3:
         raise source.error("It is neither text nor a known format. Save it as CSV, xlsx or Parquet.")
     if re.match(r'\s*\[\s*\{\s*"', source.sample):

@@ -56,7 +56,6 @@ def read_delimited(source: Source, expected: Expected, *, tabs: bool) -> Table:
     header = find_header(source, delimited_rows(source, dialect), expected)
     form = _FORMS.get(dialect.delimiter, f"cells between {dialect.delimiter!r}")
     form += "" if dialect.is_quoted else ", quotes as text"
-    form += "" if source.encoding.startswith("utf-8") else f", {source.encoding}"
     table = grid_table(source, form, delimited_rows(source, dialect), header, "line")
     if dialect.delimiter != ONE_COLUMN:
         table.settled["delimiter"] = dialect.delimiter

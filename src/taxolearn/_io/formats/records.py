@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from taxolearn._io.formats.tools import labelling_tool, name_tool_columns, plain_record
 from taxolearn._io.source import Source
 from taxolearn._io.table import Row, Table, distinct_names
 from taxolearn._runtime.errors import InputError, import_extra
@@ -55,7 +56,9 @@ def json_table(source: Source, document: Any) -> Table:
     if isinstance(document, dict) and document:
         values = list(document.values())
         lists = [value for value in values if isinstance(value, list) and value and type(value[0]) is dict]
-        if len(lists) == 1:
+        if labelling_tool(document):
+            records = [document]
+        elif len(lists) == 1:
             records = lists[0]
         elif all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
             records = [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
@@ -68,14 +71,23 @@ def _records_table(source: Source, form: str, records: Records, unit: str) -> Ta
     """It takes two passes, because the last record may bring a new key."""
     table = Table(source.name, form, [], iter(()), unit)
     keys: dict[str, Any] = {}
-    for number, record in records():
-        if not isinstance(record, dict):
-            raise table.error('Each record must be an object, like {"text": "...", "label": "..."}.', number)
+    first = next(iter(records()), (0, None))[1]
+    tool = labelling_tool(first) if isinstance(first, dict) else None
+
+    def plain_records() -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, record in records():
+            if not isinstance(record, dict):
+                raise table.error('A record must be an object, like {"text": "...", "label": "..."}.', number)
+            yield number, plain_record(record, tool) if tool else record
+
+    for number, record in plain_records():
         keys.update(record)
         if len(keys) > MAX_COLUMNS:
             raise table.error(f"The records have more than {MAX_COLUMNS:,} different keys.", number)
     table.columns = distinct_names(keys)
-    table.rows = ((number, [record.get(key) for key in keys]) for number, record in records())
+    table.rows = ((number, [record.get(key) for key in keys]) for number, record in plain_records())
+    if tool:
+        name_tool_columns(table, tool)
     return table
 
 

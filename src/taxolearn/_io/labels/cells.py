@@ -213,10 +213,10 @@ class LabelCells:
 def _labels_in(cell: Any, separator: str) -> list[str]:
     if isinstance(cell, list) and cell and all(isinstance(pair, tuple) and len(pair) == 2 for pair in cell):
         cell = dict(cell)  # as Parquet's maps arrive
-    if isinstance(cell, dict):
-        cell = object_labels(cell)
-    elif isinstance(cell, list | tuple):
-        cell = [label for item in cell for label in _item_labels(item)]
+    if isinstance(cell, dict | list | tuple):
+        cell = [
+            label for item in ([cell] if isinstance(cell, dict) else cell) for label in _item_labels(item)
+        ]
     return list(
         dict.fromkeys(unwrapped(x) if x[0] == "<" and "://" in x else x for x in as_items(cell, separator))
     )
@@ -226,7 +226,13 @@ def _item_labels(item: Any) -> list[Any]:
     """Within a row's list, a list is a path."""
     if isinstance(item, list | tuple):
         return [PATH_JOINT.join(filter(None, map(as_text, item)))]
-    return object_labels(item) if isinstance(item, dict) else [item]
+    if not isinstance(item, dict):
+        return [item]
+    if len(item) == 1 and isinstance(
+        chosen := item.get("choices", item.get("taxonomy")), list
+    ):  # Label Studio's
+        return [PATH_JOINT.join(map(as_text, x)) if isinstance(x, list) else x for x in chosen]
+    return object_labels(item)
 
 
 def _ticked(names: Sequence[str], cells: Sequence[Any]) -> list[str]:

@@ -8,6 +8,7 @@ from operator import ne
 from taxolearn._data.options import ExampleKeywords, ExampleOptions
 from taxolearn._data.reading import Reading
 from taxolearn._data.schema import Schema
+from taxolearn._io.evidence import share
 from taxolearn._io.labels.cells import LabelCells, Parsed
 from taxolearn._io.labels.repair import AS_TEXT, Readings
 from taxolearn._io.labels.tally import LabelTally
@@ -17,6 +18,10 @@ from taxolearn._taxonomy.ids import as_id, lookalikes
 from taxolearn._taxonomy.label_sets import LISTING_SHARE, without_ancestors
 from taxolearn._taxonomy.outline import OTHER_PATH_SEPARATORS, PATH_JOINT, from_paths, split_path
 from taxolearn._taxonomy.taxonomy import Taxonomy, check_known, from_outline
+
+_NO_ANSWER = re.compile(
+    r"(do ?n.t know|refus|missing|no (answer|response)|not (applic|stated|asked)|inap)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -51,17 +56,23 @@ def understand(
     earlier = known.reading if known else Reading()
     path_sep = earlier.path_sep if options.path_sep is None else options.path_sep
     parsed = _parsed(tally, taxonomy, options.label_form, keywords.get("label_sep"), path_sep, known)
+    settled: dict[str, list[str]] = {}
+    if len(tally.headings) == 1 and (named := table.value_labels.get(tally.headings[0])):
+        y, taxonomy, settled = _by_value_labels(parsed.y, named, taxonomy)
+        parsed = replace(parsed, y=y)
     joint = PATH_JOINT if parsed.form == "levels" else path_sep
     if taxonomy is None:
         (y, taxonomy), left_out = _with_own_taxonomy(parsed.y, table, joint), 0
     else:
-        y, left_out = _repaired(parsed.y, tally, taxonomy, joint, unknown_labels)
+        are_numbers = any(type(cell) in (int, float) for cells in tally.cells for cell in cells)
+        readings = Readings(taxonomy, joint).of_column(chain.from_iterable(parsed.y), are_numbers=are_numbers)
+        y, left_out = _repaired(parsed.y, readings | settled, tally, taxonomy, unknown_labels)
     y = _without_listed_ancestors(y, tally, taxonomy, options.ancestors, known)
     reading = Reading(
         label=tuple(parsed.columns),
         label_sep=parsed.separator,
         path_sep=path_sep,
-        unlabelled=options.unlabelled or earlier.unlabelled,
+        unlabelled=options.unlabelled or table.unlabelled or earlier.unlabelled,
         options=table.settled | {"label_form": parsed.form},
     )
     return Understood(y, list(map(bool, parsed.y)), left_out, taxonomy, parsed.form, reading)
@@ -99,6 +110,27 @@ def _parsed(
         if numbers := {x: plain for x in labels if (plain := _plain_number(x)) != x}:
             return replace(parsed, y=_replaced(parsed.y, numbers))
     return parsed
+
+
+def _by_value_labels(
+    y: list[list[str]], value_labels: dict[str, str], taxonomy: Taxonomy | None
+) -> tuple[list[list[str]], Taxonomy, dict[str, list[str]]]:
+    """Codes are ids and their value labels names, unless the labels show that the codes only count them.
+
+    Also give the ids of the codes that their value labels settle.
+    """
+    codes = sorted(set(chain.from_iterable(y)))
+    names = {code: value_labels.get(code) or value_labels.get(code.lstrip("0") or "0", "") for code in codes}
+    if taxonomy is None:
+        return y, Taxonomy(dict.fromkeys(codes, ()), names=names), {}
+    read = Readings(taxonomy, None)
+    meant = {code: found for code, name in names.items() if name and (found := read(name))}
+    fitting = {code: sorted({*read(code), *read.as_number(code)} & {*found}) for code, found in meant.items()}
+    if meant and share(fitting.values()) < 0.5:
+        return _replaced(y, {code: name for code, name in names.items() if name}), taxonomy, {}
+    # The code 9 for "Don't know" is not the category 9, although nobody declared it missing.
+    unanswered = {code: name for code, name in names.items() if code not in meant and _NO_ANSWER.match(name)}
+    return _replaced(y, unanswered), taxonomy, {code: found for code, found in fitting.items() if found}
 
 
 def _plain_number(label: str) -> str:
@@ -169,11 +201,13 @@ def _replaced(y: list[list[str]], ids: dict[str, str]) -> list[list[str]]:
 
 
 def _repaired(
-    y: list[list[str]], tally: LabelTally, taxonomy: Taxonomy, path_sep: str | None, unknown_labels: str
+    y: list[list[str]],
+    readings: dict[str, list[str]],
+    tally: LabelTally,
+    taxonomy: Taxonomy,
+    unknown_labels: str,
 ) -> tuple[list[list[str]], int]:
     """The labels as ids, and the number of rows that lost one."""
-    are_numbers = any(type(cell) in (int, float) for cells in tally.cells for cell in cells)
-    readings = Readings(taxonomy, path_sep).of_column(chain.from_iterable(y), are_numbers=are_numbers)
     ids = {label: found[0] for label, found in readings.items() if len(found) == 1 and found != [label]}
     if ids:
         label, node = next(iter(ids.items()))

@@ -9,7 +9,9 @@ from typing import Unpack
 from taxolearn._data.options import TaxonomyKeywords, TaxonomyOptions
 from taxolearn._io.evidence import STATED, Guess
 from taxolearn._io.formats import detect_format, has_expected_header, read_table
+from taxolearn._io.formats.code_lists import is_plain_xml, read_code_list
 from taxolearn._io.formats.records import parse_json
+from taxolearn._io.formats.statistical import STATISTICAL
 from taxolearn._io.source import Source, open_source
 from taxolearn._io.table import Expected
 from taxolearn._io.taxonomies.choice import Found, judge, table_guesses
@@ -33,11 +35,13 @@ def read_taxonomy(path: str | os.PathLike[str], **given: Unpack[TaxonomyKeywords
 
 def _guesses(source: Source, options: TaxonomyOptions) -> Iterator[Guess[Outline]]:
     container, header = detect_format(source), expected_header(options)
-    if container in ("sheet", "parquet", "jsonl"):
+    if container in ("sheet", "parquet", "jsonl", *STATISTICAL):
         yield from table_guesses(read_table(source, container, header), options)
     elif container == "arff" and (outline := read_table(source, container, header).outline):
         outline.form = "ARFF"
         yield Guess(STATED, {}, lambda: outline)
+    elif is_plain_xml(source):
+        yield from table_guesses(read_code_list(source, options.language), options)
     elif (format := options.format or _ontology(source)) in ("skos", "obo"):
         read = partial(skos_outline, language=options.language) if format == "skos" else obo_outline
         yield Guess(STATED, {"format": format}, lambda: read(source))

@@ -132,6 +132,7 @@ def _of_table(guess: Guess[Outline], columns: Columns) -> Guess[Outline]:
         outline = guess.read()
         outline.form = f"{table.form}; {outline.form}"
         outline.options = nameable(outline.options) | table.settled
+        outline.notes += table.notes
         account(columns, outline)
         if _may_lack_header(columns):
             outline.notes.append(

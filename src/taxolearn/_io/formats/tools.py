@@ -1,0 +1,144 @@
+"""The exports of labelling and survey tools, and fields that lie inside others."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from taxolearn._data.cells import spelled_collection
+from taxolearn._io.table import Row, Table
+
+Record = dict[str, Any]
+
+# Cells of the rows that Qualtrics and SurveyMonkey put below the header.
+_SURVEY_HEADINGS = {"Response ID", "ResponseID", "Open-Ended Response"}
+
+
+def labelling_tool(record: Record) -> str | None:
+    """The tool that exports records like this one."""
+    if isinstance(record.get("data"), dict) and isinstance(record.get("annotations"), list):
+        return "Label Studio"
+    if "answer" in record and ("_task_hash" in record or "_input_hash" in record):
+        return "Prodigy"
+    is_nested = isinstance(record.get("fields"), dict) and isinstance(record.get("responses"), dict)
+    return "Argilla" if is_nested or any(key.endswith(".responses") for key in record) else None
+
+
+def plain_record(record: Record, tool: str) -> Record:
+    """A column for each input and each question. Only labels that people accepted and agree on remain."""
+    if tool == "Prodigy":
+        labels = record.get("accept", record.get("label")) if record.get("answer") == "accept" else None
+        return record | {"label": labels}
+    inputs, answers = ("data", "annotations") if tool == "Label Studio" else ("fields", "responses")
+    plain = {key: value for key, value in record.items() if key not in (inputs, answers)}
+    if isinstance(record.get(inputs), dict):
+        plain |= {f"{inputs}.{key}": value for key, value in record[inputs].items()}
+    opinions = _annotations(record) if tool == "Label Studio" else _responses(record)
+    return plain | {question: _agreed(given) for question, given in opinions.items()}
+
+
+def name_tool_columns(table: Table, tool: str) -> None:
+    """Let a field go by its own name or its container's, and take a lone question for the label."""
+    table.form += f" of {tool}"
+    table.unlabelled = "skip"
+    table.notes.append("Rejected, cancelled and disputed answers count as no label.")
+    for containers in (("data", "fields"), ("annotations", "responses")):
+        inner = [name for name in table.columns if name.partition(".")[0] in containers and "." in name]
+        table.aliases |= {name.partition(".")[2]: name for name in inner}
+        if len(inner) == 1:
+            table.aliases[inner[0].partition(".")[0]] = inner[0]
+            table.aliases.setdefault("text" if "data" in containers else "label", inner[0])
+    if len(flattened := [name for name in table.columns if name.endswith(".responses")]) == 1:
+        table.aliases["label"] = flattened[0]
+
+
+def _annotations(task: Record) -> dict[str, list[Any]]:
+    """Each annotator's choices for each question. One that is marked as the ground truth stands alone."""
+    valid = [each for each in _objects(task.get("annotations")) if not each.get("was_cancelled")]
+    opinions: dict[str, list[Any]] = {}
+    for annotation in [each for each in valid if each.get("ground_truth")] or valid:
+        for result in _objects(annotation.get("result")):
+            if result.get("type") in ("choices", "taxonomy"):
+                chosen = _inside(result, ["value", result["type"]])
+                opinions.setdefault(f"annotations.{result.get('from_name', 'label')}", []).append(chosen)
+    return opinions
+
+
+def _responses(record: Record) -> dict[str, list[Any]]:
+    opinions = {}
+    for key, values in record.items():
+        if key.endswith(".responses") and isinstance(values, list):
+            states = record.get(f"{key}.status") or ["submitted"] * len(values)
+            opinions[key] = [
+                value for value, state in zip(values, states, strict=False) if state == "submitted"
+            ]
+    for question, given in record["responses"].items() if isinstance(record.get("responses"), dict) else ():
+        submitted = (each for each in _objects(given) if each.get("status") in (None, "submitted"))
+        opinions[f"responses.{question}"] = [each.get("value") for each in submitted]
+    return opinions
+
+
+def _objects(value: Any) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _agreed(opinions: list[Any]) -> Any:
+    distinct = {repr(sorted(map(repr, each)) if isinstance(each, list) else each) for each in opinions}
+    return opinions[0] if len(distinct) == 1 else None
+
+
+def without_survey_headers(table: Table) -> None:
+    """Drop the further header rows of Qualtrics and SurveyMonkey."""
+
+    def is_header(cells: Sequence[Any]) -> bool:
+        texts = [cell for cell in cells if isinstance(cell, str)]
+        return len(cells) > 1 and any(
+            x in _SURVEY_HEADINGS or x.startswith(('{"ImportId"', "{'ImportId'")) for x in texts
+        )
+
+    first = list(islice(table.rows, 2))
+    count = max((number for number, (_, cells) in enumerate(first, 1) if is_header(cells)), default=0)
+    table.rows = chain(first[count:], table.rows)
+    if count:
+        table.form += f", a survey tool's header of {count + 1} rows"
+
+
+def add_inner_fields(table: Table, names: Iterable[str]) -> None:
+    """Add a column for each name like "meta.title", which leads into the objects of a column."""
+    paths = {}
+    for name in names:
+        starts = [at for at, column in enumerate(table.columns) if name.startswith(f"{column}.")]
+        if starts and not table.matches(name):
+            paths[name] = starts[-1], name.removeprefix(f"{table.columns[starts[-1]]}.").split(".")
+    if not paths:
+        return
+
+    def widened(rows: Iterable[Row]) -> Iterator[Row]:
+        return (
+            (line, [*cells, *(_inside(cells[at], keys) for at, keys in paths.values())])
+            for line, cells in rows
+        )
+
+    first = list(islice(table.rows, 1000))
+    # A path that leads nowhere is a wrong name, and is left for `Table.find` to refuse.
+    paths = {
+        name: (at, keys)
+        for name, (at, keys) in paths.items()
+        if any(_inside(c[at], keys) not in (None, []) for _, c in first)
+    }
+    table.columns, table.rows = [*table.columns, *paths], widened(chain(first, table.rows))
+
+
+def _inside(value: Any, keys: Sequence[str]) -> Any:
+    """What a path of keys leads to. In a list, a number picks an item, and a key is looked up in each."""
+    for at, key in enumerate(keys):
+        value = spelled_collection(value) if isinstance(value, str) else value
+        if isinstance(value, list) and not key.isdecimal():
+            found = [_inside(item, keys[at:]) for item in value if isinstance(item, dict)]
+            return [
+                x for each in found if each is not None for x in (each if isinstance(each, list) else [each])
+            ]
+        if isinstance(value, list):
+            value = value[int(key)] if int(key) < len(value) else None
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
+    return value
