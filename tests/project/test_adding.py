@@ -23,7 +23,7 @@ def test_a_file_goes_in_once_whatever_its_name(project):
 def test_a_file_that_grew_brings_only_its_new_rows_and_undoes_no_correction(project):
     project.add(frame(id=["a"], text=["oak"], label=["g0.0"]))
     project.decide("a", "g1.1", by="first")
-    added = project.add(frame(id=["a", "b"], text=["oak", "elm"], label=["g0.0", "g0.1"]))
+    added = project.add(frame(id=["a", "b"], text=["oak", "elm"], label=["g0.0", "g0.1"]), replace=True)
     assert (added.examples, added.known) == (1, 1)
     assert answers(project, "a", "b") == [("g1.1", "person"), ("g0.1", "person")]
 
@@ -41,11 +41,12 @@ def test_columns_are_remembered_and_may_move_or_change_case(project):
         ("id,text,label\nb,elm,g0.0\nc,ash,g9.9\n", "line 3.*'g9.9'"),
         ("id,text\nb,elm\nb,ash\n", "line 3: The id 'b' stands on an earlier row"),
         ("id,text\nb,elm\n,ash\n", "line 3: The id '' is empty"),
-        ("id,text\nb,elm\na,ash\n", "line 3: The id 'a' belongs to another text"),
+        (f"id,text\n{'b' * 30_000},elm\n", "line 2: An id has at most 20,000 characters"),
         ("id,text\n", "no rows"),
         ("id,text\nb,\n", "nothing in 'text'"),
         ("id,words\nb,elm\n", "'text'"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_bad_file_names_its_row_and_changes_nothing(project, content, message):
     project.add(frame(id=["a"], text=["oak"]))

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from projects import add_work, answers, code, dump, exported, frame, taught
 
-from taxolearn._project.matches import text_key
+from taxolearn._project.facts import match_key
 
 SURE = "leaf1x2w0 leaf1x2w1 leaf1x2w2 group1w0"
 
@@ -35,23 +35,21 @@ def test_each_source_yields_to_the_one_before(folder):
 @settings(max_examples=50, derandomize=True, deadline=None)
 @given(st.lists(st.text("aéßİΣж7-", min_size=1), min_size=1), st.text(" \t\n\xa0", min_size=1))
 def test_case_and_spacing_make_no_other_text(words, space):
-    key = text_key([" ".join(words)], "a")
-    assert text_key([space + space.join(words).upper() + space], "b") == key
-    assert text_key([" ".join([*words, "x"])], "a") != key
+    key = match_key([" ".join(words)])
+    assert match_key([space + space.join(words).upper() + space]) == key
+    assert match_key([" ".join([*words, "x"])]) != key
 
 
-def test_a_correction_beats_examples_and_a_disagreement_goes_to_review(project):
-    project.add(frame(id=list("abcd"), text=["oak"] * 4, label=["g0.0", "g0.0", "", ""]))
-    project.decide("a", "g0.1", by="first")
-    assert answers(project, "d") == [("g0.1", "match")]
-    project.decide("b", "g0.2", by="second")
+def test_examples_that_disagree_send_their_text_to_review_once(project):
+    project.add(frame(id=list("abcd"), text=["oak"] * 4, label=["g0.0", "g0.1", "", ""]))
     project.run()
     assert answers(project, "d") == [("", "")]
-    (card,) = project.next_rows("third", 5)
+    (card,) = project.next_rows("first", 5)
     assert "different labels" in card.remark
-    project.decide(card.id, "g0.2", by="third")
-    assert {label for label, _ in answers(project, "c", "d")} == {"g0.2"}
-    assert [(each.texts, each.agree) for each in project.agreement() if each.first == "second"] == [(1, 1)]
+    assert {each.id for each in card.suggestions} == {"g0.0", "g0.1"}
+    project.decide(card.id, "g0.2", by="first")
+    project.add(frame(id=["e"], text=["Oak"]), batch="later")
+    assert [label for label, _ in answers(project, *"abcde")] == ["g0.0", "g0.1", "g0.2", "g0.2", "g0.2"]
 
 
 def test_a_decision_is_only_superseded(project):

@@ -6,8 +6,8 @@ import pytest
 from projects import add_work, code, dump, exported, frame, taught
 from support import topic_texts
 
-from taxolearn._project.audit import Tally, last_passed, plan_audit, risk_of_look
-from taxolearn._project.shares import Group, estimate_shares
+from taxolearn._trust.audit import Claim, Tally, last_passed, plan_audit, risk_of_look
+from taxolearn._trust.shares import Group, estimate_shares
 
 
 def test_a_batch_is_provisional_until_its_audit_passes(folder):
@@ -15,7 +15,8 @@ def test_a_batch_is_provisional_until_its_audit_passes(folder):
     truth = add_work(project, "may", 2000)
     batch = project.run().batches[1]
     assert (batch.certificate.state, batch.drift) == ("provisional", [])
-    assert {row["certificate"] for row in exported(project, batch="may").values()} == {"", "provisional"}
+    marks = {(row["source"], row["certificate"]) for row in exported(project, batch="may").values()}
+    assert marks == {("", ""), ("model", "provisional"), ("match", "unaudited")}
     queue = list(exported(project, queue=True).values())
     assert {row["label"] for row in queue} == {""}
     assert {row["reason"] for row in queue[:30]} == {"audit", "review"}
@@ -43,7 +44,7 @@ def test_a_batch_whose_meaning_changed_is_not_certified(folder):
     project.run()
     while code(project, truth, "audit"):
         status = project.run()
-    assert status.batches[1].certificate.text == "No certificate: its audit could not show 95% precision."
+    assert "No certificate. An audit of the model's answers could not show 95% precision" in str(status)
     assert status.batches[1].sources["model"] == 0
 
 
@@ -68,8 +69,8 @@ def test_no_more_than_the_risk_of_all_samples_pass_a_bad_batch(errors):
 
     def passes(sample):
         found = sum(row < errors for row in sample)
-        tally = Tally(*(np.array([count]) for count in (14, 7, found, 0, 0)))
-        return last_passed(tally, 0, 0.75, 0.1) == 0
+        tally = Tally(*(np.array([count]) for count in (14, 7, found, 14, found)))
+        return last_passed(tally, 0, Claim(0.75, 0.1)) == 0
 
     by_errors = {sum(row < errors for row in sample): sample for sample in combinations(range(14), 7)}
     verdicts = {found: passes(sample) for found, sample in by_errors.items()}
@@ -80,13 +81,13 @@ def test_no_more_than_the_risk_of_all_samples_pass_a_bad_batch(errors):
 def test_overconfident_scores_cost_work_but_not_the_promise():
     rng, scores = np.random.default_rng(0), np.linspace(0.999, 0.85, 3000)
     wrong = rng.random(3000) < 2 * (1 - scores)
-    audit, precisions = plan_audit(scores, np.arange(3000), 0.95, 0.1, rng), []
+    audit, precisions = plan_audit(scores, np.arange(3000), Claim(0.95, 0.1), rng), []
     covered = np.flatnonzero(audit.steps >= 0)
     for _ in range(200):
         drawn = rng.permutation(audit.drawn[covered])
-        counts = [np.ones_like(drawn), drawn, drawn & wrong[covered], drawn, drawn & wrong[covered]]
+        counts = [np.ones_like(drawn), drawn, drawn & wrong[covered], ~drawn, drawn & wrong[covered]]
         tally = Tally(*(np.bincount(audit.steps[covered], each).astype(int) for each in counts))
-        if (step := last_passed(tally, audit.first_step, 0.95, 0.1)) is not None:
+        if (step := last_passed(tally, audit.first_step, Claim(0.95, 0.1))) is not None:
             precisions.append(1 - wrong[covered][audit.steps[covered] <= step].mean())
     assert wrong[covered].mean() > 0.08
     assert sum(each < 0.95 for each in precisions) <= 20 < len(precisions)
@@ -98,7 +99,7 @@ def test_all_looks_together_keep_within_the_risk():
 
 def test_an_audit_is_drawn_only_where_it_pays():
     def plan(scores):
-        return plan_audit(scores, np.arange(len(scores)), 0.95, 0.08, np.random.default_rng(0))
+        return plan_audit(scores, np.arange(len(scores)), Claim(0.95, 0.08), np.random.default_rng(0))
 
     assert plan(np.full(40, 0.999)) is None
     assert plan(np.full(5000, 0.8)) is None
@@ -107,20 +108,23 @@ def test_an_audit_is_drawn_only_where_it_pays():
     assert not audit.drawn[2500:].any()
 
 
-def test_shares_correct_a_machine_that_favours_one_label():
-    """It calls 500 of 1,000 rows "a", and 100 of those are really "b"."""
+@pytest.mark.parametrize("heavy", [1, 4])
+def test_shares_correct_a_machine_that_favours_one_label(heavy):
+    """It calls 500 of 1,000 rows "a", and 100 of those are really "b". These have the weight `heavy`."""
     rng, covered, estimates = np.random.default_rng(0), 0, []
+    kinds, truth = [("a", "a", 400, 1), ("b", "a", 100, heavy), ("b", "b", 500, 1)], 400 / (900 + 100 * heavy)
+
+    def group(label, proposed, is_drawn, rows, weight):
+        sums = rows * weight, rows * weight**2
+        return Group(frozenset(label), 1, frozenset(proposed), is_drawn, is_drawn, rows, *sums)
+
     for _ in range(200):
-        right, wrong, other = rng.multivariate_hypergeometric([400, 100, 500], 150)
-        groups = [
-            Group(["a"], ["a"], True, True, right),
-            Group(["b"], ["a"], True, True, wrong),
-            Group(["b"], ["b"], True, True, other),
-            Group(["a"], ["a"], False, False, 500 - right - wrong),
-            Group(["b"], ["b"], False, False, 500 - other),
-        ]
-        (share,) = (each for each in estimate_shares(groups, True) if each.label == "a")
-        covered += share.low <= 0.4 <= share.high < share.low + 0.15
+        groups, sample = [], rng.multivariate_hypergeometric([400, 100, 500], 150)
+        for (label, proposed, rows, weight), drawn in zip(kinds, sample, strict=True):
+            groups += [group(label, proposed, True, drawn, weight)]
+            groups += [group(proposed, proposed, False, rows - drawn, weight)]
+        (share,) = (each for each in estimate_shares(groups, with_intervals=True) if each.label == "a")
+        covered += share.low <= truth <= share.high < share.low + 0.25
         estimates.append(share.share)
     assert covered >= 190
-    assert np.mean(estimates) == pytest.approx(0.4, abs=0.005)
+    assert np.mean(estimates) == pytest.approx(truth, abs=0.005 * heavy)

@@ -125,7 +125,7 @@ threads_option = click.option(
 )
 
 
-def _together(options: Sequence[Callable[[Callback], Callback]]) -> Callable[[Callback], Callback]:
+def together(options: Sequence[Callable[[Callback], Callback]]) -> Callable[[Callback], Callback]:
     return lambda callback: reduce(lambda decorated, option: option(decorated), reversed(options), callback)
 
 
@@ -146,7 +146,7 @@ def _labelled_data_options(*unknown_labels: str) -> Callable[[Callback], Callbac
         ),
         example_options,
     ]
-    return _together(options)
+    return together(options)
 
 
 training_data_options = _labelled_data_options("error", "skip")
@@ -164,7 +164,7 @@ _COLUMN_OPTIONS = [
 ]
 
 
-llm_options, opinion_column_options = _together(_LLM_OPTIONS), _together(_COLUMN_OPTIONS)
+llm_options, opinion_column_options = together(_LLM_OPTIONS), together(_COLUMN_OPTIONS)
 
 
 def opinion_options(command: Callback) -> Callback:

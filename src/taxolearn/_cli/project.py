@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,7 +11,8 @@ import click
 from taxolearn._cli import flags
 from taxolearn._cli.flags import data_options, taxonomy_options
 from taxolearn._cli.predict import chosen_token, listening_options
-from taxolearn._cli.terminal import say
+from taxolearn._cli.terminal import Output, say
+from taxolearn._workflows.presets import PRESETS
 
 if TYPE_CHECKING:
     from taxolearn import Project
@@ -26,6 +28,11 @@ _taxonomy = click.option(
     "--taxonomy", "taxonomy_path", type=flags.FILE, required=True, help="The categories."
 )
 _batch = click.option("--batch", metavar="NAME", help="Only this batch.")
+_by = click.option("--by", metavar="NAME", help="Who is deciding.  [default: your user name]")
+_dry_run = click.option("--dry-run", is_flag=True, help="Only say what would change.")
+_drop_decisions = click.option(
+    "--drop-decisions", is_flag=True, help="Even rows that people have decided may go."
+)
 
 
 def _opened(folder: str, threads: int = -1) -> Project:
@@ -39,20 +46,53 @@ def project() -> None:
     """Code batch after batch, with review, rules and certificates."""
 
 
-@project.command(context_settings={"show_default": True})
+_settings = flags.together(
+    [
+        click.option(
+            "--precision", type=flags.SHARE, help="Of the answers that no person sees.  [at first: 0.95]"
+        ),
+        click.option("--accuracy", type=flags.SHARE, help="Instead: of the whole batch, with people's rows."),
+        click.option(
+            "--confidence-level", type=flags.SHARE, help="How sure a certificate is.  [at first: 0.9]"
+        ),
+        click.option(
+            "--preset", type=click.Choice(list(PRESETS)), help="Of the models.  [at first: default]"
+        ),
+        click.option(
+            "--double-code",
+            type=click.FloatRange(0, 1),
+            metavar="SHARE",
+            help="Of the rows, for a second coder.",
+        ),
+        click.option("--seed", "random_state", type=click.IntRange(0), help="Of all random choices."),
+    ]
+)
+
+
+@project.command()
 @_folder
 @_taxonomy
-@click.option("--precision", type=flags.SHARE, default=0.95, help="Of the answers that no person sees.")
-@click.option("--confidence-level", type=flags.SHARE, default=0.9, help="How sure a certificate is.")
-@flags.preset_option
-@click.option("--seed", "random_state", type=click.IntRange(0), default=0, help="Of all random choices.")
+@_settings
 @taxonomy_options
 def create(folder: str, taxonomy_path: str, taxonomy_options: dict[str, Any], **settings: Any) -> None:
     """Make the folder PROJECT."""
     from taxolearn import Project, Taxonomy
 
-    Project.create(folder, Taxonomy.read(taxonomy_path, **taxonomy_options), **settings)
+    given = {name: value for name, value in settings.items() if value is not None}
+    Project.create(folder, Taxonomy.read(taxonomy_path, **taxonomy_options), **given)
     say(f"Created {folder}. Now add examples and rows to code.")
+
+
+@project.command("set")
+@_folder
+@_settings
+def change_settings(folder: str, **settings: Any) -> None:
+    """Change the options of `create`, or show them."""
+    opened = _opened(folder)
+    opened.set(**settings)
+    say(opened.settings)
+    if any(value is not None for value in settings.values()):
+        say("That holds from the next run on. What is certified stays as it is.", note=True)
 
 
 @project.command()
@@ -62,6 +102,11 @@ def create(folder: str, taxonomy_path: str, taxonomy_options: dict[str, Any], **
 @click.option(
     "--id", metavar="COLUMN", help="The column that names the rows.  [default: id, or their numbers]"
 )
+@click.option("--hide", multiple=True, metavar="COLUMN", help="A column that coders must not see.")
+@click.option("--weight", metavar="COLUMN", help="The column that weights the shares.")
+@click.option("--replace", is_flag=True, help="It is a batch's corrected file.")
+@_drop_decisions
+@_dry_run
 @flags.features_option
 @flags.training_data_options
 def add(folder: str, data: str, example_options: dict[str, Any], **columns: Any) -> None:
@@ -93,6 +138,7 @@ def review(folder: str, threads: int, token: str | None, **options: Any) -> None
 @flags.table_output
 @_batch
 @click.option("--queue", is_flag=True, help="Only the texts for people, in the order to do them.")
+@click.option("--by", metavar="NAME", help="Leave out of the queue what waits for someone else.")
 @flags.raw_text_option
 def export(folder: str, output: str | None, raw_text: bool, **options: Any) -> None:
     """Write the rows with their answers."""
@@ -103,11 +149,12 @@ def export(folder: str, output: str | None, raw_text: bool, **options: Any) -> N
 @project.command()
 @_folder
 @flags.data_argument
-@click.option("--by", metavar="NAME", help="Who decided.  [default: your user name]")
+@_by
+@click.option("--batch", metavar="NAME", help="Where the ids are, if several batches have them.")
 @data_options
-def label(folder: str, data: str, by: str | None, data_options: dict[str, Any]) -> None:
-    """Record decisions from a table with the columns id and label."""
-    say(_opened(folder).label(data, by=by, **data_options))
+def label(folder: str, data: str, by: str | None, batch: str | None, data_options: dict[str, Any]) -> None:
+    """Record what was changed in an export, or a table of id and label."""
+    say(_opened(folder).label(data, by=by, batch=batch, **data_options))
 
 
 @project.command()
@@ -127,6 +174,7 @@ def rules(folder: str, file: str | None, dry_run: bool, data_options: dict[str, 
 @_folder
 @_taxonomy
 @click.option("--crosswalk", type=flags.FILE, help="A table of old and new codes.")
+@_dry_run
 @flags.threads_option
 @taxonomy_options
 @flags.crosswalk_options
@@ -134,6 +182,7 @@ def revise(
     folder: str,
     taxonomy_path: str,
     crosswalk: str | None,
+    dry_run: bool,
     threads: int,
     taxonomy_options: dict[str, Any],
     crosswalk_options: dict[str, Any],
@@ -141,12 +190,9 @@ def revise(
     """Move every row to a revised taxonomy, and run."""
     from taxolearn import Taxonomy
 
-    opened = _opened(folder, threads)
-    say(
-        opened.revise(
-            Taxonomy.read(taxonomy_path, **taxonomy_options), crosswalk=crosswalk, **crosswalk_options
-        )
-    )
+    opened, taxonomy = _opened(folder, threads), Taxonomy.read(taxonomy_path, **taxonomy_options)
+    revised = opened.revise(taxonomy, crosswalk=crosswalk, dry_run=dry_run, **crosswalk_options)
+    say("\n".join(revised.done) if dry_run else revised)
 
 
 @project.command()
@@ -159,3 +205,55 @@ def status(folder: str, batch: str | None, as_json: bool) -> None:
     """What is done and open, and each batch's certificate."""
     found = _opened(folder).status(batch=batch)
     say(json.dumps(found.figures, indent=2) if as_json else found)
+
+
+@project.command()
+@_folder
+@click.option("--send-back", metavar="NAME", help="Queue this coder's rows again, for someone else.")
+@_batch
+@_by
+def coders(folder: str, send_back: str | None, batch: str | None, by: str | None) -> None:
+    """List each coder's record, the most often overruled last."""
+    opened = _opened(folder)
+    if send_back is not None:
+        say(f"Sent back {opened.send_back(send_back, by=by, batch=batch):,} rows of {send_back}.")
+    elif batch is not None:
+        raise click.UsageError("A record covers all batches. --batch goes with --send-back.")
+    else:
+        say("\n".join(map(str, opened.coders())) or "Nobody has coded a row of the queue yet.")
+
+
+@project.command()
+@_folder
+@click.option("--batch", metavar="NAME", required=True, help="The batch to take out.")
+@_drop_decisions
+@_dry_run
+def remove(folder: str, batch: str, drop_decisions: bool, dry_run: bool) -> None:
+    """Take a batch out, as if it had never been added."""
+    opened = _opened(folder)
+    if (
+        sys.stdin.isatty()
+        and not (drop_decisions or dry_run)
+        and (seen := opened.remove(batch, dry_run=True)).decisions
+    ):
+        drop_decisions = click.confirm(f"This removes {seen.contents}. Go on?", abort=True, err=True)
+    say(opened.remove(batch, dry_run=dry_run, drop_decisions=drop_decisions))
+
+
+@project.command()
+@_folder
+@click.option("--id", required=True, help="The row's id.")
+@click.option("--batch", metavar="NAME", help="Only in this batch.  [default: in all that have the id]")
+@_dry_run
+def erase(folder: str, id: str, batch: str | None, dry_run: bool) -> None:
+    """Delete every trace of a row's cells and notes."""
+    say(_opened(folder).erase(id, batch=batch, dry_run=dry_run))
+
+
+@project.command()
+@_folder
+@click.option("-o", "--output", type=Output(), required=True, metavar="FILE", help="The zip file to write.")
+def backup(folder: str, output: str) -> None:
+    """Write the project to one file, while people go on working."""
+    _opened(folder).backup(output)
+    say(f"Wrote {output}. To restore it, unzip it into an empty folder.")

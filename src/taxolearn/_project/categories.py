@@ -6,7 +6,6 @@ import heapq
 from dataclasses import dataclass
 from functools import lru_cache
 
-from taxolearn._project.labels import name_of
 from taxolearn._taxonomy.ids import folded
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
@@ -23,7 +22,7 @@ class Category:
     def of(cls, taxonomy: Taxonomy, node: str) -> Category:
         if node not in taxonomy:
             return cls(node)
-        path = tuple(name_of(taxonomy, each) or each for each in taxonomy.path(node)[:-1])
+        path = tuple(taxonomy.name(each) or each for each in taxonomy.path(node)[:-1])
         return cls(node, taxonomy.name(node), path, taxonomy.description(node), not taxonomy.children(node))
 
 

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import sqrt
 
-from taxolearn._project.database import as_json
-from taxolearn._project.guessing import Guess
-from taxolearn._project.labels import titled, unpacked
+from taxolearn._project.facts import Offer
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
 # A change is reported if it is large enough to matter, and too large for chance.
@@ -27,23 +24,20 @@ class Profile:
     confidence: float = 0
     labels: Counter[str] = field(default_factory=Counter)
 
-    def add(self, guesses: Iterable[Guess]) -> Profile:
-        for each in guesses:
-            self.rows += 1
-            self.unknown += each.unknown
-            self.confidence += each.confidence or 0
-            self.labels.update(unpacked(each.labels)[:1])
-        return self
+    def add(self, offer: Offer, unknown: float) -> None:
+        self.rows += 1
+        self.unknown += unknown
+        self.confidence += offer.score or 0
+        self.labels.update((offer.labels or ())[:1])
 
     @classmethod
-    def joined(cls, stored: Iterable[str]) -> Profile:
-        parts = list(map(json.loads, stored))
-        sums = {name: sum(part[name] for part in parts) for name in ("rows", "unknown", "confidence")}
-        return cls(labels=sum((Counter(part["labels"]) for part in parts), Counter()), **sums)
+    def read(cls, stored: str) -> Profile:
+        parts = json.loads(stored)
+        return cls(**parts | {"labels": Counter(parts["labels"])})
 
     @property
     def stored(self) -> str:
-        return as_json(vars(self))
+        return json.dumps(vars(self))
 
 
 def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy) -> list[str]:
@@ -70,7 +64,8 @@ def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy) -> list[str]:
     now, before = _by_branch(batch, taxonomy), _by_branch(earlier, taxonomy)
     moved = sorted((-size, node) for node in now | before if (size := abs(change(now[node], before[node]))))
     warnings += [
-        f"The share of {titled(taxonomy, node)} has changed: {both(now[node], before[node])}."
+        f"The share of {f'{node} {taxonomy.name(node)}'.strip()} has changed: "
+        f"{both(now[node], before[node])}."
         for _, node in moved[:_NAMED]
     ]
     return warnings

@@ -1,21 +1,22 @@
-"""Finding rows, and what was decided about them."""
+"""Finding rows, and saying who answered them and why."""
 
-import sqlite3
 from dataclasses import dataclass
+from itertools import chain, islice
 
+from taxolearn._project.cards import listed, row_text
 from taxolearn._project.categories import Category
-from taxolearn._project.database import Database, storable
-from taxolearn._project.labels import listed, unpacked
-from taxolearn._project.neighbours import row_text, words_of
-from taxolearn._project.store import Store
+from taxolearn._project.facts import EXAMPLE, MATCH, PERSON, RULE, UNDO, Answer, Decision, Reach
+from taxolearn._project.store import answers, audits, batches, catalogue, decisions, summaries, words
+from taxolearn._project.store.database import Database
+from taxolearn._taxonomy.ids import CANNOT_BE_CODED, folded
 
-_MOST_WORDS = 12
+_MOST_CODES = 20  # that a query may name
 
 
 @dataclass(frozen=True)
-class Decision:
+class TrailEntry:
     number: int
-    kind: str  # "example", "decision", "ruling" (on a text that people disagreed about) or "undo"
+    kind: str  # "example", "decision", "ruling" or "undo"
     labels: list[Category]
     who: str
     made_at: str
@@ -23,49 +24,86 @@ class Decision:
     shown: list[str]
     model: int | None
     taxonomy: int
+    is_correction: bool  # its maker saw the row's label, and it holds for equal texts
 
 
 @dataclass(frozen=True)
-class Entry:
-    id: str
+class RowHistory:
+    id: str  # empty for a row that was erased
     batch: str
     text: str
     labels: list[Category]
     source: str | None
-    trail: list[Decision]  # oldest first
+    trail: list[TrailEntry]  # oldest first
+    origin: str  # whose decision, which rule or which model, in words
 
 
-def history(store: Store, query: str, most: int) -> list[Entry]:
-    """The rows with this id, or with these words in their text, label, decider or note; newest first."""
-    words = " ".join(f'"{word}"' for word in words_of(storable(query))[:_MOST_WORDS])
-    searches = [("SELECT id FROM rows WHERE name = ?1 LIMIT ?2", storable(query).strip())]
-    if words:
-        decided = "SELECT rowid AS id FROM decision_words(?1) ORDER BY rowid DESC LIMIT ?2"
-        searches += [
-            (f"SELECT row FROM ({decided}) CROSS JOIN decisions USING (id) ORDER BY id DESC", words),
-            ("SELECT rowid FROM row_words(?1) ORDER BY rowid DESC LIMIT ?2", words),
-        ]
-    elif not query.strip():
-        searches = [("SELECT row FROM decisions ORDER BY id DESC LIMIT ?2", "")]
-    with store.reading() as db:
-        found = dict.fromkeys(row for search, term in searches for (row,) in db.execute(search, (term, most)))
-        return [_entry(store, db, row) for row in list(found)[:most]]
+def history(
+    db: Database, query: str, batch: str | None, who: str | None, most: int, skip: int
+) -> list[RowHistory]:
+    """Give the rows with this id or label, or with these words in their text, coder or note; newest first."""
+    number = None if batch is None else batches.find_batch(db, batch).id
+    found = words.search(db, query, _codes_named(db, query), number, who)
+    if folded(query) in ("", "erased") and batch is None and who is None:
+        found = chain(summaries.erased_rows(db)[: None if query.strip() else _MOST_CODES], found)
+    distinct = dict[int, None]()
+    while len(distinct) < skip + most and (row := next(found, None)) is not None:
+        distinct[row] = None
+    names = {each.id: each.name for each in batches.all_batches(db)}
+    return [_row_history(db, row, names) for row in list(distinct)[skip:]]
 
 
-def _entry(store: Store, db: Database, number: int) -> Entry:
-    def categories(labels: str | None, version: int | None) -> list[Category]:
-        return [Category.of(store.taxonomy(db, version), label) for label in listed(labels)]
+def _codes_named(db: Database, query: str) -> list[str | None]:
+    """Give the categories whose code is the query, or whose name holds it. None is "cannot be coded"."""
+    taxonomy, wanted = catalogue.taxonomy(db), folded(query)
+    if query.strip() in taxonomy:
+        return [query.strip()]
+    if wanted == CANNOT_BE_CODED:
+        return [None]
+    named = (node for node in taxonomy if wanted in taxonomy.name(node).casefold())
+    return list(islice(named, _MOST_CODES)) if len(wanted) > 2 else []
 
-    def decision(each: sqlite3.Row) -> Decision:
-        labels, shown = categories(each["labels"], each["taxonomy"]), list(unpacked(each["shown"]))
-        facts = (each[name] for name in ("who", "made_at", "note"))
-        return Decision(each["id"], each["kind"], labels, *facts, shown, each["model"], each["taxonomy"])  # type: ignore[call-arg]
 
-    row = db.execute(
-        """SELECT rows.name, batches.name AS batch, inputs, labels, source
-        FROM rows JOIN answers ON row = rows.id JOIN batches ON batches.id = answers.batch WHERE row = ?""",
-        (number,),
-    ).fetchone()
-    trail = map(decision, db.execute("SELECT * FROM decisions WHERE row = ? ORDER BY id", (number,)))
-    text, labels = row_text(row["inputs"]), categories(row["labels"], None)
-    return Entry(row["name"], row["batch"], text, labels, row["source"], list(trail))
+def _row_history(db: Database, row: int, batch_names: dict[int, str]) -> RowHistory:
+    revisions, answer = catalogue.revisions(db), answers.answer(db, row)
+    batch, id, inputs, is_gone = summaries.last_seen(db, row)
+
+    def entry(each: Decision) -> TrailEntry:
+        taxonomy, labels = revisions.taxonomy(each.taxonomy), () if each.kind == UNDO else listed(each.labels)
+        categories = [Category.of(taxonomy, label) for label in labels]
+        facts = each.who, each.made_at, each.note, list(each.shown), each.model, each.taxonomy
+        return TrailEntry(each.id, each.kind, categories, *facts, each.reach == Reach.TEXT)
+
+    if erased_at := summaries.erased_at(db, row):
+        return RowHistory("", batch_names[batch], "", [], None, [], f"A row was erased at {erased_at}.")
+    return RowHistory(
+        id or "",
+        batch_names[batch],
+        row_text(inputs),
+        [Category.of(revisions.taxonomy(), label) for label in listed(answer.labels)],
+        answer.source,
+        list(map(entry, decisions.on_row(db, row))),
+        "The batch's latest file does not have it." if is_gone else _origin(db, answer, batch, batch_names),
+    )
+
+
+def _origin(db: Database, answer: Answer, batch: int, batch_names: dict[int, str]) -> str:
+    if answer.source is None:
+        return "People have given it different labels." if answer.sides else "It has no answer yet."
+    if answer.source in (PERSON, MATCH):
+        if (decision := decisions.numbered(db, answer.origin or 0)) is None:
+            return "Matches a decision in a batch that was removed."
+        what = "an example" if decision.kind == EXAMPLE else f"{decision.who}'s {decision.kind}"
+        if answer.source == PERSON:
+            return "It came as an example." if decision.kind == EXAMPLE else f"{what}."
+        id = summaries.last_seen(db, decision.row)[1]
+        return f"Matches {what} on {f'row {id}' if id else 'an erased row'} of {batch_names[decision.batch]}."
+    if answer.choices is not None:
+        return f"Recoded by model {answer.origin}, with a confidence of {answer.confidence:.0%}."
+    proposal = answers.proposal(db, answer.proposal or 0)
+    round = next(each for each in audits.rounds(db, batch) if each.id == proposal.round)
+    if answer.source == RULE and answer.origin is not None:
+        return f"Rule {answer.origin + 1}: {catalogue.rules(db, round.rule_set)[answer.origin].condition}."
+    if answer.source == RULE:
+        return "A rule."
+    return f"Model {round.model}, with a confidence of {answer.confidence:.0%}."

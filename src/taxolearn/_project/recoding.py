@@ -1,68 +1,70 @@
 """After a split, the model chooses among each row's own candidates."""
 
-import json
-import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
 from taxolearn._data.batch import Batch
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Request
-from taxolearn._project.database import as_json, chunks
-from taxolearn._project.freezing import Machine
-from taxolearn._project.labels import CANNOT_BE_CODED, packed, unpacked
-from taxolearn._project.store import Store
+from taxolearn._project.facts import Choices, Offer, Recoding, Row, as_table
+from taxolearn._project.machine import Machine
+from taxolearn._project.store import proposals
+from taxolearn._project.store.folder import Store
+from taxolearn._taxonomy.ids import CANNOT_BE_CODED, label_set
 
 _TAUGHT = 3  # decided rows
 
 
 def recode(store: Store, machine: Machine) -> int:
-    """Give the number of rows that the model is sure of. The others stay in the queue."""
-    if (model := machine.model) is None:
+    """Recode the rows that the model is sure of, and give their number. The others stay in the queue."""
+    if machine.model is None or machine.training is None:
         return 0
-    updates: list[tuple[object, ...]] = []
-    with store.reading() as db:
-        splits = [
-            each for (each,) in db.execute("SELECT DISTINCT choices FROM answers WHERE reason = 'recode'")
-        ]
-        taught: Counter[str] = Counter()
-        query = "SELECT decided, count(*) FROM answers WHERE decided IS NOT NULL AND decision <= ? GROUP BY 1"
-        learned = db.execute("SELECT last_decision FROM models WHERE id = ?", (machine.settings.model,))
-        for labels, count in db.execute(query, learned.fetchone()) if splits else ():
-            taught.update(dict.fromkeys(unpacked(labels), count))
-        for choices in splits:
-            query = "SELECT * FROM answers JOIN rows ON id = row WHERE reason = 'recode' AND choices = ?"
-            for rows in chunks(db.execute(query, (choices,))):
-                updates += _updates(model, machine, rows, json.loads(choices), taught)
-    with store.writing() as db:
-        db.executemany(
-            """UPDATE answers SET predicted = ?2, frozen = ?2, confidence = ?3, suggestions = ?4,
-            accepted = ?5 WHERE row = ?1""",
-            updates,
+    sure, taught, number = [], Counter[str](), machine.training.id
+    with store.connected() as db:
+        with db.reading():
+            if not (splits := proposals.splits(db)):
+                return 0
+            for labels, count in proposals.label_counts(db, machine.training.last_decision):
+                taught.update(dict.fromkeys(labels, count))
+            proposals.start_staging(db)
+            for choices in splits:
+                for chunk in proposals.rows_to_recode(db, choices):
+                    rows = [row for row, _ in chunk]
+                    offers = _offers(machine.model, rows, choices, taught, machine.threads)
+                    proposals.stage(db, rows, offers)
+                    for (row, is_held), offer in zip(chunk, offers, strict=True):
+                        if (score := offer.score or 0) >= machine.settings.target.level and not is_held:
+                            choice = Recoding(
+                                machine.revisions.version, choices, offer.labels or (), score, number
+                            )
+                            sure.append((row.number, choice))
+        with db.writing():
+            proposals.store_suggestions(db, number)
+            proposals.add_recodings(db, sure)
+    return len(sure)
+
+
+def _offers(
+    model: Model, rows: Sequence[Row], choices: Choices, taught: Counter[str], threads: int
+) -> list[Offer]:
+    batch = model.read(as_table(model.schema, (row.inputs for row in rows)))
+    by_group = [_ranked(model, batch, list(candidates), taught, threads) for candidates in choices]
+    return [
+        Offer(
+            labels=label_set(order[0] for order, _ in ranked if order[0] != CANNOT_BE_CODED),
+            score=float(np.prod([chance for _, chance in ranked])),
+            suggestions=tuple(dict.fromkeys(label for order, _ in ranked for label in order)),
         )
-    return sum(bool(update[-1]) for update in updates)
-
-
-def _updates(
-    model: Model, machine: Machine, rows: list[sqlite3.Row], groups: list[list[str]], taught: Counter[str]
-) -> Iterator[tuple[object, ...]]:
-    batch = model.read(machine.settings.columns.as_table(row["inputs"] for row in rows))
-    by_group = [_ranked(model, batch, candidates, taught, machine.threads) for candidates in groups]
-    for row, *ranked in zip(rows, *by_group, strict=True):
-        labels = packed(order[0] for order, _ in ranked if order[0] != CANNOT_BE_CODED)
-        confidence = float(np.prod([chance for _, chance in ranked]))
-        suggestions = as_json(list(dict.fromkeys(label for order, _ in ranked for label in order)))
-        is_sure = confidence >= machine.settings.precision and not (row["held"] or row["disputed"])
-        if is_sure or (labels, suggestions) != (row["predicted"], row["suggestions"]):
-            yield row["row"], labels, confidence, suggestions, is_sure
+        for ranked in zip(*by_group, strict=True)
+    ]
 
 
 def _ranked(
     model: Model, batch: Batch, candidates: list[str], taught: Counter[str], threads: int
 ) -> list[tuple[list[str], float]]:
-    """For each row, the candidates from best to worst, and the chance that the first is right."""
+    """Give each row's candidates from best to worst, and the chance that the first is right."""
     allowed = np.isin(model.labels.ids, candidates)
     if len(candidates) == 1 or not allowed.any():
         return [(candidates, float(len(candidates) == 1))] * len(batch)
@@ -70,13 +72,9 @@ def _ranked(
     is_fair = allowed.sum() == len(candidates) and len({taught[each] >= _TAUGHT for each in candidates}) == 1
     ranking = model.infer(batch, Request(len(candidates), allowed), threads).ranking
     shares = ranking.probabilities[:, 0] / ranking.probabilities.sum(axis=1).clip(1e-9)
-    chances = shares * is_fair * (ranking.words[:, 1] > 0)
+    chances = np.where(is_fair & (ranking.words[:, 1] > 0), shares, 0)
+    orders = ([model.labels.ids[number] for number in row if number >= 0] for row in ranking.numbers.tolist())
     return [
-        (
-            list(
-                dict.fromkeys([*(model.labels.ids[number] for number in numbers if number >= 0), *candidates])
-            ),
-            chance,
-        )
-        for numbers, chance in zip(ranking.numbers.tolist(), chances.tolist(), strict=True)
+        (list(dict.fromkeys([*order, *candidates])), chance)
+        for order, chance in zip(orders, chances.tolist(), strict=True)
     ]

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from taxolearn._project.database import Database, as_json, latest, now, scalar
-from taxolearn._project.labels import CANNOT_BE_CODED
+import re2
+
+from taxolearn._data.cells import as_text
+from taxolearn._data.schema import NUMERIC, VECTOR
+from taxolearn._io.table import heading_key
+from taxolearn._runtime.errors import InputError, listing
+from taxolearn._taxonomy.ids import CANNOT_BE_CODED, folded
 
 
 @dataclass(frozen=True)
 class Rule:
-    """It has a phrase or a pattern, and one effect."""
+    """A phrase or a pattern, with one effect."""
 
     phrase: str
     pattern: str
@@ -27,31 +32,77 @@ class Rule:
     def disagree(self) -> int:
         return 0 if self.review else self.decided - self.agree
 
-    def __str__(self) -> str:
+    @property
+    def condition(self) -> str:
         condition = repr(self.phrase) if self.phrase else f"/{self.pattern}/"
+        return f"{condition} in {self.column}" if self.column else condition
+
+    def __str__(self) -> str:
         if self.review:
             effect, record = "review", f"{self.decided:,} decided rows"
         else:
             effect = f"within {', '.join(self.within)}" if self.within else ", ".join(self.labels or ())
             record = f"{self.agree:,} decided rows agree, {self.disagree:,} disagree"
-        place = f" in {self.column}" if self.column else ""
-        return f"{condition}{place} -> {effect or CANNOT_BE_CODED}: {record}"
+        return f"{self.condition} -> {effect or CANNOT_BE_CODED}: {record}"
 
 
-def stored_rules(db: Database, number: int | None = None) -> list[Rule]:
-    stored = scalar(db, "SELECT rules FROM rule_sets WHERE id = ?", number or latest(db, "rule_sets"))
-    rules = [Rule(**each) for each in json.loads(stored or "[]")]
-    return [
-        replace(rule, labels=None if rule.labels is None else tuple(rule.labels), within=tuple(rule.within))
-        for rule in rules
-    ]
+class Matcher:
+    """Called with the cells and the inputs of a row, it gives the place of the first rule that fits."""
+
+    def __init__(self, rules: Sequence[Rule], kinds: dict[str, str], headings: Sequence[str]) -> None:
+        self._inputs = [at for at, kind in enumerate(kinds.values()) if kind not in (NUMERIC, VECTOR)]
+        # The project's own names come last, for a batch whose text column had another heading.
+        places = {heading_key(name): at for at, name in reversed(list(enumerate([*headings, *kinds])))}
+        self._conditions: dict[int | None, _Conditions] = {}
+        for at, rule in enumerate(rules):
+            if not rule.column or heading_key(rule.column) in places:
+                place = places[heading_key(rule.column)] if rule.column else None
+                self._conditions.setdefault(place, _Conditions()).add(at, rule)
+
+    def __call__(self, cells: Sequence[object], inputs: Sequence[object]) -> int | None:
+        fits: list[int] = []
+        for place, conditions in self._conditions.items():
+            for cell in [inputs[at] for at in self._inputs] if place is None else [[*cells, *inputs][place]]:
+                fits += conditions.fitting(as_text(cell))
+        return min(fits, default=None)
 
 
-def write_rules(db: Database, rules: Sequence[Rule]) -> None:
-    """The same rules again are no new version."""
-    if _terms(rules) != _terms(stored_rules(db)):
-        db.execute("INSERT INTO rule_sets VALUES (NULL, ?, ?)", (now(), as_json(list(map(asdict, rules)))))
+class _Conditions:
+    def __init__(self) -> None:
+        self._phrases: dict[str, list[tuple[int, list[str]]]] = {}  # by their first word
+        self._patterns: list[tuple[int, re2._Regexp]] = []
+
+    def add(self, at: int, rule: Rule) -> None:
+        if rule.pattern:
+            self._patterns.append((at, compiled(rule.pattern)))
+        else:
+            words = phrase_words(rule.phrase)
+            self._phrases.setdefault(words[0], []).append((at, words))
+
+    def fitting(self, text: str) -> Iterable[int]:
+        words = phrase_words(text) if self._phrases else []
+        for start, word in enumerate(words):
+            yield from (
+                at for at, own in self._phrases.get(word, ()) if words[start : start + len(own)] == own
+            )
+        yield from (at for at, pattern in self._patterns if pattern.search(text))
 
 
-def _terms(rules: Sequence[Rule]) -> list[Rule]:
-    return [replace(rule, decided=0, agree=0) for rule in rules]
+def phrase_words(text: str) -> list[str]:
+    """Chinese, Japanese and Thai have no spaces, so each of their characters counts as a word."""
+    unspaced = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+    return re.findall(rf"[{unspaced}]|[^\W{unspaced}]+[+#]*", folded(text))
+
+
+def compiled(pattern: str) -> re2._Regexp:
+    """RE2 takes time in proportion to the text, whatever the pattern."""
+    options = re2.Options()
+    options.case_sensitive, options.log_errors = False, False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        fault = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise InputError(
+            f"The pattern {listing([pattern])} is not valid ({fault}). "
+            "Patterns have RE2's syntax, without look-arounds and back-references."
+        ) from None

@@ -1,92 +1,176 @@
 """Doing whatever is due. Each step is saved whole, so that a run that was stopped can be run again."""
 
-import sqlite3
 from collections.abc import Iterator
+from dataclasses import replace
 
-from taxolearn._project.database import Database, chunks, scalar, transaction
-from taxolearn._project.freezing import Machine, freeze
-from taxolearn._project.judging import judge, waiting_audits
-from taxolearn._project.models import Decided, is_training_due, learn, model_in_use, use_model
+from taxolearn._project import certificates, models
+from taxolearn._project.facts import MATCH, MODEL, POOLED, RULE, Audit, Batch, Offer, Round
+from taxolearn._project.machine import Machine
 from taxolearn._project.recoding import recode
-from taxolearn._project.store import Store, find_batch
-from taxolearn._project.suspicion import refresh_suspects
+from taxolearn._project.rounds import hold_round
+from taxolearn._project.sources.model import ModelSource
+from taxolearn._project.sources.rules import Rules
+from taxolearn._project.store import answers, audits, batches, decisions, proposals, summaries
+from taxolearn._project.store.database import Database
+from taxolearn._project.store.folder import Store
+from taxolearn._project.store.proposals import Scope
 
 _WORTH_ANOTHER_TRY = 200  # open rows, for which a newer model answers a batch again
+_WORTH_STARTING_OVER = 0.1  # new rows, as a share of a batch whose audit nobody has begun
 
 
 def run(store: Store, threads: int, *, model: int | None = None, redo: str | None = None) -> Iterator[str]:
-    """Yields what it has done. The caller holds `store.alone`."""
+    """Judge audits, train, and answer batches. Yield what was done. The caller holds `store.alone`."""
     with store.reading() as db:
-        redone = None if redo is None else find_batch(db, redo)["id"]
+        redone, all_batches = None if redo is None else batches.find_batch(db, redo), batches.all_batches(db)
     if model is not None:
-        use_model(store, model)
+        models.use_model(store, model)
         yield f"Model {model} is in use."
-    with store.writing() as db:
-        verdicts = [judge(db, audit) for audit in waiting_audits(db)]
-        db.execute("UPDATE batches SET basis = NULL WHERE id = ?", (redone,))
-        is_due = model is None and is_training_due(store, db, batch_waits=bool(_unfrozen(db)))
-    yield from filter(None, verdicts)
-    decided = Decided.read(store) if is_due else None
-    if decided and (news := learn(store, decided, threads)):
-        yield news
+    for batch in all_batches:
+        with store.writing() as db:
+            news = [certificates.judge(db, each, batch.name) for each in audits.all_audits(db, batch.id)]
+        yield from filter(None, news)
     with store.reading() as db:
-        machine = Machine.of(db, model_in_use(store, db), threads)
-        due = _unfrozen(db) + [batch for batch in _frozen(db) if _is_outdated(db, batch, machine)]
-    for batch in due:
-        freeze(store, batch, machine)
-        yield f"Answered the batch {batch['name']!r}."
-    if is_due or model is not None:
-        _suggest_again(store, machine)
+        batch_waits = redone is not None or any(_waits(db, batch) for batch in all_batches)
+        is_due = model is None and models.is_training_due(store, db, batch_waits=batch_waits)
+        lessons = models.Lessons.read(db) if is_due else None
+    if lessons and (trained := models.learn(store, lessons, threads)):
+        yield trained
+    with store.reading() as db:
+        machine = Machine.of(store, db, threads)
+    for batch in all_batches:
+        with store.reading() as db:
+            scope = _scope(db, batch, machine, is_redone=batch == redone)
+        if scope:
+            hold_round(store, machine, batch, scope)
+            yield f"Answered the batch {batch.name!r}."
+    _suggest_again(store, machine)
     if moved := recode(store, machine):
         yield f"The model gave {moved:,} rows of split categories their new code."
-    if decided:
-        refresh_suspects(store, decided, threads)
+    if lessons:
+        models.refresh_suspects(store, lessons, threads)
 
 
-def _unfrozen(db: Database) -> list[sqlite3.Row]:
-    return db.execute(
-        """SELECT * FROM batches WHERE basis IS NULL
-        AND EXISTS (SELECT 1 FROM answers WHERE batch = id AND NOT checked AND choices IS NULL)"""
-    ).fetchall()
+def _waits(db: Database, batch: Batch) -> bool:
+    return bool(proposals.scope_size(db, Scope(batch.id))) or any(
+        map(has_failed, audits.all_audits(db, batch.id))
+    )
 
 
-def _frozen(db: Database) -> list[sqlite3.Row]:
-    return db.execute(
-        """SELECT *, audit IN (SELECT audit FROM verdicts) AS is_certified,
-        (SELECT count(*) FROM answers WHERE batch = id AND reason IS NOT NULL AND choices IS NULL) AS open
-        FROM batches WHERE basis IS NOT NULL"""
-    ).fetchall()
+def has_failed(audit: Audit) -> bool:
+    """Tell whether an audit has failed for good, and its rows are yet to be answered again."""
+    verdict = audit.verdict
+    return not audit.is_closed and verdict is not None and verdict.step is None and not verdict.asks_rulings
 
 
-def _is_outdated(db: Database, batch: sqlite3.Row, machine: Machine) -> bool:
-    """New rules leave alone only what is certified and finished. A new model never overrules an audit."""
-    if batch["rule_set"] != machine.rule_set and (batch["open"] or not batch["is_certified"]):
-        for rows, effects in machine.ruled(db, batch):
-            for row, effect in zip(rows, effects, strict=True):
-                if (row["ruled"], row["held"], row["branch"]) != effect[1:]:
-                    return True
-    if batch["basis"] == "audit" or batch["model"] == machine.settings.model or not batch["open"]:
+def _scope(db: Database, batch: Batch, machine: Machine, *, is_redone: bool) -> Scope | None:
+    """Choose the rows to answer. Only a redo touches those that are certified."""
+    rounds = audits.rounds(db, batch.id)
+    live = [each for each in audits.all_audits(db, batch.id) if not each.is_closed]
+    failed = [each for each in live if has_failed(each)]
+    unbegun = [each for each in live if not audits.was_seen(db, each)]
+
+    def whole(closing: list[Audit]) -> Scope:
+        return Scope(
+            batch.id, True, [x.id for x in live if x not in closing], sorted({x.id for x in closing})
+        )
+
+    if not rounds:
+        scope = whole([])
+    elif is_redone and not _is_fresh(db, rounds[-1], machine):
+        scope = whole(live)
+    elif rounds[-1].target != machine.settings.target:
+        scope = whole([each for each in live if each.verdict is None or each.verdict.step is None])
+    else:
+        ruled = _ruled_otherwise(db, batch, machine) if rounds[-1].rule_set != machine.rule_set else []
+        if _should_start_over(db, rounds[-1], machine, live, unbegun, are_rules_new=bool(ruled)):
+            scope = whole(failed + unbegun)
+        else:
+            scope = Scope(batch.id, closing=[each.id for each in failed])
+        scope = replace(scope, also=ruled)
+    return scope if scope.closing or proposals.scope_size(db, scope) else None
+
+
+def _is_fresh(db: Database, round: Round, machine: Machine) -> bool:
+    """Tell whether a round answered its whole batch just as one would now, so that a redo is needless."""
+    now = machine.settings.target, machine.revisions.version, machine.model_number, machine.rule_set
+    return (
+        (round.target, round.taxonomy, round.model, round.rule_set) == now
+        and round.is_whole
+        and proposals.since_of(db, round) == decisions.last(db)
+        and all(each.is_closed or each.round == round for each in audits.all_audits(db, round.batch))
+        and not proposals.scope_size(db, Scope(round.batch))
+    )
+
+
+def _should_start_over(
+    db: Database,
+    last: Round,
+    machine: Machine,
+    live: list[Audit],
+    unbegun: list[Audit],
+    *,
+    are_rules_new: bool,
+) -> bool:
+    """A newer model never overrules an audit, and is not worth new answers for a few open rows."""
+    counts = summaries.counts(db, last.batch)
+    due, rows = sum(each.rows for each in counts if each.is_due), sum(each.rows for each in counts)
+    if due > _WORTH_STARTING_OVER * rows and len(unbegun) == len(live):
+        return True
+    if unbegun and (are_rules_new or last.taxonomy != machine.revisions.version):
+        return len(unbegun) == len(live)
+    whole = next((each for each in reversed(audits.rounds(db, last.batch)) if each.is_whole), last)
+    if whole.model == machine.model_number or any(each.source in (MODEL, POOLED) for each in live):
         return False
-    has_answers = scalar(db, "SELECT 1 FROM answers WHERE batch = ? AND source = 'model'", batch["id"])
-    return batch["open"] >= _WORTH_ANOTHER_TRY or not has_answers
+    open_rows = sum(each.rows for each in counts if each.source is None)
+    return open_rows >= _WORTH_ANOTHER_TRY or (open_rows > 0 and all(each.source != MODEL for each in counts))
+
+
+def _ruled_otherwise(db: Database, batch: Batch, machine: Machine) -> list[int]:
+    """Give the rows on which the rules in force have another effect than those of their round had."""
+    rules, changed = Rules(machine.rules, batch), []
+    for row, old, version in proposals.changeable(db, batch.id):
+        if old.source == MATCH or (old.is_held and old.origin is None):  # people's word comes before any rule
+            continue
+        (new,) = rules.offer([row], [Offer()])
+        labels = (
+            machine.revisions.moved(old.labels, version)
+            if old.source == RULE and old.labels is not None
+            else None
+        )
+        branch = tuple(sorted(machine.revisions.candidates(old.branch or (), version))) or None
+        if (labels, bool(old.is_held), branch) != (new.labels, new.is_held, new.branch):
+            changed.append(row.number)
+    return changed
 
 
 def _suggest_again(store: Store, machine: Machine) -> None:
-    """Open rows get the suggestions of the model in use, though their batch's answers stay frozen."""
+    """Give queued rows the suggestions of the model in use, though their batch's answers stay fixed."""
+    if machine.model is None or machine.training is None:
+        return
+    source = ModelSource(machine.model, machine.threads)
     with store.connected() as db:
-        db.execute("CREATE TEMP TABLE fresh (row INTEGER PRIMARY KEY, suggestions)")
-        with transaction(db, "DEFERRED"):
-            stale = db.execute(
-                """SELECT row, inputs, branch FROM batches CROSS JOIN answers ON batch = batches.id
-                CROSS JOIN rows ON rows.id = row
-                WHERE reason IS NOT NULL AND choices IS NULL AND model IS NOT ?""",
-                (machine.settings.model,),
-            )
-            for rows in chunks(stale):
-                guesses = machine.guesses(rows, [row["branch"] for row in rows])
-                pairs = ((row["row"], each.suggestions) for row, each in zip(rows, guesses, strict=True))
-                db.executemany("INSERT INTO fresh VALUES (?, ?)", pairs)
-        with transaction(db):
-            db.execute(
-                "UPDATE answers SET suggestions = fresh.suggestions FROM fresh WHERE answers.row = fresh.row"
-            )
+        with db.reading():
+            proposals.start_staging(db)
+            for chunk in proposals.with_old_suggestions(db, machine.training.id):
+                rows = [row for row, _, _ in chunk]
+                branches = (
+                    machine.revisions.candidates(branch or (), version) for _, branch, version in chunk
+                )
+                proposals.stage(
+                    db, rows, source.offer(rows, [Offer(branch=tuple(x) or None) for x in branches])
+                )
+        with db.writing():
+            proposals.store_suggestions(db, machine.training.id)
+
+
+def void_answers_of(db: Database, dropped: list[int]) -> None:
+    """Take back the answers of models that learned from a removed batch, unless an audit has begun."""
+    for batch in batches.all_batches(db):
+        rounds = audits.rounds(db, batch.id)
+        latest_whole = max((each.id for each in rounds if each.is_whole), default=0)
+        if any(each.model in dropped for each in rounds if each.id >= latest_whole):
+            live = [each for each in audits.all_audits(db, batch.id) if not each.is_closed]
+            empty = replace(rounds[-1], is_whole=True, model=None, promise="", drift=())
+            audits.add_round(db, empty, [each for each in live if not audits.was_seen(db, each)])
+            answers.refresh_batch(db, batch.id)

@@ -120,9 +120,9 @@ def test_decisions_outlast_a_lost_answer_a_dead_network_and_a_reload(waiting, pa
         assert {source for _, source in answers(waiting, *ids)} == {"person"}
         assert on_desk(page) not in ids
 
-        waiting.revise(waiting.taxonomy, crosswalk=frame(old=["g0.0"], new=["g0.1"]))
+        waiting.erase(on_desk(page))
         press(page, "1")
-        expect(page.locator("#refused")).to_contain_text("The taxonomy was revised")
+        expect(page.locator("#refused")).to_contain_text("No row has the id")
 
 
 def test_a_batch_from_upload_to_certificate_and_its_quality(folder, page):

@@ -1,0 +1,167 @@
+"""Judging audits, and working out from the evidence as it stands whether a certificate still holds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from taxolearn._project.facts import (
+    ACCURACY,
+    ADJUDICATE,
+    AUDIT,
+    BATCH_CERTIFIED,
+    CERTIFIED,
+    MATCH,
+    POOLED,
+    REVIEW,
+    RULE,
+    WITHDRAWN,
+    Audit,
+    Finding,
+    Verdict,
+)
+from taxolearn._project.store import answers, audits, catalogue, decisions
+from taxolearn._project.store.audits import Drawn
+from taxolearn._project.store.database import Database
+from taxolearn._runtime.errors import counted
+from taxolearn._trust.audit import Claim, Tally, last_passed, risk_of_look
+
+_MOST_DOUBTED = 0.5  # of a sample. Beyond it, the coder's agreement with the machine is no evidence either
+
+
+class AuditEvidence:
+    """All that people's decisions now say of one audit.
+
+    Answers whose code has been split since are no longer vouched for, so they leave the count. An error that
+    was found in the sample never does, and a drawn row that is open again counts as one.
+    """
+
+    def __init__(self, db: Database, audit: Audit) -> None:
+        revisions, version, target = catalogue.revisions(db), audit.round.taxonomy, audit.round.target
+        self.audit, budget = audit, None
+        self.sample = [
+            each
+            for each in audits.sample(db, audit)
+            if each.finding > Finding.PENDING or revisions.moved(each.labels, version) is not None
+        ]
+        population = list(audits.population(db, audit))
+        self._steps = 1 + max((step for step, _, _ in population), default=0)
+        whole = (
+            (step, rows) for step, labels, rows in population if revisions.moved(labels, version) is not None
+        )
+        split = (each for each in self.sample if revisions.moved(each.labels, version) is None)
+        self._rows = self._summed(whole) + self._counted(split)
+        progress = audits.progress(db, audit)
+        self._unseen = self._summed((step, unseen) for step, unseen, _ in progress)
+        self._found = self._summed((step, found) for step, _, found in progress)
+        if target.measure == ACCURACY:
+            batch = audit.round.batch
+            budget = (1 - target.level) * answers.size(db, batch) - audits.unvouched(db, audit)
+        self._claim = Claim(target.level, risk_of_look(target.confidence_level, audit.look), budget)
+
+    def passed(self, *, if_upheld: bool = False) -> int | None:
+        """Give the last step that passes, or that would if every open doubt were ruled for the machine."""
+        doubts = self._counted(each for each in self.sample if if_upheld and each.finding == Finding.DOUBTED)
+        errors = self._counted(each for each in self.sample if each.finding.is_error) - doubts
+        found = errors if if_upheld else self._found
+        tally = Tally(self._rows, self._counted(self.sample), errors, self._unseen, found)
+        return last_passed(tally, self.audit.first_step, self._claim)
+
+    def holds(self) -> int | None:
+        """Give the last step that a run has let through, and that still passes."""
+        if self.audit.is_closed or self.audit.verdict is None or self.audit.verdict.step is None:
+            return None
+        return None if (passed := self.passed()) is None else min(self.audit.verdict.step, passed)
+
+    def drawn(self, step: int | None) -> list[Drawn]:
+        """Give the sample up to a step; by default, all of it."""
+        return [each for each in self.sample if step is None or each.step <= step]
+
+    def found(self, step: int) -> int:
+        """Count the errors that people have found up to a step, in the sample or not."""
+        return int(self._found[: step + 1].sum())
+
+    def _counted(self, drawn: Iterable[Drawn]) -> np.ndarray:
+        return self._summed((each.step, 1) for each in drawn)
+
+    def _summed(self, counts: Iterable[tuple[int, int]]) -> np.ndarray:
+        sums = np.zeros(self._steps, int)
+        for step, count in counts:
+            sums[step] += count
+        return sums
+
+
+class Certificates:
+    """The certificates of one batch, as they stand now."""
+
+    def __init__(self, db: Database, batch: int) -> None:
+        self.evidence = {each.id: AuditEvidence(db, each) for each in audits.all_audits(db, batch)}
+        self.holding = {number: each.holds() for number, each in self.evidence.items()}
+
+    def of(self, assurance: str, audit: int | None, step: int | None) -> str:
+        """Give what an export says of an answer with this assurance, audit and step."""
+        if assurance != CERTIFIED or audit is None or step is None:
+            return assurance
+        if (last := self.holding[audit]) is None or step > last:
+            return WITHDRAWN
+        return BATCH_CERTIFIED if self.evidence[audit].audit.source == POOLED else CERTIFIED
+
+
+def answers_of(source: str) -> str:
+    """Name a source's answers, for a sentence."""
+    return {MATCH: "the matches", RULE: "the rules' answers"}.get(source, f"the {source}'s answers")
+
+
+def judge(db: Database, audit: Audit, batch_name: str) -> str | None:
+    """Record how far an audit passes, once people have coded its whole sample. Say so, if that is news."""
+    if audit.is_closed or audits.queued(db, audit, AUDIT, most=1):
+        return None
+    evidence, before = AuditEvidence(db, audit), audit.verdict
+    passed = evidence.passed()
+    drawn = evidence.drawn(passed)
+    errors = sum(each.finding.is_error for each in drawn)
+    verdict = Verdict(passed, len(drawn), errors, _are_rulings_worth_it(db, evidence, passed))
+    if before and (before.step, before.asks_rulings) == (verdict.step, verdict.asks_rulings):
+        return None
+    audits.add_verdict(db, audit, verdict)
+    answers.refresh_batch(db, audit.round.batch)
+    if before and before.step == verdict.step:
+        return None
+    news = f"The audit of {answers_of(audit.source)} in {batch_name!r} has {counted(errors, 'error')}"
+    news += f" in {counted(len(drawn), 'row')}"
+    if before and before.step is not None and (passed is None or passed < before.step):
+        return f"{news}. Its certificate is withdrawn{'' if passed is None else ' for the least sure'}."
+    return f"{news}, {'which is too many for a certificate' if passed is None else 'and passed'}."
+
+
+def _are_rulings_worth_it(db: Database, evidence: AuditEvidence, passed: int | None) -> bool:
+    """Tell whether rulings on the open doubts could spare more texts than they are."""
+    audit, sample = evidence.audit, evidence.sample
+    doubted = {each.key for each in sample if each.finding == Finding.DOUBTED}
+    if not doubted or len(doubted) > _MOST_DOUBTED * len({each.key for each in sample}):
+        return False
+    if (
+        passed is None
+        and len(decisions.people(db)) < 2
+        and _is_near_miss(audit, evidence.drawn(audit.first_step))
+    ):
+        return False  # with nobody to rule, a second sample is the better hope
+    best = evidence.passed(if_upheld=True)
+    return best is not None and audits.texts_between(db, audit, -1 if passed is None else passed, best) > len(
+        doubted
+    )
+
+
+def _is_near_miss(audit: Audit, sample: Sequence[Drawn]) -> bool:
+    return sum(each.finding.is_error for each in sample) <= (1 - audit.round.target.level) * len(sample)
+
+
+def drop_needless_rulings(db: Database) -> None:
+    """Take rulings out of the queue once people have coded the rows that they could have spared."""
+    for audit in audits.all_audits(db):
+        if audit.is_closed or not (audit.verdict and audit.verdict.asks_rulings):
+            continue
+        asked = audits.queued(db, audit, ADJUDICATE)
+        if asked and audits.queued(db, audit, REVIEW, most=asked + 1) <= asked:
+            audits.add_verdict(db, audit, replace(audit.verdict, asks_rulings=False))
+            answers.refresh_drawn(db, audit.id)

@@ -1,0 +1,134 @@
+"""Each coder's record, and how well people agree."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import median
+
+from scipy.special import betaincinv
+
+from taxolearn._project.facts import DECISION, Decision, Finding, Reach
+from taxolearn._project.ledger import Text
+from taxolearn._project.store import audits, catalogue, decisions
+from taxolearn._project.store.database import Database
+
+_TAIL = 0.025  # of a 95% interval
+_USUAL_RATE, _WORTH = 0.05, 5  # for ranking only: a coder with few checked rows is taken to be ordinary
+_UPHELD, _OVERRULED, _DISPUTED = "upheld", "overruled", "disputed"
+
+
+@dataclass(frozen=True)
+class CoderRecord:
+    name: str
+    rows: int  # coded from the queue
+    seconds: float | None  # the median for a row, on the page
+    checked: int  # of those rows, by another person or an audit
+    overruled: int
+    disputed: int  # another person differs, and nobody has ruled yet
+    low: float  # a 95% interval for the share of their rows that would be overruled
+    high: float
+
+    @property
+    def rate(self) -> float | None:
+        return self.overruled / self.checked if self.checked else None
+
+    def __str__(self) -> str:
+        parts = [f"{self.rows:,} rows"]
+        if self.seconds is not None:
+            parts.append(f"{self.seconds:.0f} s a row")
+        if self.checked:
+            interval = f"{self.rate:.0%}; {self.low:.0%} to {self.high:.0%}"
+            parts.append(f"overruled on {self.overruled:,} of {self.checked:,} checked ({interval})")
+        else:
+            parts.append("none checked")
+        if self.disputed:
+            parts.append(f"{self.disputed:,} in dispute")
+        return f"{self.name}: {', '.join(parts)}"
+
+
+@dataclass(frozen=True)
+class Agreement:
+    first: str
+    second: str
+    texts: int  # that both have decided
+    agree: int
+
+
+def records(db: Database) -> list[CoderRecord]:
+    """Give each coder's record, from the least often overruled to the most."""
+    revisions, counts, seconds = (
+        catalogue.revisions(db),
+        defaultdict[str, Counter[str]](Counter),
+        defaultdict(list),
+    )
+    findings = {x.key: x.finding for audit in audits.all_audits(db) for x in audits.sample(db, audit)}
+    for made in decisions.personal_by_text(db):
+        for decision, outcome in _outcomes(Text(made, revisions)):
+            own = counts[decision.who]
+            own["rows"] += 1
+            if outcome:
+                own[outcome] += 1
+            elif decision.key in findings:
+                own["agreed" if findings[decision.key] == Finding.RIGHT else "doubted"] += 1
+            if decision.seconds is not None:
+                seconds[decision.who].append(decision.seconds)
+    found = [_record(name, own, seconds[name]) for name, own in counts.items()]
+    return sorted(found, key=lambda each: (_likely_rate(each), each.name))
+
+
+def _outcomes(text: Text) -> Iterator[tuple[Decision, str | None]]:
+    """Yield each person's last coding of a row, with what other people made of it."""
+    codings = {(x.row, x.who): x for x in text.made if x.kind == DECISION and x.reach == Reach.OWN}
+    in_batch, on_row = defaultdict(list), defaultdict(list)
+    for each in text.made:
+        on_row[each.row].append(each)
+        if each.reach > Reach.OWN:
+            in_batch[each.batch].append(each)
+    for own in codings.values():
+        rulings = [x for x in in_batch[own.batch] if x.who != own.who and x.seen >= own.id]
+        peers = [x for x in on_row[own.row] if x.who != own.who and x.id in text.standing_ids]
+        if rulings:
+            yield own, _UPHELD if _are_alike(text, own, rulings[-1]) else _OVERRULED
+        elif peers:
+            yield own, _UPHELD if all(_are_alike(text, own, each) for each in peers) else _DISPUTED
+        else:
+            yield own, None
+
+
+def _are_alike(text: Text, earlier: Decision, later: Decision) -> bool:
+    """A code that was split since agrees with each of its parts."""
+    if earlier.taxonomy == later.taxonomy:
+        return earlier.labels == later.labels
+    ours, theirs = text.meaning(earlier), text.meaning(later)
+    return len(ours) == len(theirs) and all(any(set(group) <= set(own) for own in ours) for group in theirs)
+
+
+def _record(name: str, counts: Counter[str], seconds: list[float]) -> CoderRecord:
+    # Agreeing with an audited answer is a check only where the coder's disagreements were ruled on.
+    checked = counts[_UPHELD] + counts[_OVERRULED] + (0 if counts["doubted"] else counts["agreed"])
+    overruled = counts[_OVERRULED]
+    low = betaincinv(overruled, checked - overruled + 1, _TAIL) if overruled else 0
+    high = betaincinv(overruled + 1, checked - overruled, 1 - _TAIL) if overruled < checked else 1
+    pace = median(seconds) if seconds else None
+    return CoderRecord(
+        name, counts["rows"], pace, checked, overruled, counts[_DISPUTED], float(low), float(high)
+    )
+
+
+def _likely_rate(record: CoderRecord) -> float:
+    """Estimate a coder's share of errors. Until someone rules, either side of a dispute may be wrong."""
+    errors = record.overruled + record.disputed / 2 + _USUAL_RATE * _WORTH
+    return errors / (record.checked + record.disputed + _WORTH)
+
+
+def agreement(db: Database) -> list[Agreement]:
+    """Compare each two people's latest decisions on a text, under one taxonomy."""
+    texts, agree = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for made in decisions.personal_by_text(db):
+        latest = {(each.taxonomy, each.who): each for each in made}
+        for first, second in combinations([latest[each] for each in sorted(latest)], 2):
+            if first.taxonomy == second.taxonomy:
+                texts[first.who, second.who] += 1
+                agree[first.who, second.who] += first.labels == second.labels
+    return [Agreement(*pair, count, agree[pair]) for pair, count in texts.most_common()]

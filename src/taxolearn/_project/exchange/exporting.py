@@ -1,0 +1,138 @@
+"""Writing the rows with their answers, or the queue, to a file."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from taxolearn._io.table import heading_key
+from taxolearn._io.writer import Target, renamed_inputs, write_table
+from taxolearn._project.cards import Dealer, listed
+from taxolearn._project.certificates import Certificates
+from taxolearn._project.exchange.labelling import lines_not_handed_in
+from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns
+from taxolearn._project.facts import RECODE, Batch, Row
+from taxolearn._project.sources.model import SUGGESTIONS
+from taxolearn._project.stamps import stamp
+from taxolearn._project.status import batch_status
+from taxolearn._project.store import batches, catalogue, proposals, queue, summaries
+from taxolearn._project.store.database import Database
+from taxolearn._project.store.folder import Store
+from taxolearn._runtime.atomic import check_output
+from taxolearn._runtime.errors import InputError, counted, listing
+from taxolearn._runtime.progress import progress
+from taxolearn._taxonomy.ids import LabelSet
+
+_CHUNK = 2000  # rows
+
+Line = tuple[Row, list[object]]  # a row, and the cells to add to its own
+
+
+def export(
+    store: Store, target: Target, name: str | None, *, is_queue: bool, who: str | None, protect_formulas: bool
+) -> int:
+    """Write a file, and give the number of its rows."""
+    check_output(target, [store.folder])
+    _check_holds_no_work(store, target)
+    with store.reading() as db:
+        chosen, lines = batches.chosen_batches(db, name), _Lines(db)
+        if is_queue:
+            added, found, sheets = QUEUE_COLUMNS, lines.queue(chosen, who), {}
+        else:
+            added = answer_columns(len(catalogue.revisions(db).crosswalks))
+            found, sheets = lines.answers(chosen), {"Certificate": _certificates(db, chosen)}
+        own, places = _own_columns(chosen, with_hidden=not is_queue)
+        header, count = [*renamed_inputs(own, added), *added], 0
+        with (
+            write_table(target, header, protect_formulas=protect_formulas, sheets=sheets) as write,
+            progress("Writing rows" if target else None) as advance,
+        ):
+            while chunk := list(islice(found, _CHUNK)):
+                write([*_placed(row, places[row.batch]), *cells] for row, cells in chunk)
+                advance(len(chunk))
+                count += len(chunk)
+    return count
+
+
+def _check_holds_no_work(store: Store, target: Target) -> None:
+    if target in (None, "-") or not Path(target or "").is_file():
+        return
+    if lines := lines_not_handed_in(store, Path(target or "")):
+        raise InputError(
+            f"{target} has labels on {counted(len(lines), 'line')} that were not handed in "
+            f"({listing(lines)}). Hand it in with `project label`, or export to another name."
+        )
+
+
+def _certificates(db: Database, chosen: Sequence[Batch]) -> Iterator[list[object]]:
+    yield ["Batch", "Rows", "Open rows", "State", "Certificate", "Drift"]
+    for batch in chosen:
+        own = batch_status(db, batch)
+        yield [own.name, own.rows, own.open, own.certificate.state, own.certificate.text, " ".join(own.drift)]
+
+
+def _own_columns(
+    chosen: Sequence[Batch], *, with_hidden: bool
+) -> tuple[list[str], dict[int, list[int | None]]]:
+    """Give the columns of all batches, and where each batch has them, but for an "id" that gave the ids."""
+    names: dict[str, str] = {}
+    found = {}
+    for batch in chosen:
+        upload, own = batch.upload, dict[str, int]()
+        left_out = [] if with_hidden else upload.hidden
+        for at, name in enumerate(upload.columns):
+            key = heading_key(name) if heading_key(name) not in own else f"{name}\n{at}"
+            if not (key == "id" and name == upload.id_column) and name not in left_out:
+                names.setdefault(key, name)
+                own[key] = at
+        found[batch.id] = own
+    return list(names.values()), {batch: [own.get(key) for key in names] for batch, own in found.items()}
+
+
+def _placed(row: Row, places: list[int | None]) -> list[object]:
+    return [None if at is None else row.cells[at] for at in places]
+
+
+class _Lines:
+    def __init__(self, db: Database) -> None:
+        self._db, self._revisions, self._secret = db, catalogue.revisions(db), catalogue.settings(db).key
+        self._separator = batches.label_separator(db) or "|"
+        self._spelled = lru_cache(1 << 16)(self._codes_and_names)
+
+    def answers(self, chosen: Sequence[Batch]) -> Iterator[Line]:
+        for batch in chosen:
+            certificates = Certificates(self._db, batch.id)
+            for row, answer, coder, note in summaries.listed(self._db, batch.id):
+                confidence = None if answer.confidence is None else round(answer.confidence, 4)
+                certificate = certificates.of(answer.assurance, answer.audit, answer.step)
+                cells = [row.id, *self._spelled(answer.labels), answer.source or "", confidence, certificate]
+                own = stamp(self._secret, self._revisions.version, batch, row, answer, from_queue=False)
+                yield row, [*cells, *self._old_labels(row, answer.labels), coder, note, batch.name, str(own)]
+
+    def queue(self, chosen: Sequence[Batch], who: str | None) -> Iterator[Line]:
+        """Yield each text once, with no answer filled in."""
+        dealer, names = Dealer(self._db), {batch.id: batch.name for batch in chosen}
+        for row, answer in queue.in_order(self._db, list(names), who):
+            question = dealer.question(row, answer, from_queue=True)
+            why = "" if question.reason == RECODE else question.remark
+            offered = question.sides or [(label,) for label in question.candidates]
+            suggested = [
+                cell
+                for labels in [*offered, *[None] * SUGGESTIONS][:SUGGESTIONS]
+                for cell in self._spelled(labels)
+            ]
+            cells = [row.id, "", "", "", None, question.reason, "", why]
+            yield row, [*cells, *suggested, names[row.batch], str(question.stamp)]
+
+    def _codes_and_names(self, labels: LabelSet | None) -> tuple[str, str]:
+        taxonomy = self._revisions.taxonomy()
+        names = [taxonomy.name(label) for label in labels or () if label in taxonomy]
+        return self._separator.join(listed(labels)), self._separator.join(names) if any(names) else ""
+
+    def _old_labels(self, row: Row, labels: LabelSet | None) -> Iterator[str]:
+        """Yield a row's codes in each earlier taxonomy, the latest first."""
+        crosswalks = self._revisions.crosswalks
+        former = proposals.former_labels(self._db, row.number) if crosswalks else {}
+        for version in range(len(crosswalks), 0, -1):
+            labels = crosswalks[version - 1].traced_back(labels, former.get(version))
+            yield self._separator.join(listed(labels))

@@ -1,0 +1,129 @@
+"""Recording the decisions that were made in a spreadsheet."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from taxolearn._data.options import DataKeywords
+from taxolearn._io.opening import open_table
+from taxolearn._project.deciding import Recorder, recording
+from taxolearn._project.exchange.label_file import LabelFile
+from taxolearn._project.facts import EXAMPLE, UNDO, Decision, Reach
+from taxolearn._project.store import answers, batches, catalogue, decisions, queue
+from taxolearn._project.store.database import Database
+from taxolearn._project.store.decisions import Entry
+from taxolearn._project.store.folder import Store
+from taxolearn._runtime.errors import InputError, counted
+
+
+@dataclass(frozen=True)
+class Labelled:
+    decided: int
+    unchanged: int  # rows that had this very decision, or whose exported answer nobody touched
+    blank: int
+    disputed: int = 0  # of the decided rows, those on which someone else has decided otherwise
+    corrected: int = 0  # of the decided rows, those that had another label
+    outdated: int = 0  # of the unchanged rows, those that were handed in before and have been changed since
+
+    def __str__(self) -> str:
+        text = (
+            f"Recorded {self.decided:,} decisions. {self.unchanged:,} rows were unchanged, and "
+            f"{self.blank:,} had no label."
+        )
+        if self.corrected:
+            text += f" It corrects {counted(self.corrected, 'row')}, and any with the same text."
+        if self.disputed:
+            text += (
+                f" On {counted(self.disputed, 'row')} someone else has decided otherwise, so a ruling is due."
+            )
+        if self.outdated:
+            text += (
+                f" The labels of {counted(self.outdated, 'row')} were handed in before, and have been "
+                "changed since. To bring them back, edit a fresh export."
+            )
+        return text
+
+
+def label(store: Store, data: Any, who: str, batch: str | None, options: DataKeywords) -> Labelled:
+    with store.connected() as db:
+        with db.reading(), open_table(data, ["id", "label"], **options) as table:
+            file = LabelFile(db, table, batch, options.get("path_sep"), who)
+            file.stage()
+        file.check()
+        with db.writing():
+            with recording(db, who) as recorder:
+                recorded, corrected, outdated = _record(db, file, recorder)
+            disputed = decisions.disputes_since(db, recorder.since)
+    return Labelled(recorded, file.filled - recorded, file.blank, disputed, corrected, outdated)
+
+
+def _record(db: Database, file: LabelFile, recorder: Recorder) -> tuple[int, int, int]:
+    """Record the entries that are news. Give their number, and those of corrections and of outdated ones."""
+    revisions, recorded, corrected, outdated = catalogue.revisions(db), 0, 0, 0
+    for entry in decisions.staged(db):
+        if not batches.has_text(db, entry.row, entry.key):
+            raise file.table.error(
+                "Its row was changed while the file was read. Hand it in again.", entry.line
+            )
+        answer = answers.answer(db, entry.row)
+        decision = recorder.decision(entry, answer)
+        differs = answer.labels is not None and answer.labels != revisions.moved(entry.labels, entry.taxonomy)
+        if _is_repeated(db, entry, decision):
+            outdated += differs
+        else:
+            recorder.add(decision)
+            recorded += 1
+            corrected += differs and decision.reach == Reach.TEXT
+    # A correction settles its text, but not over another line of the same file.
+    for entry in decisions.staged_against(db, recorder.since):
+        answer = answers.answer(db, entry.row)
+        if not entry.is_stamped and answer.labels == entry.labels:
+            recorder.add(recorder.decision(entry, answer))
+            recorded += 1
+    return recorded, corrected, outdated
+
+
+def _is_repeated(db: Database, entry: Entry, decision: Decision) -> bool:
+    """Tell whether a person has said this before. The same file again must not undo what happened since."""
+    own = [
+        each
+        for each in decisions.on_row(db, entry.row)
+        if each.who == decision.who and each.kind not in (EXAMPLE, UNDO) and each.key == entry.key
+    ]
+    if not own:
+        return False
+    revisions = catalogue.revisions(db)
+
+    def says_the_same(earlier: Decision) -> bool:
+        has_moved = revisions.moved(earlier.labels, earlier.taxonomy) == revisions.moved(
+            entry.labels, entry.taxonomy
+        )
+        return earlier.labels == entry.labels or (has_moved and earlier.taxonomy != entry.taxonomy)
+
+    answer = answers.answer(db, entry.row)
+    if not entry.is_stamped:
+        if (answer.choices is not None and answer.labels is None) or queue.is_suspect(db, entry.row):
+            return False  # the row is being asked about again
+        return says_the_same(own[-1]) and own[-1].note == entry.note
+    if from_this_file := [each for each in own if each.seen == decision.seen]:
+        return says_the_same(from_this_file[-1]) and from_this_file[-1].note == entry.note
+    # The row waits for someone else, and this coder stands by their decision.
+    return decision.who in (answer.parties or ()) and decision.reach == Reach.OWN and says_the_same(own[-1])
+
+
+def lines_not_handed_in(store: Store, path: Path) -> list[int]:
+    """Give the lines of a file that have a label which the project does not know of."""
+    with store.reading() as db:
+        try:
+            with open_table(path, ["id", "label"]) as table:
+                file = LabelFile(db, table, None, None, "")
+                file.stage()
+        except InputError:  # it is no table of labels
+            return []
+        revisions, lines = catalogue.revisions(db), file.refused_work
+        for entry in decisions.staged(db):
+            known = [each.labels for each in decisions.on_row(db, entry.row) if each.kind != UNDO]
+            now = answers.answer(db, entry.row).labels
+            if entry.labels not in known and now != revisions.moved(entry.labels, entry.taxonomy):
+                lines.append(entry.line)
+        return sorted(lines)

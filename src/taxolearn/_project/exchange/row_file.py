@@ -1,0 +1,233 @@
+"""A file of rows to add, read as the project's earlier files were."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from hashlib import sha256
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from taxolearn._data.cells import as_number, decimal_marks, is_blank
+from taxolearn._data.options import DataOptions, ExampleKeywords, as_names
+from taxolearn._io.labelled_rows import LabelledRows
+from taxolearn._io.opening import open_table
+from taxolearn._io.table import Table
+from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, cell_text, is_export
+from taxolearn._project.facts import PERSON, Batch, Upload, match_key
+from taxolearn._project.store.staging import Incoming
+from taxolearn._runtime.errors import InputError, listing
+from taxolearn._runtime.limits import MAX_ID
+from taxolearn._runtime.progress import progress
+from taxolearn._taxonomy.taxonomy import Taxonomy
+
+_REMEMBERED = ("format", "sheet", "decimal", "path_sep")  # the others would misread the next file
+_SAMPLE = 2000  # rows
+
+
+@dataclass(frozen=True)
+class ColumnChoice:
+    """What a user said of one file's columns. What they leave open is as in earlier files."""
+
+    id: str | None = None  # "" to number the rows
+    hide: Sequence[str] = ()
+    weight: str | None = None  # "" for none
+    keywords: ExampleKeywords = field(default_factory=ExampleKeywords)
+
+
+def file_name(data: Any) -> str:
+    return Path(data).name if isinstance(data, str | os.PathLike) and data != "-" else ""
+
+
+def _ending(data: Any) -> str:
+    return Path(file_name(data)).suffix.lower()
+
+
+@contextmanager
+def open_rows(
+    data: Any, earlier: Sequence[Batch], choice: ColumnChoice
+) -> Iterator[tuple[Table, ExampleKeywords]]:
+    """Open a file with the options of the last that had its ending, but for a sheet that it lacks."""
+    alike = [each.upload.options for each in earlier if each.upload.ending == _ending(data)]
+    keywords: Any = {
+        **(alike[-1] if alike else {}),
+        **{k: v for k, v in choice.keywords.items() if v is not None},
+    }
+    named = [
+        *as_names(keywords.get("text")),
+        *(x for x in as_names(keywords.get("features")) if "*" not in x),
+    ]
+    headings = named or (list(earlier[0].upload.kinds) if earlier else ["text"])
+    with ExitStack() as stack:
+        try:
+            table = stack.enter_context(open_table(data, headings, **DataOptions.among(keywords)))
+        except InputError:
+            if choice.keywords.get("sheet") is not None or keywords.pop("sheet", None) is None:
+                raise
+            table = stack.enter_context(open_table(data, headings, **DataOptions.among(keywords)))
+        yield table, keywords
+
+
+def peek(table: Table, count: int = _SAMPLE) -> list[list[Any]]:
+    """Give the cells of a table's first rows, and leave them to be read."""
+    first = list(islice(table.rows, count))
+    table.rows = chain(first, table.rows)
+    return [cells for _, cells in first]
+
+
+def strip_export(table: Table, batch: Batch, revisions: int) -> None:
+    """Make a batch's export the file of rows that it came from, with the ids."""
+    added = {*answer_columns(revisions), *QUEUE_COLUMNS} - {"id"}
+    names = {at: name for at, name in enumerate(table.columns) if name not in added}
+    for at, name in names.items():
+        if name not in batch.upload.columns and name.removeprefix("input_") in batch.upload.columns:
+            names[at] = name.removeprefix("input_")
+    wanted = [*batch.upload.columns, *([] if batch.upload.id_column else ["id"])]
+    kept = {name: at for at, name in reversed(names.items()) if name in wanted}
+    places, batch_at = [kept[name] for name in wanted if name in kept], table.first_of("batch")
+    table.columns = [names[at] for at in places]
+    table.rows = (
+        (line, [cells[at] for at in places])
+        for line, cells in table.rows
+        if cell_text(cells, batch_at) in ("", batch.name)
+    )
+
+
+class RowFile:
+    """Making it settles the columns. `rows` then reads the file, after which `upload` describes it."""
+
+    def __init__(
+        self,
+        table: Table,
+        taxonomy: Taxonomy,
+        earlier: Sequence[Batch],
+        choice: ColumnChoice,
+        keywords: ExampleKeywords,
+    ) -> None:
+        self.table, self._keywords, self._sample = table, keywords, peek(table)
+        self._uploads = [each.upload for each in reversed(earlier)]
+        self.id_at = self._column(choice.id, "--id", [*(each.id_column for each in self._uploads), "id"])
+        self._weight_at = self._column(choice.weight, "--weight", [each.weight for each in self._uploads])
+        self._hidden_at = {table.find(name, "Correct --hide.") for name in choice.hide}
+        self._hidden_at.update(at for each in self._uploads for x in each.hidden for at in table.matches(x))
+        separators = [each.label_sep for each in self._uploads if each.label_sep is not None]
+        self._label_sep = keywords.get("label_sep", separators[0] if separators else None)
+        source_at = table.first_of("source") if is_export(table) else None
+        self._rows = LabelledRows(
+            table,
+            taxonomy,
+            kinds=self._uploads[0].kinds if earlier else None,
+            reserved=[at for at in (self.id_at, self._weight_at, *self._hidden_at) if at is not None],
+            # The machine's answers in another project's export are no examples.
+            is_unlabelled=lambda cells: cell_text(cells, source_at) not in ("", PERSON),
+            **keywords | {"label": self._label_columns(), "label_sep": self._label_sep},
+        )
+        if shown := [table.columns[at] for at in self._rows.input_places.values() if at in self._hidden_at]:
+            raise table.error(
+                f"Coders must see {listing(shown)}, which the model reads. Hide only other columns."
+            )
+        self._digest, self._marks = sha256(), {".", ","}
+        self._ambiguous_line: int | None = None
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.table.columns[at] for at in self._rows.input_places.values()]
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.table.columns[at] for at in self._rows.label_places]
+
+    @property
+    def left_out(self) -> int:
+        return self._rows.left_out
+
+    @property
+    def summary(self) -> str:
+        """How the file is read, in words."""
+        parts = [self.table.form, f"inputs {listing(self.inputs, 4)}"]
+        parts.append(f"label {listing(self.labels)}" if self.labels else "no label column")
+        parts.append("no id column" if self.id_at is None else f"id {listing([self._name(self.id_at)])}")
+        if self._weight_at is not None:
+            parts.append(f"weight {listing([self._name(self._weight_at)])}")
+        if self._hidden_at:
+            parts.append(f"hidden {listing(self._hidden)}")
+        return "; ".join(parts)
+
+    def rows(self) -> Iterator[Incoming]:
+        with progress("Reading rows") as advance:
+            for count, (line, cells, inputs, labels, note) in enumerate(self._rows, 1):
+                self._digest.update(repr(cells).encode())
+                id = None if self.id_at is None else self._checked_id(cell_text(cells, self.id_at), line)
+                if self._weight_at is not None:
+                    self._check_weight(cells[self._weight_at], line)
+                yield Incoming(line, id, match_key(inputs), cells, inputs, labels, note)
+                if count % 1000 == 0:
+                    advance(1000)
+
+    def upload(self, data: Any) -> Upload:
+        if self._ambiguous_line and len(self._marks) > 1 and not self._keywords.get("decimal"):
+            raise self.table.error("The weight has two readings. Pass --decimal.", self._ambiguous_line)
+        options: Any = {name: value for name, value in self._keywords.items() if name in _REMEMBERED}
+        if "sheet" in options:
+            options["sheet"] = self.table.settled.get("sheet", options["sheet"])
+        return Upload(
+            self._digest.hexdigest(),
+            self.table.columns,
+            self._rows.kinds,
+            {name: self.table.columns[at] for name, at in self._rows.input_places.items()},
+            self._name(self.id_at),
+            self.labels,
+            self._label_sep,
+            self._hidden,
+            self._name(self._weight_at),
+            self._keywords.get("decimal") or max(self._marks, default="."),
+            _ending(data),
+            options,
+        )
+
+    @property
+    def _hidden(self) -> list[str]:
+        return [self.table.columns[at] for at in sorted(self._hidden_at)]
+
+    def _name(self, at: int | None) -> str | None:
+        return None if at is None else self.table.columns[at]
+
+    def _column(self, wish: str | None, flag: str, usual: Sequence[str | None]) -> int | None:
+        if wish is None:
+            return self.table.first_of(*usual)
+        return self.table.find(wish, f"Correct {flag}.") if wish else None
+
+    def _label_columns(self) -> list[str]:
+        """Give those that were named; or else an earlier file's, if this one has them and they are filled."""
+        if named := as_names(self._keywords.get("label")):
+            return named
+        usual = [each.label_columns for each in self._uploads if each.label_columns] + [["label"], ["labels"]]
+        present = [names for names in usual if all(map(self.table.matches, names))]
+        filled = (
+            x
+            for x in present
+            if not all(is_blank(cells[self.table.matches(x[0])[0]]) for cells in self._sample)
+        )
+        return next(filled, present[0] if present else [])
+
+    def _checked_id(self, id: str, line: int) -> str:
+        if not id:
+            raise self.table.error(
+                "The id '' is empty. Fill it in, or pass --id '' to have the rows numbered.", line
+            )
+        if len(id) > MAX_ID:
+            raise self.table.error(f"An id has at most {MAX_ID:,} characters. Check --id.", line)
+        return id
+
+    def _check_weight(self, cell: object, line: int) -> None:
+        weight = as_number(cell, self._keywords.get("decimal") or ".")
+        if weight is None or not 0 <= weight < math.inf:
+            raise self.table.error(
+                f"A weight is a number from 0 up, unlike {listing([cell])}. Correct it.", line
+            )
+        if type(cell) is str and (marks := decimal_marks(cell)):
+            self._marks &= set(marks)
+            if len(marks) > 1:
+                self._ambiguous_line = self._ambiguous_line or line

@@ -1,0 +1,71 @@
+"""What answers rows in one run: the project's sources, as they stand at its start."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from taxolearn._model.file import read_model
+from taxolearn._model.model import Model
+from taxolearn._project.facts import Batch, Offer, Row, Settings, Training
+from taxolearn._project.revisions import Revisions
+from taxolearn._project.rules import Rule
+from taxolearn._project.sources import Source
+from taxolearn._project.sources.matches import Matches
+from taxolearn._project.sources.model import ModelSource
+from taxolearn._project.sources.rules import Rules, with_records
+from taxolearn._project.store import catalogue
+from taxolearn._project.store.database import Database
+from taxolearn._project.store.folder import Store
+from taxolearn._trust.certificate import NEVER, Promise
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    settings: Settings
+    revisions: Revisions
+    training: Training | None
+    model: Model | None
+    rule_set: int
+    rules: list[Rule]
+    threads: int
+
+    @classmethod
+    def of(cls, store: Store, db: Database, threads: int) -> Machine:
+        training = catalogue.training_in_use(db)
+        return cls(
+            catalogue.settings(db),
+            catalogue.revisions(db),
+            training,
+            None if training is None else read_model(store.model_path(training.id)),
+            catalogue.rule_set(db),
+            with_records(db, catalogue.rules(db)),
+            threads,
+        )
+
+    @property
+    def model_number(self) -> int | None:
+        return None if self.training is None else self.training.id
+
+    @property
+    def promise(self) -> Promise | None:
+        """The model's own, at the project's level, if it has one."""
+        if not (self.model and self.model.certificate):
+            return None
+        promise = self.model.promise(self.settings.target.level, self.settings.target.confidence_level)
+        return None if promise.accept_threshold == NEVER else promise
+
+    def sources(self, db: Database, batch: Batch) -> list[Source]:
+        """List who may answer a batch's rows, the first choice first."""
+        sources: list[Source] = [Matches(db), Rules(self.rules, batch)]
+        if self.model:
+            sources.append(ModelSource(self.model, self.threads, self.promise))
+        return sources
+
+
+def ask(sources: Sequence[Source], rows: Sequence[Row]) -> list[Offer]:
+    """Put some rows to each source in turn."""
+    offers = [Offer()] * len(rows)
+    for source in sources:
+        offers = source.offer(rows, offers)
+    return offers

@@ -1,0 +1,71 @@
+"""The stamp on each card and exported line, which tells later what its reader saw."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+
+from taxolearn._data.cells import as_text
+from taxolearn._data.schema import TEXT
+from taxolearn._project.facts import DECISION, RULING, Answer, Batch, Reach, Row
+from taxolearn._taxonomy.ids import LabelSet, folded
+
+# What a label would be, if it were given: a decision made without sight of an answer, a ruling, a correction.
+ACTS = {"d": (DECISION, Reach.OWN), "r": (RULING, Reach.BATCH), "c": (DECISION, Reach.TEXT)}
+_FORM = re.compile(r"([drc])(\d{1,18})t(\d{1,6})-([0-9a-f]{8})([0-9a-f]{6})-([0-9a-f]{8})")
+
+
+class Stamp(NamedTuple):
+    """It starts with a letter and has no spaces, so that no spreadsheet changes it."""
+
+    act: str
+    seen: int  # the last decision on the text
+    taxonomy: int
+    said: str  # a hash of the labels that were shown
+    text: str  # a hash of the text
+    seal: str = ""  # a keyed hash of all that, and of the row
+
+    def __str__(self) -> str:
+        return f"{self.act}{self.seen}t{self.taxonomy}-{self.said}{self.text}-{self.seal}"
+
+    @classmethod
+    def parse(cls, text: str) -> Stamp | None:
+        found = _FORM.fullmatch(text.strip().lower())
+        return cls(found[1], int(found[2]), int(found[3]), *found.groups()[3:]) if found else None
+
+    def sealed(self, secret: str, batch: Batch, id: str, key: int) -> Stamp:
+        message = "\n".join(map(str, (secret, batch.name, id, key, *self[:-1])))
+        return self._replace(seal=_digest(message, 4))
+
+
+def stamp(secret: str, taxonomy: int, batch: Batch, row: Row, answer: Answer, *, from_queue: bool) -> Stamp:
+    """Stamp a row. In the queue it is shown without its labels."""
+    said = labels_hash(None if from_queue else answer.labels)
+    text = text_hash(
+        x for x, kind in zip(row.inputs, batch.upload.kinds.values(), strict=True) if kind == TEXT
+    )
+    unsealed = Stamp(act_on(answer, from_queue=from_queue), answer.seen, taxonomy, said, text)
+    return unsealed.sealed(secret, batch, row.id, row.key)
+
+
+def act_on(answer: Answer, *, from_queue: bool) -> str:
+    """Tell what a label on a row would be, as the row stands."""
+    if answer.labels is not None and not (from_queue and answer.reason):
+        return "c"
+    return "d" if answer.sides is None else "r"
+
+
+@lru_cache(1 << 16)
+def labels_hash(labels: LabelSet | None) -> str:
+    return _digest(repr(labels), 4)
+
+
+def text_hash(texts: Iterable[object]) -> str:
+    return _digest("\n".join(folded(as_text(text)) for text in texts), 3)
+
+
+def _digest(text: str, size: int) -> str:
+    return blake2b(text.encode(), digest_size=size).hexdigest()

@@ -1,0 +1,163 @@
+"""Keeps what `ledger.derive` says of each row. No other module writes the tables `answers` and `findings`."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from taxolearn._project import ledger
+from taxolearn._project.facts import Answer, Proposal, Recoding
+from taxolearn._project.ledger import Context, RowFacts, Text
+from taxolearn._project.store import audits, catalogue, decisions
+from taxolearn._project.store.database import Database, as_json, packed, unpacked
+
+FIELDS = ", ".join(f"answers.{name}" for name in Answer._fields)
+_PROPOSAL = """proposals.id, round, proposals.key, since, proposals.source, proposals.labels, score,
+    proposals.origin, basis, proposals.audit, proposals.step, is_drawn, is_sampled, proposals.priority"""
+_WRITE = f"UPDATE answers SET ({', '.join(Answer._fields)}) = ({', '.join('?' * len(Answer._fields))})"
+_MANY = 50  # a text with more decisions is kept from one chunk of rows to the next
+
+
+def as_answer(fields: tuple) -> Answer:
+    labels, source, origin, confidence, assurance, choices, sides, reason, priority, parties, *rest = fields
+    head = unpacked(labels), source, origin, confidence, assurance, unpacked(choices), unpacked(sides)
+    return Answer(*head, reason, priority, unpacked(parties), *rest)
+
+
+def _stored(answer: Answer) -> tuple:
+    labels, source, origin, confidence, assurance, choices, sides, reason, priority, parties, *rest = answer
+    head = packed(labels), source, origin, confidence, assurance, packed(choices), packed(sides)
+    return *head, reason, priority, packed(parties), *rest
+
+
+def answer(db: Database, row: int) -> Answer:
+    return as_answer(db.execute(f"SELECT {FIELDS} FROM answers WHERE row = ?", (row,)).fetchone())
+
+
+def proposal(db: Database, number: int) -> Proposal:
+    fields = db.execute(f"SELECT {_PROPOSAL} FROM proposals WHERE id = ?", (number,)).fetchone()
+    return _as_proposal(fields, audits.taxonomies_of_rounds(db))
+
+
+def size(db: Database, batch: int) -> int:
+    return db.value("SELECT count(*) FROM answers WHERE batch = ? AND NOT is_gone", batch)
+
+
+def context(db: Database) -> Context:
+    share = catalogue.settings(db).double_code
+    return Context(
+        catalogue.revisions(db),
+        {each.id: each for each in audits.all_audits(db)},
+        audits.whole_rounds(db),
+        len(decisions.coders(db)) > 1 if share is None else share > 0,
+    )
+
+
+def follow_versions(db: Database, last_version: int, last_decision: int) -> None:
+    """Take in the versions and the decisions that came after these."""
+    db.execute(
+        """INSERT INTO answers (row, batch, version, key, is_gone)
+        SELECT row, batch, versions.id, key, cells IS NULL FROM versions CROSS JOIN rows ON rows.id = row
+        WHERE versions.id > ? ORDER BY versions.id
+        ON CONFLICT DO UPDATE SET version = excluded.version, key = excluded.key,
+        is_gone = excluded.is_gone""",
+        (last_version,),
+    )
+    refresh(db, f"SELECT row FROM versions WHERE id > ?2 UNION {_TOUCHED}", last_decision, last_version)
+
+
+def follow_decisions(db: Database, last_decision: int) -> None:
+    """Take in the decisions that came after this one."""
+    refresh(db, _TOUCHED, last_decision)
+
+
+_TOUCHED = """SELECT row FROM answers WHERE key IN (SELECT key FROM decisions WHERE id > ?1)
+    UNION SELECT row FROM proposals INDEXED BY proposals_drawn
+    WHERE is_drawn AND key IN (SELECT key FROM decisions WHERE id > ?1)"""
+
+
+def refresh_all(db: Database) -> None:
+    refresh(db, "SELECT id FROM rows")
+
+
+def refresh_batch(db: Database, batch: int) -> None:
+    refresh(db, "SELECT row FROM answers WHERE batch = ?", batch)
+
+
+def refresh_doubles(db: Database) -> None:
+    refresh(db, "SELECT row FROM decisions WHERE is_doubled")
+
+
+def refresh_drawn(db: Database, audit: int) -> None:
+    refresh(db, "SELECT row FROM findings JOIN proposals ON id = proposal WHERE findings.audit = ?", audit)
+
+
+def refresh(db: Database, rows: str, *parameters: object) -> None:
+    """Derive again the rows that a query gives."""
+    facts, versions, decided = context(db), audits.taxonomies_of_rounds(db), dict[int, Text]()
+    for chunk in db.chunks(
+        f"""SELECT answers.row, batch, answers.key, is_gone, {_PROPOSAL} FROM answers
+        LEFT JOIN proposals ON proposals.id = (SELECT max(id) FROM proposals WHERE row = answers.row)
+        WHERE answers.row IN ({rows}) ORDER BY answers.row""",
+        *parameters,
+    ):
+        numbers = as_json([fields[0] for fields in chunk])
+        drawn, recodings = _drawn(db, numbers, versions), _recodings(db, numbers)
+        keys = {fields[2] for fields in chunk} | {each.key for _, _, each in drawn}
+        decided = {key: text for key, text in decided.items() if len(text.known) > _MANY}
+        decided |= texts(db, keys - decided.keys())
+        undecided, derived = Text((), facts.revisions), []
+        for number, batch, key, is_gone, *fields in chunk:
+            latest = None if fields[0] is None else _as_proposal(fields, versions)
+            row = RowFacts(number, batch, key, is_gone, latest, recodings.get(number, ()))
+            derived.append((*_stored(ledger.derive(row, decided.get(key, undecided), facts)), number))
+        db.executemany(f"{_WRITE} WHERE row = ?", derived)
+        for number, batch, each in drawn:
+            checks = decided.get(each.key, undecided).checks(number, batch, each.since)
+            values = each.id, each.audit, ledger.finding(each, checks, facts)
+            db.execute(
+                "INSERT INTO findings VALUES (?, ?, ?3) ON CONFLICT DO UPDATE SET finding = ?3", values
+            )
+
+
+def texts(db: Database, keys: Iterable[int]) -> dict[int, Text]:
+    """Give the decisions on each of these texts that has any."""
+    by_key = defaultdict(list)
+    for each in decisions.on_texts(db, keys):
+        by_key[each.key].append(each)
+    revisions = catalogue.revisions(db)
+    return {key: Text(own, revisions) for key, own in by_key.items()}
+
+
+def _as_proposal(fields: Iterable, versions: dict[int, int]) -> Proposal:
+    number, round, key, since, source, labels, *rest = fields
+    return Proposal(number, round, key, since, versions[round], source, unpacked(labels), *rest)
+
+
+def _drawn(db: Database, rows: str, versions: dict[int, int]) -> list[tuple[int, int, Proposal]]:
+    """Give the row, the batch and the proposal of each place that these rows have in a sample."""
+    found = db.execute(
+        f"""SELECT row, batch, {_PROPOSAL} FROM proposals INDEXED BY proposals_drawn
+        CROSS JOIN rows ON rows.id = row WHERE is_drawn AND row IN (SELECT value FROM json_each(?))""",
+        (rows,),
+    )
+    return [(row, batch, _as_proposal(fields, versions)) for row, batch, *fields in found]
+
+
+def _recodings(db: Database, rows: str) -> dict[int, list[Recoding]]:
+    found = defaultdict(list)
+    for row, taxonomy, choices, labels, *rest in db.execute(
+        """SELECT row, taxonomy, choices, labels, confidence, model FROM recodings
+        WHERE row IN (SELECT value FROM json_each(?)) ORDER BY id""",
+        (rows,),
+    ):
+        found[row].append(Recoding(taxonomy, unpacked(choices), unpacked(labels), *rest))
+    return found
+
+
+def forget_batch(db: Database, batch: int) -> None:
+    own = "SELECT audits.id FROM audits JOIN rounds ON rounds.id = round WHERE batch = ?"
+    db.execute(f"DELETE FROM findings WHERE audit IN ({own})", (batch,))
+    db.execute("DELETE FROM answers WHERE batch = ?", (batch,))
+
+
+def rekey(db: Database, old: int, new: int) -> None:
+    db.execute("UPDATE answers SET key = ? WHERE key = ?", (new, old))

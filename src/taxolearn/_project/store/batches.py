@@ -1,0 +1,92 @@
+"""Batches, the files that they came in, and the versions of their rows."""
+
+import json
+
+from taxolearn._data.schema import Schema
+from taxolearn._project.facts import Batch, Row, Upload, hashed
+from taxolearn._project.store import catalogue
+from taxolearn._project.store.database import Database, from_json
+from taxolearn._runtime.errors import InputError, listing
+
+# Any query that has `answers` gives the fields of a Row with these two.
+ROW_FIELDS = "answers.row, answers.batch, rows.name, answers.key, versions.cells, versions.inputs"
+WITH_ROWS = "CROSS JOIN rows ON rows.id = answers.row CROSS JOIN versions ON versions.id = answers.version"
+
+_LOST_ZEROS = 11  # the most that a spreadsheet is taken to have dropped from an id
+
+
+def as_row(fields: tuple) -> Row:
+    return Row(*fields[:4], from_json(fields[4]), from_json(fields[5]))  # type: ignore[call-arg]
+
+
+def all_batches(db: Database) -> list[Batch]:
+    found = db.execute(
+        """SELECT batches.id, name, reading, max(uploads.id) FROM batches JOIN uploads ON batch = batches.id
+        GROUP BY batches.id ORDER BY batches.id"""
+    )
+    return [Batch(number, name, Upload(**json.loads(reading))) for number, name, reading, _ in found]
+
+
+def find_batch(db: Database, name: str) -> Batch:
+    batches = {each.name: each for each in all_batches(db)}
+    if name not in batches:
+        names = listing(list(reversed(batches)), 8) or "none"
+        raise InputError(f"No batch is called {listing([name])}. The project has {names}.")
+    return batches[name]
+
+
+def batch_of(db: Database, row: Row) -> Batch:
+    return next(each for each in all_batches(db) if each.id == row.batch)
+
+
+def chosen_batches(db: Database, name: str | None) -> list[Batch]:
+    """Give the batch of that name, or all if there is no name."""
+    return all_batches(db) if name is None else [find_batch(db, name)]
+
+
+def schema(db: Database) -> Schema | None:
+    """Give the columns that the project's models read, which its batches have settled."""
+    reading = db.value("SELECT reading FROM uploads LIMIT 1")
+    return None if reading is None else Schema(json.loads(reading)["kinds"])
+
+
+def label_separator(db: Database) -> str:
+    """Give what separates a row's labels in the project's files."""
+    chosen = [each.upload.label_sep for each in all_batches(db) if each.upload.label_sep is not None]
+    return chosen[-1] if chosen else "|"
+
+
+def row(db: Database, number: int) -> Row:
+    query = f"SELECT {ROW_FIELDS} FROM answers {WITH_ROWS} WHERE answers.row = ?"
+    return as_row(db.execute(query, (number,)).fetchone())
+
+
+def rows_named(db: Database, id: str) -> list[Row]:
+    """Give the row of each batch that has this id."""
+    query = f"""SELECT {ROW_FIELDS} FROM rows CROSS JOIN answers ON answers.row = rows.id
+        CROSS JOIN versions ON versions.id = answers.version WHERE name = ? AND NOT is_gone"""
+    found = db.execute(query, (id,)).fetchall()
+    return list(map(as_row, found))
+
+
+def rows_padded(db: Database, id: str) -> list[Row]:
+    """Give the rows whose id a spreadsheet would turn into this one, by dropping its leading zeros."""
+    zeros = range(1, _LOST_ZEROS + 1) if id.isdecimal() else ()
+    return [each for count in zeros for each in rows_named(db, "0" * count + id)]
+
+
+def keys_of(db: Database, row: int) -> list[int]:
+    """Give the keys of all the texts that a row has had."""
+    return db.column("SELECT DISTINCT key FROM versions WHERE row = ?", row)
+
+
+def has_text(db: Database, row: int, key: int) -> bool:
+    return bool(db.value("SELECT 1 FROM answers WHERE row = ? AND key = ? AND NOT is_gone", row, key))
+
+
+def erasure_mark(db: Database, id: str) -> int:
+    return hashed(f"{catalogue.settings(db).key}\n{id}")
+
+
+def add_batch(db: Database, name: str) -> int:
+    return db.add("batches", name=name)

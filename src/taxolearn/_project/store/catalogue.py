@@ -1,0 +1,131 @@
+"""What a project works with: its settings, taxonomies, rules and models."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+from taxolearn._project.facts import Settings, Target, Training
+from taxolearn._project.revisions import Revisions
+from taxolearn._project.rules import Rule
+from taxolearn._project.store.database import Database, as_json, now
+from taxolearn._taxonomy.crosswalk import Crosswalk
+from taxolearn._taxonomy.taxonomy import Taxonomy
+
+_TRAININGS = "SELECT models.id, taxonomy, last_decision, rows, several, preset, profile FROM models"
+
+
+def settings(db: Database) -> Settings:
+    values = read_value(db, "settings")
+    assert isinstance(values, dict)
+    return Settings(Target(**values.pop("target")), **values)
+
+
+def write_settings(db: Database, settings: Settings) -> None:
+    write_value(db, "settings", asdict(settings))
+
+
+def read_value(db: Database, name: str) -> object:
+    return json.loads(db.value("SELECT value FROM settings WHERE name = ?", name) or "null")
+
+
+def write_value(db: Database, name: str, value: object) -> None:
+    db.execute(
+        "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2", (name, as_json(value))
+    )
+
+
+class Migration(NamedTuple):
+    """Where the project stood when it left store 1, whose exports had no stamps."""
+
+    taxonomy: int
+    last_decision: int
+
+
+def migration(db: Database) -> Migration | None:
+    found = read_value(db, "migration")
+    return Migration(*found) if isinstance(found, list) else None
+
+
+def revisions(db: Database) -> Revisions:
+    """Give all of the project's taxonomies, which are parsed only once."""
+    if (version := db.latest("taxonomies")) not in db.parsed:
+        stored = db.execute("SELECT nodes, crosswalk FROM taxonomies ORDER BY id").fetchall()
+        taxonomies = [Taxonomy(**json.loads(nodes)) for nodes, _ in stored]
+        crosswalks = [
+            Crosswalk(old, new, json.loads(changes))
+            for old, new, (_, changes) in zip(taxonomies, taxonomies[1:], stored[1:], strict=False)
+        ]
+        db.parsed[version] = Revisions(taxonomies[0], crosswalks)
+    return db.parsed[version]
+
+
+def taxonomy(db: Database) -> Taxonomy:
+    """Give the taxonomy in force."""
+    return revisions(db).taxonomy()
+
+
+def add_taxonomy(db: Database, taxonomy: Taxonomy, changes: dict[str, list[str]] | None) -> None:
+    nodes = {
+        "parents": {node: taxonomy.parents(node) for node in taxonomy},
+        "names": {node: name for node in taxonomy if (name := taxonomy.name(node))},
+        "synonyms": {node: texts for node in taxonomy if (texts := taxonomy.synonyms(node))},
+        "descriptions": {node: text for node in taxonomy if (text := taxonomy.description(node))},
+        "alt_ids": {node: codes for node in taxonomy if (codes := taxonomy.alt_ids(node))},
+    }
+    db.add("taxonomies", made_at=now(), nodes=as_json(nodes), crosswalk=as_json(changes))
+    db.parsed = {}  # this transaction may yet fail, so other connections must not learn of the new one
+
+
+def rule_set(db: Database) -> int:
+    """Give the number of the rules in force, or 0."""
+    return db.latest("rule_sets")
+
+
+def rules(db: Database, number: int | None = None) -> list[Rule]:
+    """Give one set of rules; by default, that in force."""
+    stored = db.value("SELECT rules FROM rule_sets WHERE id = ?", rule_set(db) if number is None else number)
+    return [
+        replace(rule, labels=None if rule.labels is None else tuple(rule.labels), within=tuple(rule.within))
+        for rule in (Rule(**each) for each in json.loads(stored or "[]"))
+    ]
+
+
+def add_rules(db: Database, new: Sequence[Rule]) -> None:
+    """Put rules in force. The same rules again are no new set."""
+    terms = [replace(rule, decided=0, agree=0) for rule in new]
+    if terms != [replace(rule, decided=0, agree=0) for rule in rules(db)]:
+        db.add("rule_sets", made_at=now(), rules=as_json(list(map(asdict, terms))))
+
+
+def trainings(db: Database) -> list[Training]:
+    """Give the models that know the taxonomy in force and were not dropped, oldest first."""
+    query = f"{_TRAININGS} WHERE taxonomy = ? AND NOT is_dropped ORDER BY id"
+    return [Training(*each) for each in db.execute(query, (db.latest("taxonomies"),))]
+
+
+def training_in_use(db: Database) -> Training | None:
+    found = db.execute(
+        f"""{_TRAININGS} JOIN model_choices ON model = models.id WHERE taxonomy = ? AND NOT is_dropped
+        ORDER BY model_choices.id DESC LIMIT 1""",
+        (db.latest("taxonomies"),),
+    ).fetchone()
+    return None if found is None else Training(*found)
+
+
+def next_model(db: Database) -> int:
+    return db.latest("models") + 1
+
+
+def add_training(db: Database, training: Training, *, tested: int, correct: int, rival_correct: int) -> None:
+    contest = {"tested": tested, "correct": correct, "rival_correct": rival_correct}
+    db.add("models", made_at=now(), **asdict(training), **contest)
+
+
+def use_model(db: Database, number: int) -> None:
+    if (in_use := training_in_use(db)) is None or in_use.id != number:
+        db.add("model_choices", model=number)
+
+
+def dropped_models(db: Database) -> list[int]:
+    return db.column("SELECT id FROM models WHERE is_dropped")

@@ -1,0 +1,191 @@
+"""A file's rows on their way in: set aside, compared with the batches, and then stored."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import NamedTuple
+
+from taxolearn._project.facts import Batch, hashed
+from taxolearn._project.store import answers, catalogue, words
+from taxolearn._project.store.database import Database, as_json, now, packed
+from taxolearn._taxonomy.ids import LabelSet
+
+
+class Incoming(NamedTuple):
+    """A row of a file that is being added."""
+
+    line: int
+    id: str | None
+    key: int | None  # None for an empty row
+    cells: list[object]
+    inputs: list[object]
+    labels: LabelSet | None
+    note: str
+
+
+class Overlap(NamedTuple):
+    """What a staged file has in common with a batch."""
+
+    rows: int  # in the batch
+    ids: int
+    texts: int  # under the same id; if the file has no ids, anywhere
+
+
+class Comparison(NamedTuple):
+    """What a staged file does to its batch."""
+
+    new: int
+    work: int  # new rows with no label
+    changed: int  # rows with another text
+    dropped: int
+    dropped_decisions: int
+    erased: int  # rows of the file that stay out
+
+
+def stage(db: Database, rows: Iterable[Incoming]) -> int:
+    """Copy a file's rows to a temporary table, so that coders do not wait for it. Give their number."""
+    db.execute("CREATE TEMP TABLE incoming (line, name TEXT, key INTEGER, cells, inputs, labels, note, row)")
+    staged = (
+        (
+            each.line,
+            each.id,
+            each.key,
+            as_json(each.cells),
+            as_json(each.inputs),
+            packed(each.labels),
+            each.note,
+        )
+        for each in rows
+    )
+    count = db.executemany("INSERT INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", staged).rowcount
+    db.execute("CREATE INDEX incoming_by_name ON incoming (name)")
+    return count
+
+
+def repeated_id(db: Database) -> tuple[int, str] | None:
+    """Give the line and the id of a staged row whose id stands on an earlier row too."""
+    query = (
+        "SELECT max(line), name FROM incoming WHERE name NOT NULL GROUP BY name HAVING count(*) > 1 LIMIT 1"
+    )
+    return db.execute(query).fetchone()
+
+
+def overlaps(db: Database, *, has_ids: bool) -> dict[int, Overlap]:
+    """Compare the staged file with each batch."""
+    if has_ids:
+        shared = """SELECT answers.batch, count(*), sum(answers.key = coalesce(incoming.key, answers.key))
+            FROM incoming CROSS JOIN rows USING (name) CROSS JOIN answers ON answers.row = rows.id
+            WHERE NOT is_gone GROUP BY 1"""
+    else:
+        shared = """SELECT batch, 0, count(*) FROM answers
+            WHERE key IN (SELECT key FROM incoming) AND NOT is_gone GROUP BY 1"""
+    return {
+        batch: Overlap(answers.size(db, batch), ids, texts)
+        for batch, ids, texts in db.execute(shared).fetchall()
+    }
+
+
+def line_up(db: Database, own: Batch, *, has_ids: bool) -> Comparison:
+    """Find each staged row's place in the batch, and say what storing them would change."""
+    batch, name, erased = own.id, own.name, 0
+    if has_ids and db.value("SELECT 1 FROM erasures"):
+        key = catalogue.settings(db).key
+        db.create_function("mark", 1, lambda id: hashed(f"{key}\n{id}"))
+        marks = "SELECT mark FROM erasures JOIN rows ON rows.id = erasures.row WHERE batch = ?"
+        erased = db.execute(f"DELETE FROM incoming WHERE mark(name) IN ({marks})", (batch,)).rowcount
+    if not has_ids:
+        db.execute("UPDATE incoming SET name = ? || '#' || rowid", (name,))
+    _find_rows(db, batch)
+    # An empty row is like no other, and keeps the key that it has.
+    db.create_function("hashed", 1, hashed)
+    db.execute(
+        """UPDATE incoming SET key = coalesce(
+            (SELECT answers.key FROM answers JOIN versions ON versions.id = version
+                WHERE answers.row = incoming.row AND versions.inputs = incoming.inputs),
+            hashed(char(9) || ?1 || char(9) || name)
+        ) WHERE key IS NULL""",
+        (name,),
+    )
+    counts = db.execute(
+        """SELECT total(coalesce(is_gone, 1)), total(coalesce(is_gone, 1) AND incoming.labels IS NULL),
+        total(NOT is_gone AND answers.key != incoming.key) FROM incoming LEFT JOIN answers USING (row)"""
+    ).fetchone()
+    new, work, changed = map(int, counts)
+    dropped = db.value(f"SELECT count(*) FROM ({_DROPPED})", batch)
+    decided = f"SELECT count(*) FROM decisions WHERE kind IN ('decision', 'ruling') AND row IN ({_DROPPED})"
+    return Comparison(new, work, changed, dropped, db.value(decided, batch), erased)
+
+
+_DROPPED = """SELECT row FROM answers WHERE batch = ?1 AND NOT is_gone
+    AND row NOT IN (SELECT row FROM incoming WHERE row NOT NULL)"""
+
+
+def _find_rows(db: Database, batch: int) -> None:
+    db.execute(
+        "UPDATE incoming SET row = (SELECT id FROM rows WHERE name = incoming.name AND batch = ?)", (batch,)
+    )
+
+
+def store(db: Database, batch: Batch) -> int:
+    """Make the staged file the batch's latest, once it is lined up. Give the number of its new examples."""
+    last_version, last_decision = db.latest("versions"), db.latest("decisions")
+    db.add("uploads", batch=batch.id, made_at=now(), reading=as_json(asdict(batch.upload)))
+    db.execute(
+        f"INSERT INTO versions (row, key) SELECT row, key FROM answers WHERE row IN ({_DROPPED})", (batch.id,)
+    )
+    db.execute(
+        "INSERT INTO rows (batch, name) SELECT ?, name FROM incoming WHERE row IS NULL ORDER BY rowid",
+        (batch.id,),
+    )
+    _find_rows(db, batch.id)
+    db.execute(
+        """INSERT INTO versions (row, key, cells, inputs)
+        SELECT incoming.row, incoming.key, incoming.cells, incoming.inputs
+        FROM incoming LEFT JOIN answers USING (row) LEFT JOIN versions ON versions.id = version
+        WHERE (versions.cells, versions.inputs) IS NOT (incoming.cells, incoming.inputs)"""
+    )
+    examples = _store_examples(db, batch)
+    words.index(db, last_version, last_decision)
+    answers.follow_versions(db, last_version, last_decision)
+    db.execute("DROP TABLE incoming")
+    return examples
+
+
+def _store_examples(db: Database, batch: Batch) -> int:
+    """Take back the examples that the file no longer has, and record those that it brings."""
+    values = {"batch": batch.id, "who": batch.name, "taxonomy": db.latest("taxonomies"), "now": now()}
+    db.execute("CREATE INDEX incoming_by_row ON incoming (row)")
+    standing = """kind = 'example'
+        AND NOT EXISTS (SELECT 1 FROM decisions AS later WHERE later.undoes = decisions.id)"""
+    # The same code is the same example, even if a revision has moved it since.
+    same = """incoming.row = decisions.row AND incoming.key = decisions.key
+        AND incoming.labels = decisions.labels AND incoming.note = decisions.note"""
+    db.execute(
+        f"""INSERT INTO decisions (row, batch, key, kind, reach, labels, who, taxonomy, seen, undoes, made_at)
+        SELECT row, batch, key, 'undo', 0, '[]', :who, :taxonomy, id, id, :now FROM decisions
+        WHERE row IN (SELECT row FROM answers WHERE batch = :batch AND NOT is_gone) AND {standing}
+        AND NOT EXISTS (SELECT 1 FROM incoming WHERE {same})""",
+        values,
+    )
+    return db.execute(
+        f"""INSERT INTO decisions (row, batch, key, kind, reach, labels, who, taxonomy, seen, note, made_at)
+        SELECT row, :batch, key, 'example', 0, labels, :who, :taxonomy, 0, note, :now FROM incoming
+        WHERE labels NOT NULL
+        AND NOT EXISTS (SELECT 1 FROM decisions INDEXED BY decisions_by_row WHERE {same} AND {standing})
+        ORDER BY row""",
+        values,
+    ).rowcount
+
+
+def conflicts(db: Database, batch: int, after: int) -> list[str]:
+    """Give the ids of the examples since a decision whose text already has another label."""
+    return db.column(
+        """WITH new AS MATERIALIZED (
+            SELECT key, labels, min(row) AS row FROM decisions WHERE id > ?2 AND kind = 'example'
+            GROUP BY 1, 2
+        ) SELECT name FROM new CROSS JOIN rows ON rows.id = new.row WHERE EXISTS (
+            SELECT 1 FROM answers INDEXED BY answers_by_key WHERE key = new.key AND labels != new.labels
+            AND (batch != ?1 OR row = new.row)
+        ) ORDER BY new.row""",
+        batch,
+        after,
+    )

@@ -1,0 +1,93 @@
+"""A batch's answers in bulk: listed for an export, or counted."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from taxolearn._data.cells import as_number
+from taxolearn._project.facts import Answer, Batch, Row
+from taxolearn._project.store import answers
+from taxolearn._project.store.batches import ROW_FIELDS, WITH_ROWS, as_row
+from taxolearn._project.store.database import Database, from_json, unpacked
+from taxolearn._taxonomy.ids import LabelSet
+
+_IS_SEEN = "answers.labels NOT NULL AND assurance = ''"
+
+
+class Count(NamedTuple):
+    source: str | None
+    assurance: str
+    audit: int | None
+    step: int | None
+    is_due: bool
+    rows: int
+
+
+class Alike(NamedTuple):
+    """Rows that count alike towards the shares."""
+
+    labels: LabelSet | None
+    proposed: LabelSet | None
+    taxonomy: int | None  # of the proposal
+    audit: int | None
+    is_seen: bool
+    is_drawn: bool
+    rows: int
+    weight: float
+    squares: float
+
+
+def listed(db: Database, batch: int) -> Iterator[tuple[Row, Answer, str, str]]:
+    """Yield each row of a batch with its answer and, if a named person decided it, their name and note."""
+    for fields in db.execute(
+        f"""SELECT {ROW_FIELDS}, iif(kind = 'example', NULL, who), note, {answers.FIELDS} FROM answers
+        {WITH_ROWS} LEFT JOIN decisions ON decisions.id = iif(source = 'person', origin, NULL)
+        WHERE answers.batch = ? AND NOT is_gone ORDER BY answers.row""",
+        (batch,),
+    ):
+        yield as_row(fields), answers.as_answer(fields[8:]), fields[6] or "", fields[7] or ""
+
+
+def counts(db: Database, batch: int) -> list[Count]:
+    found = db.execute(
+        """SELECT source, assurance, audit, step, is_due, count(*) FROM answers
+        WHERE batch = ? AND NOT is_gone GROUP BY 1, 2, 3, 4, 5""",
+        (batch,),
+    )
+    return [Count(*each) for each in found]
+
+
+def alike(db: Database, batch: Batch) -> Iterator[Alike]:
+    weight, upload = "1.0", batch.upload
+    if upload.weight is not None:
+        db.create_function("number", 1, lambda cell: as_number(cell, upload.weight_decimal))
+        cell = f"json_extract(cells, '$[{upload.columns.index(upload.weight)}]')"
+        weight = f"(SELECT number({cell}) FROM versions WHERE id = version)"
+    for labels, proposed, *rest in db.execute(
+        f"""SELECT labels, proposed, taxonomy, audit, is_seen, is_drawn, count(*), sum(w), sum(w * w) FROM (
+            SELECT answers.labels, proposals.labels AS proposed, taxonomy, {_IS_SEEN} AS is_seen, is_drawn,
+                iif(relies OR {_IS_SEEN}, answers.audit, NULL) AS audit, {weight} AS w
+            FROM answers LEFT JOIN proposals ON proposals.id = proposal LEFT JOIN rounds ON rounds.id = round
+            WHERE answers.batch = ? AND NOT is_gone
+        ) GROUP BY 1, 2, 3, 4, 5, 6""",
+        (batch.id,),
+    ):
+        yield Alike(unpacked(labels), unpacked(proposed), *rest)
+
+
+def erased_at(db: Database, row: int) -> str | None:
+    return db.value("SELECT made_at FROM erasures WHERE row = ?", row)
+
+
+def erased_rows(db: Database) -> list[int]:
+    return db.column("SELECT row FROM erasures ORDER BY made_at DESC, row")
+
+
+def last_seen(db: Database, row: int) -> tuple[int, str | None, list[object], bool]:
+    """Give any row's batch, its id, its last inputs, and whether it has left the batch."""
+    batch, name, inputs, is_gone = db.execute(
+        """SELECT rows.batch, name,
+            (SELECT inputs FROM versions WHERE row = ?1 AND inputs NOT NULL ORDER BY id DESC), is_gone
+        FROM rows JOIN answers ON row = id WHERE id = ?1""",
+        (row,),
+    ).fetchone()
+    return batch, name, from_json(inputs or "[]"), bool(is_gone)

@@ -1,0 +1,92 @@
+"""The full-text index of rows and decisions."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from taxolearn._project.store.database import Database, as_json, from_json, unpacked
+from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet
+
+_TEXT = "(SELECT group_concat(value, ' ') FROM json_each(inputs))"
+_VERSION = """versions.id = (SELECT max(id) FROM versions
+    WHERE row = decisions.row AND key = decisions.key AND inputs NOT NULL)"""
+
+
+def words_of(text: str) -> list[str]:
+    """Give the distinct words of a text. Each is safe between the quotes of a full-text query."""
+    return list(dict.fromkeys(re.findall(r"[^\W_]+", text.lower())))
+
+
+def index(db: Database, last_version: int, last_decision: int) -> None:
+    """Add the versions and the decisions that came after these."""
+    db.execute(
+        f"""INSERT INTO row_words (rowid, text) SELECT id, {_TEXT} FROM versions WHERE id > ?
+        AND inputs NOT NULL""",
+        (last_version,),
+    )
+    db.execute(
+        f"""INSERT INTO decision_words (rowid, text, about)
+        SELECT decisions.id, {_TEXT}, iif(labels = '[]', ?2, labels) || ' ' || who || ' ' || note
+        FROM decisions CROSS JOIN versions ON {_VERSION} WHERE decisions.id > ?1 AND kind != 'undo'""",
+        (last_decision, CANNOT_BE_CODED),
+    )
+
+
+def rebuild(db: Database) -> None:
+    """Index everything afresh, which leaves no word of what has been deleted."""
+    for table in ("row_words", "decision_words"):
+        db.execute(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
+    index(db, 0, 0)
+
+
+def decisions_with(db: Database, column: str, phrase: str, most: int) -> list[int]:
+    """Give the latest decisions that have some words in their row's "text", or "about" them."""
+    query = "SELECT rowid FROM decision_words(?) ORDER BY rowid DESC LIMIT ?"
+    return db.column(query, f'{column}: "{phrase}"', most)
+
+
+def decided_text(db: Database, decision: int) -> tuple[int, int, list[object], LabelSet] | None:
+    """Give the number, key, inputs and labels of a decision's row, if that decision still labels it."""
+    found = db.execute(
+        """SELECT answers.row, answers.key, inputs, answers.labels FROM decisions
+        CROSS JOIN answers USING (row) CROSS JOIN versions ON versions.id = version
+        WHERE decisions.id = ?1 AND origin = ?1 AND source = 'person'""",
+        (decision,),
+    ).fetchone()
+    return found and (found[0], found[1], from_json(found[2]), unpacked(found[3]))
+
+
+def search(
+    db: Database, query: str, codes: Sequence[str | None], batch: int | None, who: str | None
+) -> Iterator[int]:
+    """Yield rows by their id, by words of their decisions or their text, and by these labels; some twice.
+
+    With no query it lists a batch, or else the rows that were last decided. Each search starts only when
+    the one before has run out.
+    """
+    terms = [f'"{word}"' for word in words_of(query)[:12]]
+    whole, begun = " ".join(terms), " ".join(f"{term} *" if len(term) > 4 else term for term in terms)
+    searches = [("SELECT id AS row FROM rows WHERE name = :term", query.strip())]
+    for term in dict.fromkeys([whole, begun]) if terms else ():
+        searches += [(_BY_DECISION, term), (_BY_TEXT, term)]
+    searches += [(_BY_LABEL, as_json([] if code is None else [code])) for code in codes]
+    if not query.strip():
+        searches = [(_LISTED if batch and not who else "SELECT row FROM decisions ORDER BY id DESC", "")]
+    for found, term in searches:
+        yield from (
+            row
+            for (row,) in db.execute(
+                f"""SELECT answers.row FROM ({found} LIMIT -1) AS found CROSS JOIN answers USING (row)
+                WHERE batch = coalesce(:batch, batch) AND (:who IS NULL OR EXISTS
+                    (SELECT 1 FROM decisions WHERE row = answers.row AND +who = :who
+                    AND kind != 'example'))""",
+                {"term": term, "batch": batch, "who": who},
+            )
+        )
+
+
+_BY_DECISION = """SELECT row FROM decision_words(:term) CROSS JOIN decisions ON id = decision_words.rowid
+    ORDER BY decision_words.rowid DESC"""
+_BY_TEXT = """SELECT row FROM row_words(:term) CROSS JOIN versions ON id = row_words.rowid
+    ORDER BY row_words.rowid DESC"""
+_BY_LABEL = "SELECT row FROM answers INDEXED BY answers_by_label WHERE labels = :term ORDER BY row DESC"
+_LISTED = "SELECT row FROM answers WHERE batch = :batch ORDER BY row"
