@@ -1,17 +1,21 @@
 import errno
+import os
 import subprocess
 import sys
 import tracemalloc
 from datetime import date, datetime
+from types import SimpleNamespace
 
 import click
 import openpyxl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from taxolearn._cli import main
 from taxolearn._cli.flags import example_options, taxonomy_options
 from taxolearn._data.schema import Schema
 from taxolearn._io.batches import read_batches
@@ -160,3 +164,30 @@ def test_a_workbook_has_dates_and_notes(tmp_path):
     ]
     assert list(book["Certificate"].values) == [("Batch", "=May"), ("Rows", 2)]
     assert texts_of(tmp_path / "a.xlsx") == ["2024-01-02", "1850-03-04"]
+
+
+def test_a_target_that_windows_holds_open_is_named_and_the_work_kept(file, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    path = file("a.csv", "old")
+    monkeypatch.setattr("taxolearn._runtime.atomic._OPEN_FILES_STAY", True)
+    monkeypatch.setattr(type(path), "replace", refuse)
+    with pytest.raises(InputError, match="Close it, and rename"), write_table(path, ["text"]):
+        pass
+    assert sorted(found.read_text() for found in tmp_path.iterdir()) == ["old", "text\n"]
+    monkeypatch.setattr(type(path), "open", refuse)
+    with pytest.raises(InputError, match="Close it, or"), write_table(path, ["text"]):
+        pytest.fail("The work must not start.")
+
+
+def test_patterns_arrive_whole_on_windows(monkeypatch, capsys):
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr("click.core._expand_args", lambda _: pytest.fail("They were expanded."))
+    monkeypatch.setattr(sys, "argv", ["taxolearn", "--version"])
+    main(standalone_mode=False)
+    assert "version" in capsys.readouterr().out
+
+
+def test_a_null_in_an_arrow_column_is_missing():
+    assert SCHEMA.read({"text": pa.array(["a", None])}).texts("text") == ["a", ""]

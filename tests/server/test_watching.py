@@ -25,6 +25,9 @@ def test_a_large_model_serves_on_while_its_file_is_written_over(workers, tmp_pat
     path.write_bytes(following[:500])
     assert (answer(), watched.reload_failed) == (before, True)
     assert f"{path} is damaged" in caplog.text
+    if workers:
+        replacement = WatchedModel(path)
+        assert (replacement.checksum, replacement.reload_failed) == (watched.checksum, True)
     path.write_bytes(following)
     assert (answer(), watched.generation) == (1, 2)
     assert len([copy for copy in copies.iterdir() if copy.name != "lock"]) == workers

@@ -11,6 +11,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import click
 
@@ -57,6 +58,10 @@ def _terminate(*_: object) -> None:
 
 
 class Commands(click.Group):
+    def main(self, *args: Any, **keywords: Any) -> Any:
+        """On Windows, Click would expand a quoted pattern like 'label*' to the names of files."""
+        return super().main(*args, **keywords, windows_expand_args=False)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 

@@ -53,6 +53,9 @@ METHODS = ("auto", "taxonomy", "kmeans", "hcst", "hcst-greedy", "hcst-paper", "s
     help="A pretrained sentence model, such as sentence-transformers/all-MiniLM-L6-v2, or a folder.",
 )
 @click.option(
+    "--encoder-prompt", metavar="TEXT", help="What goes before each text, such as 'query: ' for E5."
+)
+@click.option(
     "--fine-tune/--no-fine-tune", default=None, help="Train the encoder too.  [default: by the preset]"
 )
 @click.option(
@@ -94,6 +97,7 @@ def train(
     no_texts: bool,
     none_label: str | None,
     encoder: str | None,
+    encoder_prompt: str | None,
     fine_tune: bool | None,
     fine_tune_seconds: float,
     tune: float | None,
@@ -120,6 +124,7 @@ def train(
         preset=preset,
         estimator=estimator,
         encoder=encoder,
+        encoder_prompt=encoder_prompt,
         fine_tune="auto" if fine_tune is None else fine_tune,
         fine_tune_seconds=fine_tune_seconds,
         use_names=not no_names,

@@ -6,6 +6,7 @@ import logging
 import operator
 import pkgutil
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
@@ -158,8 +159,11 @@ def delegated(cluster: Cluster, work: Callable[[int], Result]) -> Result:
             stack.callback(news.close)
             bars: list[tuple[ExitStack, Advance]] = []
             while not future.done() or news.qsize():
-                with suppress(TimeoutError):
-                    _show(news.get(timeout=0.1), bars, stack)
+                # Not with a timeout, for which the scheduler would log a traceback each time.
+                if not (items := news.get(batch=True)):
+                    time.sleep(0.1)
+                for item in items:
+                    _show(item, bars, stack)
         return cluster.fetch(future)
     except KeyboardInterrupt:
         future.cancel()

@@ -93,6 +93,8 @@ def _cells(column: Any) -> list[object]:
         raise InputError("Expected a list of texts, but got one text. Put it in a list: [text].")
     if sparse.issparse(column) or not isinstance(column, Iterable):
         raise InputError(f"Expected texts or a table, as in training, but got a {type(column).__name__}.")
+    if hasattr(column, "to_pylist"):  # iterating PyArrow's columns gives its own scalars
+        return column.to_pylist()
     return column.tolist() if hasattr(column, "tolist") else list(column)
 
 

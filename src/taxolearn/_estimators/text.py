@@ -46,6 +46,7 @@ class TextClassifier(Classifier):
         for short texts and of 6 for long ones.
     encoder : a pretrained sentence model, by Hugging Face name or as a folder. Its vectors join the n-grams.
         "best" and `fine_tune` choose one if none is given.
+    encoder_prompt : what goes before each text, such as "query: " for E5. By default, as its files say.
     fine_tune : train the encoder too, and keep it in the model. "auto" does for "best", given enough rows.
     fine_tune_seconds : the most time for that. Loading, converting and running the encoder come on top.
     use_names : train on the categories' names and synonyms too, so that even one with no rows can be found.
@@ -69,6 +70,7 @@ class TextClassifier(Classifier):
         word_pairs: bool | str = "auto",
         char_ngrams: tuple[int, int] | str | None = "auto",
         encoder: str | os.PathLike[str] | None = None,
+        encoder_prompt: str | None = None,
         fine_tune: bool | str = "auto",
         fine_tune_seconds: float = FINE_TUNE_SECONDS,
         use_names: bool = True,
@@ -87,6 +89,7 @@ class TextClassifier(Classifier):
         self.word_pairs = word_pairs
         self.char_ngrams = char_ngrams
         self.encoder = encoder
+        self.encoder_prompt = encoder_prompt
         self.fine_tune = fine_tune
         self.fine_tune_seconds = fine_tune_seconds
         self.use_names = use_names

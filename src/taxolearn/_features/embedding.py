@@ -10,6 +10,7 @@ from scipy import sparse
 from taxolearn._arrays.checks import require, require_array
 from taxolearn._arrays.rows import Rows
 from taxolearn._data.batch import Batch
+from taxolearn._features.encoders.files import pinned
 from taxolearn._features.encoders.loading import sentence_model, tunable, version_1_model
 from taxolearn._features.encoders.model import SentenceModel, StoredEncoder
 from taxolearn._features.featurizer import Encoded, Shares
@@ -20,24 +21,28 @@ _VECTORS = "\0vectors"  # a column in which training keeps them, since each fold
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """It holds an encoder that was fine-tuned. Of any other, it records the name and a checksum."""
+    """It holds an encoder that was fine-tuned. Of any other, it records the name, commit and checksum."""
 
     columns: tuple[str, ...]  # of text, which are read as one
     name: str
     digest: str
     center: np.ndarray
     encoder: StoredEncoder | None = None
-    version: int = 2  # of the rules by which the encoder's files are read
+    version: int = 3  # of the rules by which the encoder's files are read. Before 3, no token was dropped
+    prompt: str | None = None  # the user's, in place of the encoder's own
 
     def __post_init__(self) -> None:
         require_array(self.center, "the embedding's centre", np.float32, None)
         require(isinstance(self.encoder, StoredEncoder | None), "an encoder or none")
-        require(self.version in (1, 2), "an embedding of version 1 or 2")
+        require(self.version in (1, 2, 3), "an embedding of version 1 to 3")
+        require(isinstance(self.prompt, str | None), "a prompt or none")
 
     @classmethod
-    def fit(cls, name: str, columns: tuple[str, ...], batch: Batch, threads: int) -> tuple[Embedding, Batch]:
+    def fit(
+        cls, name: str, columns: tuple[str, ...], batch: Batch, threads: int, prompt: str | None = None
+    ) -> tuple[Embedding, Batch]:
         """Also returns the batch with its vectors in it."""
-        return cls._of(name, None, columns, batch, threads)
+        return cls._of(pinned(name), None, prompt, columns, batch, threads)
 
     @classmethod
     def tuned(
@@ -52,22 +57,29 @@ class Embedding:
         seconds: float,
         weights: np.ndarray,
         seed: int,
+        prompt: str | None = None,
     ) -> list[tuple[Embedding, Batch]]:
         """As `fit`, for each stage of fine-tuning. The first has not seen the rows `held_out`."""
-        source = tunable(name)
+        source = tunable(name, prompt)
         from taxolearn._features.encoders.tuning import fine_tuned
 
         texts, Y = sentences(batch, columns), sparse.csr_array(Y, dtype=np.float32)
         stages = fine_tuned(source, texts, Y, weights, held_out, seconds=seconds, threads=threads, seed=seed)
-        return [cls._of(name, encoder, columns, batch, threads) for encoder in stages]
+        return [cls._of(name, encoder, prompt, columns, batch, threads) for encoder in stages]
 
     @classmethod
     def _of(
-        cls, name: str, encoder: StoredEncoder | None, columns: tuple[str, ...], batch: Batch, threads: int
+        cls,
+        name: str,
+        encoder: StoredEncoder | None,
+        prompt: str | None,
+        columns: tuple[str, ...],
+        batch: Batch,
+        threads: int,
     ) -> tuple[Embedding, Batch]:
-        model = encoder.model if encoder else sentence_model(name)
+        model = encoder.model if encoder else sentence_model(name, prompt, True)
         vectors = model.vectors(sentences(batch, columns), threads)
-        embedding = cls(columns, name, model.digest, vectors.mean(axis=0), encoder)
+        embedding = cls(columns, name, model.digest, vectors.mean(axis=0), encoder, prompt=prompt)
         return embedding, Batch(batch.columns | {_VECTORS: vectors})
 
     @property
@@ -95,8 +107,10 @@ class Embedding:
     def _model(self) -> SentenceModel:
         if self.encoder:
             model = self.encoder.model
+        elif self.version == 1:
+            model = version_1_model(self.name)
         else:
-            model = version_1_model(self.name) if self.version == 1 else sentence_model(self.name)
+            model = sentence_model(self.name, self.prompt, self.version > 2)
         if (model.digest, model.width) != (self.digest, self.width):
             raise InputError(
                 f"The encoder {self.name!r} is not the one that this model was trained with. "

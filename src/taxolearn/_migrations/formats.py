@@ -103,7 +103,11 @@ def _table(features: State) -> _Features:
 
 
 def _from_format_2(model: State) -> State:
-    return model.given(track_record=None)
+    features = model.fields["features"]
+    blocks = [
+        each.given(prompt=None) if each.part == "embedding" else each for each in features.fields["blocks"]
+    ]
+    return model.given(track_record=None, features=features.given(blocks=tuple(blocks)))
 
 
 MIGRATIONS = [_from_format_1, _from_format_2]

@@ -70,7 +70,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "column_scales": (ColumnScales, "centers spreads limit"),
     "corrections": (Corrections, "overruled added merged retired"),
     "count_weights": (CountWeights, "columns idf"),
-    "embedding": (Embedding, "columns name digest center encoder version"),
+    "embedding": (Embedding, "columns name digest center encoder version prompt"),
     "features": (Features, "blocks shares"),
     "forest": (Forest, "trees blocks scaling n_labels n_features beam patience slack hasty"),
     "inversion": (Inversion, "vectors biases members candidates exclusive lead"),

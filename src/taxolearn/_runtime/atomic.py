@@ -18,6 +18,7 @@ from taxolearn._runtime.progress import log
 Place = str | os.PathLike[str]
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_OPEN_FILES_STAY = os.name == "nt"  # Windows replaces no file that a program, such as Excel, has open
 
 
 def check_output(target: Place | None, inputs: Iterable[Place | None] = ()) -> None:
@@ -34,6 +35,13 @@ def check_output(target: Place | None, inputs: Iterable[Place | None] = ()) -> N
     for place in _places(inputs) if path.exists() else ():
         if place.exists() and (path.samefile(place) or path.resolve().is_relative_to(place.resolve())):
             raise InputError(f"{path} is also an input. Write to another file.")
+    if _OPEN_FILES_STAY and path.exists():
+        try:
+            path.open("rb+").close()
+        except PermissionError as error:
+            raise InputError(
+                f"{path} is open in another program, or read-only. Close it, or write elsewhere."
+            ) from error
     try:
         with tempfile.TemporaryFile(dir=path.resolve().parent, buffering=0) as probe:
             probe.write(b"\0")
@@ -83,7 +91,7 @@ def replacing(target: Place) -> Iterator[Path]:
                 os.fsync(file.fileno())
             if path.exists():
                 shutil.copymode(path, draft)
-            draft.replace(path.resolve())
+            _put_in_place(draft, path.resolve())
     except OSError as error:
         if error.errno in _NO_ROOM or error.filename == str(draft):
             raise OSError(error.errno, error.strerror, os.fspath(target)) from None
@@ -91,3 +99,14 @@ def replacing(target: Place) -> Iterator[Path]:
     finally:
         if not in_place:
             draft.unlink(missing_ok=True)
+
+
+def _put_in_place(draft: Path, path: Path) -> None:
+    """If someone opened the target in the meantime, the finished work is kept beside it."""
+    try:
+        draft.replace(path)
+    except PermissionError as error:
+        if not _OPEN_FILES_STAY:
+            raise
+        kept = draft.rename(path.with_stem(f"{path.stem}-{secrets.token_hex(2)}"))
+        raise InputError(f"{path} is open in another program. Close it, and rename {kept} to it.") from error

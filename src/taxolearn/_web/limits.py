@@ -8,3 +8,4 @@ MAX_K = 100
 MAX_CHILDREN = 1000  # categories in one page of the taxonomy
 STALL_SECONDS = 10.0  # for the headers, and then for each part of the body
 SHUTDOWN_SECONDS = 5  # for the requests in hand
+WORKER_START_SECONDS = 120  # Uvicorn kills a worker that is silent for longer, as one is while it imports

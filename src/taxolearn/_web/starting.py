@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from taxolearn._runtime.errors import InputError, import_extra
 from taxolearn._runtime.parameters import check_whole
 from taxolearn._runtime.progress import log
-from taxolearn._web.limits import MAX_BATCH, MAX_BODY_BYTES, SHUTDOWN_SECONDS
+from taxolearn._web.limits import MAX_BATCH, MAX_BODY_BYTES, SHUTDOWN_SECONDS, WORKER_START_SECONDS
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -99,6 +99,7 @@ def run(
             ws="none",
             root_path=root_path.rstrip("/"),
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            timeout_worker_healthcheck=WORKER_START_SECONDS,
             log_level="warning",
             access_log=False,
             workers=workers,

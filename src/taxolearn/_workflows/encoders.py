@@ -66,7 +66,9 @@ def encodings(plan: Plan, corpus: Corpus, threads: int) -> tuple[Encoding | None
         return None, None
     share = _SHARE if corpus.n_own else _NAMES_ONLY_SHARE
     if not plan.fine_tune:
-        return Encoding(*Embedding.fit(plan.encoder, columns, corpus.batch, threads), share), None
+        return Encoding(
+            *Embedding.fit(plan.encoder, columns, corpus.batch, threads, plan.encoder_prompt), share
+        ), None
     seed = seed_of(plan.random_state)
     fold = next(calibration_folds(corpus.keys[: corpus.n_own], seed), None) if plan.calibrated else None
     tuned = Embedding.tuned(
@@ -78,6 +80,7 @@ def encodings(plan: Plan, corpus: Corpus, threads: int) -> tuple[Encoding | None
         held_out=fold[1] if fold else np.empty(0, int),
         seconds=plan.fine_tune_seconds,
         seed=seed,
+        prompt=plan.encoder_prompt,
         weights=corpus.weights,
     )
     stages = [Encoding(embedding, batch, share) for embedding, batch in tuned]

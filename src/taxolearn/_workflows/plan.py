@@ -33,6 +33,7 @@ _NEWER: dict[str, object] = {
     "second_stage": "auto",
     "keep_texts": True,
     "none_label": None,
+    "encoder_prompt": None,
     "fine_tune": "auto",
     "fine_tune_seconds": FINE_TUNE_SECONDS,
 }
@@ -64,6 +65,7 @@ class Plan:
     word_pairs: bool | str = "auto"
     char_ngrams: tuple[int, int] | str | None = "auto"
     encoder: str | None = None
+    encoder_prompt: str | None = None
     fine_tune: bool | None = None  # None leaves it to the preset
     fine_tune_seconds: float = field(default=0, compare=False)
     use_names: bool = False
@@ -103,6 +105,10 @@ class Plan:
         )
         if encoder is not None:  # a folder is recorded in full, so that the model works from any other
             given["encoder"] = str(Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
+        if not isinstance(given["encoder_prompt"], str | None):
+            raise InputError(
+                f"encoder_prompt must be a text like 'query: ', not {given['encoder_prompt']!r}."
+            )
         check_choice("fine_tune", given["fine_tune"], ["auto", True, False])
         given["fine_tune"] = None if given["fine_tune"] == "auto" else bool(given["fine_tune"])
         check_number("fine_tune_seconds", given["fine_tune_seconds"], above=0)

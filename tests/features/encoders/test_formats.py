@@ -1,13 +1,16 @@
 """An encoder does what its files say, or is refused."""
 
 import sys
+from types import SimpleNamespace
 
 import huggingface_hub
 import numpy as np
 import pytest
+from huggingface_hub.errors import GatedRepoError
 from safetensors.numpy import save_file
 from toy_encoders import TABLE, lookup_encoder, lookup_graph, word_tokenizer, write_json
 
+from taxolearn import TextClassifier, load
 from taxolearn._data.batch import Batch
 from taxolearn._features.embedding import Embedding
 from taxolearn._features.encoders.loading import sentence_model, version_1_model
@@ -17,6 +20,7 @@ POOLING = "1_Pooling/config"
 LAST_TOKEN = {POOLING: {"pooling_mode_mean_tokens": False, "pooling_mode_lasttoken": True}}
 PROMPT = {"config_sentence_transformers": {"prompts": {"query": "query: "}, "default_prompt_name": "query"}}
 LONGER = {"sentence_bert_config": {"max_seq_length": 256}}
+COMMIT = "5" * 40
 LONG = "x " * 200 + "bread"
 
 
@@ -125,40 +129,50 @@ def test_the_checksum_covers_every_file_that_matters(tmp_path):
 
 
 @pytest.fixture
-def hub(tmp_path, monkeypatch):
+def revisions():
+    """Those that downloads asked for."""
+    return []
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch, revisions):
     """A hub with one encoder. Its files can be downloaded while they are in the set that this yields."""
     folder, downloaded = tmp_path / "hub", set()
     lookup_encoder(folder, **LAST_TOKEN)
     reachable = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
     names = sorted(reachable)
 
-    def listing(name):
+    def about(name, revision):
         if name != "toy/lookup" or not reachable:
             raise OSError
-        return names
+        return SimpleNamespace(sha=COMMIT, siblings=[SimpleNamespace(rfilename=file) for file in names])
 
-    def download(_name, file="", local_files_only=False):
+    def download(_name, file="", local_files_only=False, revision=None):
+        if "gated" in reachable:
+            raise GatedRepoError.__new__(GatedRepoError)
+        revisions.append(revision)
         if file not in (downloaded if local_files_only else reachable):
             raise OSError
         downloaded.add(file)
         return folder / file
 
-    monkeypatch.setattr(huggingface_hub, "list_repo_files", listing)
+    monkeypatch.setattr(huggingface_hub, "model_info", about)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda *_: tmp_path)
+    monkeypatch.setattr(huggingface_hub, "cached_assets_path", lambda _, purpose: tmp_path / purpose)
+    (tmp_path / "commits").mkdir()
     return reachable
 
 
 def test_a_broken_download_is_not_taken_for_a_missing_file_and_a_whole_one_needs_no_hub(hub):
-    load = sentence_model.__wrapped__
+    opened = sentence_model.__wrapped__
     hub.remove("1_Pooling/config.json")
     with pytest.raises(InputError, match=r"Cannot download 1_Pooling/config\.json .* connection"):
-        load("toy/lookup")
+        opened("toy/lookup")
     hub.add("1_Pooling/config.json")
-    load("toy/lookup")
+    opened("toy/lookup")
     hub.clear()
-    assert_direction(load("toy/lookup"), "bread cheese", [0, 1, 0])
+    assert_direction(opened("toy/lookup"), "bread cheese", [0, 1, 0])
 
 
 @pytest.mark.parametrize("name", ["toy/unknown", "./no/such/folder", "", "a\0b"])
@@ -186,3 +200,43 @@ def test_a_model_refuses_changed_weights(tmp_path):
     (tmp_path / "model.onnx_data").write_bytes(TABLE[:, [1, 0, 2]].tobytes())
     with pytest.raises(InputError, match="not the one that this model was trained with"):
         embedding.vectors(batch)
+
+
+def test_a_model_keeps_its_commit_and_prompt(hub, revisions, tmp_path):
+    model = TextClassifier(encoder="toy/lookup", encoder_prompt="cheese ", calibrated=False)
+    model.fit(["bread", "gouda"], ["a", "b"]).save(tmp_path / "m")
+    embedding = load(tmp_path / "m")._fitted().features.embedding
+    assert (embedding.name, set(revisions)) == (f"toy/lookup@{COMMIT}", {COMMIT})
+    assert embedding.vectors(Batch({"text": [""]})).tolist() == [[0, 1, 0]]
+
+
+def test_files_that_another_program_cached_are_not_trained_with(hub, tmp_path, monkeypatch):
+    hub.clear()
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", lambda *_, **__: tmp_path / "hub")
+    with pytest.raises(InputError, match="Cannot get the encoder"):
+        Embedding.fit("toy/lookup", ("text",), Batch({"text": ["bread"]}), 1)
+
+
+def test_a_gated_encoder_asks_for_a_login(hub):
+    hub.add("gated")
+    with pytest.raises(InputError, match=r"gated.*log in"):
+        sentence_model.__wrapped__("toy/lookup")
+
+
+@pytest.mark.parametrize(("kind", "direction"), [("model2vec", [0, 1, 0]), ("other", [1, 1, 0])])
+def test_only_model2vec_drops_the_unknown_token(tmp_path, kind, direction):
+    write_json(tmp_path / "tokenizer.json", word_tokenizer())
+    write_json(tmp_path / "config.json", {"model_type": kind})
+    write_json(tmp_path / "modules.json", modules("StaticEmbedding")["modules"])
+    save_file({"embeddings": np.eye(6, 3, dtype=np.float32)}, tmp_path / "model.safetensors")
+    assert_direction(sentence_model(str(tmp_path)), "bread xyz", direction)
+    assert_direction(sentence_model(str(tmp_path), None, False), "bread xyz", [1, 1, 0])
+
+
+def test_a_published_graph_beside_weights_is_run_with_the_folders_pooling(tmp_path):
+    name = lookup_encoder(tmp_path, **modules("Transformer", "Pooling", "Normalize") | LAST_TOKEN, config={})
+    (tmp_path / "onnx").mkdir()
+    for file in ("model.onnx", "model.onnx_data"):
+        (tmp_path / file).rename(tmp_path / "onnx" / file)
+    (tmp_path / "model.safetensors").write_bytes(b"never read")
+    assert_direction(sentence_model(name), "bread cheese", [0, 1, 0])

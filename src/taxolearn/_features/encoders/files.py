@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from taxolearn._features.encoders.model import (
 from taxolearn._runtime.atomic import replacing
 from taxolearn._runtime.errors import InputError, import_extra
 
-_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[0-9a-f]{40})?", re.ASCII)  # perhaps with a commit
 
 _USUAL_LENGTH = 512
 # The older form has a flag for each mode. Their vectors are joined in this order.
@@ -52,10 +53,8 @@ class EncoderFiles:
         self._read: dict[str, Path] = {}
         if self._folder:
             self.names = _names_in(self._folder)
-        elif _HUB_NAME.fullmatch(name):
-            self.names = _names_on_hub(name)
         else:
-            raise InputError(_unknown(name))
+            self.names = _names_on_hub(name)
 
     def first(self, *choices: str) -> str | None:
         return next((file for file in choices if file in self.names), None)
@@ -88,16 +87,31 @@ class EncoderFiles:
         return InputError(f"The encoder {self.name!r} cannot be used: {line}. {remedy}")
 
 
+def pinned(name: str) -> str:
+    """A folder as it is, or a name on the hub with its commit, so that a model can always get these files."""
+    if name and os.path.isdir(name):  # noqa: PTH112, never raises
+        return name
+    if (listing := _listing(name)) is None:
+        raise InputError(_unknown(name))
+    return listing[0]
+
+
 def hub_file(name: str, file: str) -> Path:
-    download = import_extra("huggingface_hub", "encoder").hf_hub_download
+    repository, _, commit = name.partition("@")
+    download = partial(import_extra("huggingface_hub", "encoder").hf_hub_download, revision=commit or None)
     with suppress(OSError, ValueError):
-        return Path(download(name, file, local_files_only=True))
+        return Path(download(repository, file, local_files_only=True))
     try:
-        return Path(download(name, file))
+        return Path(download(repository, file))
     except Exception as error:  # each version of the hub's client lets another HTTP library's errors through
+        if isinstance(error, import_extra("huggingface_hub.errors", "encoder").GatedRepoError):
+            raise InputError(
+                f"The encoder {repository!r} is gated. Accept its terms on Hugging Face, and log in with "
+                "`hf auth login` or HF_TOKEN."
+            ) from error
         raise InputError(
-            f"Cannot download {file} of the encoder {name!r}. Check the name, the connection and the free "
-            "disk space, or give a folder that holds the encoder."
+            f"Cannot download {file} of the encoder {repository!r}. Check the name, the connection and the "
+            "free disk space, or give a folder that holds the encoder."
         ) from error
 
 
@@ -105,21 +119,46 @@ def cache_folder(purpose: str) -> Path:
     return import_extra("huggingface_hub", "encoder").cached_assets_path("taxolearn", purpose)
 
 
-def _names_on_hub(name: str) -> frozenset[str]:
-    """The list is kept: a file that was never downloaded must not pass for one that the encoder lacks."""
-    hub = import_extra("huggingface_hub", "encoder")
-    kept = name.replace("/", "--") + ".json"
+def _listing(name: str) -> tuple[str, frozenset[str]] | None:
+    """The name with its commit, and all its files. None if the hub cannot tell.
+
+    The list is kept: a file that was never downloaded must not pass for one that the encoder lacks.
+    """
+    if not _HUB_NAME.fullmatch(name):
+        raise InputError(_unknown(name))
+    hub, (repository, _, commit) = import_extra("huggingface_hub", "encoder"), name.partition("@")
+
+    def kept(name: str) -> Path:
+        return cache_folder("commits") / f"{name.replace('/', '--')}.json"
+
     with suppress(OSError, ValueError):
-        return frozenset(json.loads((cache_folder("listings") / kept).read_bytes()))
+        full, files = json.loads(kept(name).read_bytes())
+        return full, frozenset(files)
     try:
-        names = hub.list_repo_files(name)
-    except Exception as error:  # as in hub_file
-        with suppress(OSError, ValueError):  # another program may have downloaded it
-            return _names_in(Path(hub.snapshot_download(name, local_files_only=True)))
+        about = hub.model_info(repository, revision=commit or None)
+    except Exception:  # as in hub_file
+        return None
+    full, files = f"{repository}@{about.sha}", [each.rfilename for each in about.siblings]
+    for each in {name, full}:
+        with suppress(OSError), replacing(kept(each)) as draft:
+            draft.write_text(json.dumps([full, files]))
+    return full, frozenset(files)
+
+
+def _names_on_hub(name: str) -> frozenset[str]:
+    """Without the hub, the files in its cache. They may be only some, so a checksum must vouch for them."""
+    hub, (repository, _, commit) = import_extra("huggingface_hub", "encoder"), name.partition("@")
+    with suppress(OSError, ValueError):  # models up to 0.2.0 name no commit, and were trained with this list
+        return frozenset(
+            json.loads((cache_folder("listings") / f"{name.replace('/', '--')}.json").read_bytes())
+        )
+    if listing := _listing(name):
+        return listing[1]
+    try:
+        folder = hub.snapshot_download(repository, revision=commit or None, local_files_only=True)
+    except (OSError, ValueError) as error:
         raise InputError(_unknown(name)) from error
-    with suppress(OSError), replacing(cache_folder("listings") / kept) as draft:
-        draft.write_text(json.dumps(names))
-    return frozenset(names)
+    return _names_in(Path(folder))
 
 
 def _names_in(folder: Path) -> frozenset[str]:
@@ -151,12 +190,18 @@ class Description:
     is_static: bool
 
 
-def describe(files: EncoderFiles) -> Description:
+def describe(files: EncoderFiles, prompt: str | None = None, *, drops_unknown: bool = True) -> Description:
+    """`prompt` overrules the files' own. Model2Vec leaves its unknown token out, if `drops_unknown`."""
     general = files.settings("config_sentence_transformers.json")
-    prompt = general["prompts"][name] if (name := general.get("default_prompt_name")) else ""
+    if prompt is None:
+        prompt = general["prompts"][name] if (name := general.get("default_prompt_name")) else ""
     (kind, folder), *later = _modules(files)
     if is_static := kind == "StaticEmbedding":
-        tokenizer, modes, skipped = Tokenizer(_static_tokens(files, folder), prompt), ("mean",), 0
+        is_model2vec = files.settings(inside(folder, "config.json")).get("model_type") == "model2vec"
+        tokenizer = Tokenizer(
+            _static_tokens(files, folder), prompt, drops_unknown=drops_unknown and is_model2vec
+        )
+        modes, skipped = ("mean",), 0
     elif kind == "Transformer" and later and later[0][0] == "Pooling":
         tokenizer = Tokenizer(_transformer_tokens(files, folder), prompt)
         settings = files.settings(inside(later.pop(0)[1], "config.json"))

@@ -20,6 +20,7 @@ from taxolearn._features.encoders.files import (
     cache_folder,
     describe,
     inside,
+    pinned,
 )
 from taxolearn._features.encoders.model import (
     Network,
@@ -59,9 +60,9 @@ def default_encoder(texts: Sequence[str], *, large: bool = False) -> str:
 
 
 @lru_cache(maxsize=2)
-def sentence_model(name: str) -> SentenceModel:
+def sentence_model(name: str, prompt: str | None = None, drops_unknown: bool = True) -> SentenceModel:
     with opened(name) as files:
-        described = describe(files)
+        described = describe(files, prompt, drops_unknown=drops_unknown)
         network: Network
         if described.is_static:
             network = TokenVectors(load_file(files.path(inside(described.folder, "model.safetensors"))))
@@ -78,10 +79,10 @@ class Tunable(NamedTuple):
     described: Description
 
 
-def tunable(name: str) -> Tunable:
+def tunable(name: str, prompt: str | None = None) -> Tunable:
     import_pytorch()
-    with opened(name) as files:
-        described = describe(files)
+    with opened(pinned(name)) as files:
+        described = describe(files, prompt)
         if described.is_static or not _weight_files(files, described.folder):
             raise InputError(
                 f"The encoder {name!r} cannot be fine-tuned: it has no transformer's weights for PyTorch. "

@@ -39,8 +39,9 @@ _BATCH_TOKENS = 1024
 class Tokenizer:
     """`definition` is the content of a tokenizer.json, and `prompt` goes before each text."""
 
-    def __init__(self, definition: str, prompt: str = "") -> None:
+    def __init__(self, definition: str, prompt: str = "", *, drops_unknown: bool = False) -> None:
         self.definition, self.prompt = definition, prompt
+        self._dropped = _unknown_id(json.loads(definition)["model"]) if drops_unknown else None
         built = import_extra("tokenizers", "encoder").Tokenizer.from_str(definition)
         # Version 1 of tokenizers compiles before it encodes, and transformers still requires version 0.
         if hasattr(built, "compile"):
@@ -50,7 +51,8 @@ class Tokenizer:
         self._most_characters = max(10_000, 20 * length)  # spares the work on what will be cut off
 
     def ids(self, text: str) -> list[int]:
-        return self._encode(self.prompt + text[: self._most_characters]).ids
+        ids = self._encode(self.prompt + text[: self._most_characters]).ids
+        return ids if self._dropped is None else [token for token in ids if token != self._dropped]
 
     def prompt_length(self) -> int:
         """How many tokens come before those of the text."""
@@ -58,6 +60,11 @@ class Tokenizer:
             return 0
         ids, bare = self.ids(""), self._encode(self.prompt, add_special_tokens=False).ids
         return len(ids) - (ids[-1:] != bare[-1:])  # less a closing mark
+
+
+def _unknown_id(model: Mapping[str, Any]) -> int | None:
+    """Unigram names the unknown token's number, and the other models its text."""
+    return model["unk_id"] if "unk_id" in model else model["vocab"].get(model.get("unk_token"))
 
 
 def stated_length(definition: Mapping[str, Any]) -> int | None:

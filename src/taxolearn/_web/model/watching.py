@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -25,9 +25,15 @@ class WatchedModel:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path).absolute()
         self._stamp = self._file_stamp()
-        self.model, self.checksum = self._load()
-        self.generation = 1
-        self.reload_failed = False
+        self.generation, self.reload_failed = 1, False
+        try:
+            self.model, self.checksum = _loaded(self._path)
+        except (InputError, OSError):
+            if not (copies := _shared_copies()):
+                raise
+            # A worker that replaces another joins the rest, which still serve the last sound file.
+            self.model, self.checksum = _loaded(copies[0])
+            self.reload_failed = True
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -48,18 +54,13 @@ class WatchedModel:
             return
         self._stamp = stamp  # taken before reading, so that a file still being copied is read again
         try:
-            self.model, self.checksum = self._load()
+            self.model, self.checksum = _loaded(self._path)
         except Exception as error:  # whatever is wrong with the new file, the old model must go on
             self.reload_failed = True
             log.warning(f"The earlier model stays in service. {error}")
         else:
             self.generation, self.reload_failed = self.generation + 1, False
             log.info(f"Now serving the new {self._path}.")
-
-    def _load(self) -> tuple[Model, str]:
-        origin, model = Origin.of(self._path), _own_model(self._path)
-        warm(model)
-        return model, (origin.checksum or b"").decode()
 
     def _file_stamp(self) -> tuple[int, ...] | None:
         try:
@@ -69,6 +70,17 @@ class WatchedModel:
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def _loaded(path: Path) -> tuple[Model, str]:
+    origin, model = Origin.of(path), _own_model(path)
+    warm(model)
+    return model, (origin.checksum or b"").decode()
+
+
+def _shared_copies() -> list[Path]:
+    folder = os.environ.get(SHARED_COPIES)
+    return list(Path(folder).glob("?" * 64)) if folder else []  # each is named by its checksum
+
+
 def _own_model(path: Path) -> Model:
     """Someone may write into the file at any time. So a lone process reads it, and workers map one copy."""
     if (folder := os.environ.get(SHARED_COPIES)) and (checksum := Origin.of(path).checksum):
@@ -76,10 +88,13 @@ def _own_model(path: Path) -> Model:
         with FileLock(Path(folder, "lock")):
             try:
                 if not copy.exists():
-                    for earlier in Path(folder).glob("?" * len(checksum)):
-                        earlier.unlink()
                     shutil.copyfile(path, copy)
-                return read_model(copy)
+                model = read_model(copy)
             except (InputError, OSError):  # the disk is full, or the file's own fault is told below
                 copy.unlink(missing_ok=True)
+            else:
+                for earlier in set(_shared_copies()) - {copy}:
+                    with suppress(OSError):  # on Windows, while another worker still maps it
+                        earlier.unlink()
+                return model
     return read_model(path, mapped=False)
