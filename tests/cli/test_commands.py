@@ -55,6 +55,7 @@ def test_train_gives_the_model_that_python_gives():
         "predicted_2",
         "predicted_name_2",
         "confidence_2",
+        "model_id",
     ]
     assert [[row["predicted"], row["predicted_2"]] for row in rows] == expected[0].tolist()
     assert [float(row["confidence"]) for row in rows] == expected[1][:, 0].round(4).tolist()
@@ -82,7 +83,7 @@ def test_standard_input_compression_and_empty_texts():
     run("predict m - --precision 0.8 -o out.jsonl.gz", stdin=gzip.compress(lines.encode()))
     answers = [json.loads(line) for line in gzip.decompress(Path("out.jsonl.gz").read_bytes()).splitlines()]
     assert [answer["decision"] for answer in answers] == ["accept", "review", "review"]
-    assert run("predict m -", stdin="text\n").stdout == "text,predicted,predicted_name,confidence\n"
+    assert run("predict m -", stdin="text\n").stdout == "text,predicted,predicted_name,confidence,model_id\n"
 
 
 def test_input_columns_with_the_answers_names_are_kept_and_formulas_stay_text():

@@ -30,7 +30,12 @@ def test_a_frame_has_the_files_columns_and_the_callers_index(model, folder):
     for given in (rows, rows.text):
         found = model.predict_frame(given, k=2, precision=0.8)
         pd.testing.assert_frame_equal(found, expected.drop(columns="text").set_axis(rows.index))
-    assert model.predict_frame(rows[:0]).columns.tolist() == ["predicted", "predicted_name", "confidence"]
+    assert model.predict_frame(rows[:0]).columns.tolist() == [
+        "predicted",
+        "predicted_name",
+        "confidence",
+        "model_id",
+    ]
 
 
 @pytest.mark.parametrize(

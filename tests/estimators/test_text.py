@@ -57,8 +57,8 @@ def test_fragments_see_through_a_typo_unless_switched_off():
 
 def test_word_pairs_see_order_unless_switched_off():
     texts, labels = ["dog food", "food dog"], ["a", "b"]
-    assert TextClassifier().fit(texts, labels).predict(texts).tolist() == labels
-    assert len(set(TextClassifier(word_pairs=False).fit(texts, labels).predict(texts))) == 1
+    assert TextClassifier(calibrated=False).fit(texts, labels).predict(texts).tolist() == labels
+    assert len(set(TextClassifier(word_pairs=False, calibrated=False).fit(texts, labels).predict(texts))) == 1
 
 
 @pytest.mark.parametrize(
@@ -117,11 +117,13 @@ def test_a_bad_option_is_refused_by_name(option):
 
 
 @pytest.mark.parametrize("n_rows", [100, 10_000, 1_000_000])
-def test_folds_keep_groups_whole_and_their_cost_capped(n_rows):
+def test_folds_hold_out_new_and_known_texts_at_a_capped_cost(n_rows):
     groups = np.random.default_rng(0).integers(n_rows // 2, size=n_rows)
     folds = list(calibration_folds(groups, 0))
-    assert not any(np.intersect1d(groups[training], groups[held_out]).size for training, held_out in folds)
-    held_out = np.concatenate([rows for _, rows in folds])
+    assert not any(np.intersect1d(training, held_out).size for training, held_out in folds)
+    known = [np.isin(groups[held_out], groups[training]) for training, held_out in folds]
+    assert 0 < np.concatenate(known).mean() < 0.5
+    held_out = np.concatenate([rows[~own] for (_, rows), own in zip(folds, known, strict=True)])
     assert len(set(held_out)) == len(held_out) >= min(n_rows, 3500)
     assert sum(len(training) for training, _ in folds) <= 210_000
     assert len(set(text_keys(["Soy  farm", "soy farm ", "soy farms"]))) == 2

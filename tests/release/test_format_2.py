@@ -39,5 +39,8 @@ def test_a_stored_correction_outlasts_the_next_update():
 def test_every_part_is_in_a_stored_model():
     stored = b"".join(map(Path.read_bytes, FOLDER.parent.glob("*/*.model")))
     found = {name.decode() for name in re.findall(rb'"part":"(\w+)"', stored)}
-    only_pickled, since_format_3 = {"per_parent_scorer", "choice"}, {"track_record", "weighing"}
+    only_pickled, since_format_3 = (
+        {"per_parent_scorer", "choice"},
+        {"track_record", "weighing", "known_texts", "profile"},
+    )
     assert set(PARTS) - found == only_pickled | since_format_3

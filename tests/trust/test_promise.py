@@ -43,10 +43,10 @@ def test_both_groups_keep_the_precision_as_often_as_stated(n_rows, precision, be
             simulated(rng, n_rows // 3, bend), simulated(rng, 2 * n_rows // 3, bend), HELD_OUT_ROWS
         )
         promise = certificate.promise(precision, 0.9)
-        accepted = world.accepted(promise.accept_threshold)[1]
+        accepted = world.accepted(promise.accept_threshold, precision).right
         backed_off = world.backed_off(
-            promise.parent_threshold, accept=promise.accept_threshold, precision=precision
-        )[1]
+            promise.parent_threshold, precision, accept=promise.accept_threshold
+        ).right
         broken += any(len(group) and group.mean() < precision for group in (accepted, backed_off))
         shares.append(len(accepted) / len(world))
         parents.append(len(backed_off))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import fit, grid_taxonomy, run, topic_texts, write
 
-from taxolearn import TextClassifier, baselines, load
+from taxolearn import baselines, load
 
 TAXONOMY = grid_taxonomy(4, 5)
 TEXTS, LABELS = topic_texts(1500, noise=0.5)
@@ -47,11 +47,6 @@ def test_repeated_texts_count_once_and_keep_the_guarantee(model):
         accepting += len(right) > 0
         broken += len(right) > 0 and right.mean() < 0.8
     assert broken <= 4 < accepting
-
-
-def test_data_of_repeated_texts_says_that_only_unseen_texts_are_measured():
-    model = TextClassifier().fit(["films", "petrol", "bread"] * 400, ["tv", "fuel", "food"] * 400)
-    assert "Only texts unseen in training are measured" in str(model.promise())
 
 
 def test_a_restriction_that_excludes_nothing_changes_no_label_set():

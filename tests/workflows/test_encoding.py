@@ -75,7 +75,8 @@ def test_an_encoder_that_has_learned_noise_by_heart_earns_no_confidence(monkeypa
     monkeypatch.setattr(encoders, "tunable", lambda _name: None)
     monkeypatch.setattr(Embedding, "tuned", tuned)
     model = TextClassifier(encoder="crammer", fine_tune=True, second_stage=False).fit(texts, labels)
-    assert model.predict_top_k(texts, 1)[1].mean() < 0.5
+    variants = [f"{text}!" for text in texts]  # which are not known, but have the same features
+    assert model.predict_top_k(variants, 1)[1].mean() < 0.5
     assert "accept" not in model.decide(texts, 0.8).decision
 
 

@@ -25,12 +25,12 @@ def families(n_rows, seed):
 
 @pytest.fixture(scope="module")
 def staged():
-    return TextClassifier(grid_taxonomy(3, 4)).fit(*families(1500, 1))
+    return TextClassifier(grid_taxonomy(3, 4), keep_texts=True).fit(*families(1500, 1))
 
 
 def test_the_second_stage_beats_the_trees_where_precedents_decide(staged):
     test = families(600, 2)
-    alone = TextClassifier(grid_taxonomy(3, 4), second_stage=False).fit(*families(1500, 1))
+    alone = TextClassifier(grid_taxonomy(3, 4), keep_texts=True, second_stage=False).fit(*families(1500, 1))
     assert staged.score(*test) > alone.score(*test) + 0.15
     figures = staged.evaluate(*test).figures
     assert figures["calibration_error"] < 0.06
@@ -60,7 +60,9 @@ def test_answers_depend_neither_on_k_nor_on_the_file_and_obey_restrictions(stage
 
 def test_the_same_bytes_on_any_number_of_threads(staged, tmp_path):
     staged.save(tmp_path / "one")
-    TextClassifier(grid_taxonomy(3, 4), n_jobs=3).fit(*families(1500, 1)).save(tmp_path / "three")
+    TextClassifier(grid_taxonomy(3, 4), keep_texts=True, n_jobs=3).fit(*families(1500, 1)).save(
+        tmp_path / "three"
+    )
     assert (tmp_path / "one").read_bytes() == (tmp_path / "three").read_bytes()
 
 
@@ -77,7 +79,7 @@ def test_an_update_brings_its_rows_in_as_precedents(staged, tmp_path):
 
 def test_it_says_when_it_is_left_out(caplog):
     with caplog.at_level(logging.INFO, "taxolearn"):
-        model = TextClassifier().fit(*topic_texts(100))
+        model = TextClassifier(keep_texts=True).fit(*topic_texts(100))
     assert "second stage is left out" in caplog.text
     assert model._model.second_stage is None
     assert model.explain("leaf0x1w1").examples
@@ -106,16 +108,16 @@ def test_examples_in_the_output_and_a_file_without_texts(folder):
     texts, labels = topic_texts(200)
     write("rows.csv", text=texts, label=labels)
     write("more.csv", text=["private matter"], label=labels[:1])
-    assert "--preset best" in run("train rows.csv -o m").stderr
+    assert "--preset best" in run("train rows.csv --keep-texts -o m").stderr
     first = records(run("predict m rows.csv --examples 2"))[0]
     assert (first["example_1"], first["example_label_1"]) == (texts[0], labels[0])
     assert first["example_2"]
     assert texts[0].encode() in Path("m").read_bytes()
-    run("train rows.csv --no-texts -o m")
+    run("train rows.csv -o m")
     run("update m more.csv --earlier rows.csv -o m")
     assert b"leaf" not in Path("m").read_bytes()
     assert b"private" not in Path("m").read_bytes()
-    assert "--no-texts" in run("predict m rows.csv --examples 2", 1).output
+    assert "--keep-texts" in run("predict m rows.csv --examples 2", 1).output
 
 
 def test_rows_marked_as_fitting_nothing_send_their_like_to_review(folder):

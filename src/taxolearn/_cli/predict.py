@@ -8,7 +8,7 @@ import click
 
 from taxolearn._cli import flags
 from taxolearn._cli.flags import Callback, data_options, taxonomy_options
-from taxolearn._cli.terminal import Command, say
+from taxolearn._cli.terminal import Command, fail_check, say
 from taxolearn._runtime.atomic import check_output
 from taxolearn._web.limits import MAX_BATCH, MAX_BODY_BYTES
 
@@ -37,6 +37,8 @@ _TOKEN_VARIABLE = "TAXOLEARN_TOKEN"
 @click.option(
     "--examples", type=click.IntRange(0, 20), default=0, metavar="N", help="Add the nearest training rows."
 )
+@click.option("--ignore-drift", is_flag=True, help="Decide drifted rows as usual, with no promise.")
+@click.option("--fail-on-drift", is_flag=True, help="Exit with status 3 if the rows have drifted.")
 @flags.opinion_options
 @flags.raw_text_option
 @click.option("--scheduler", metavar="ADDRESS", help="Have this Dask scheduler's workers write the folder.")
@@ -53,6 +55,8 @@ def predict(
     within: tuple[str, ...],
     outside: tuple[str, ...],
     examples: int,
+    ignore_drift: bool,
+    fail_on_drift: bool,
     opinion_options: dict[str, Any],
     raw_text: bool,
     scheduler: str | None,
@@ -84,20 +88,25 @@ def predict(
         None if precision is None else model.promise(precision, confidence_level or CONFIDENCE_LEVEL, allowed)
     )
     opinion = SecondOpinion.of(model, **opinion_options)
-    if promise and not opinion:  # with one, what is promised is known only at the end
-        say(promise, note=True)
+    if fail_on_drift and (model.certificate is None or allowed is not None):
+        raise click.UsageError(
+            "--fail-on-drift needs a calibrated model, and neither --within nor --outside."
+        )
     with nullcontext() if scheduler is None else use_cluster(scheduler):
-        predict_files(
+        written = predict_files(
             model,
             data,
             output,
             Request(k, allowed, promise=promise, examples=examples),
             opinion=opinion,
+            ignore_drift=ignore_drift,
             text=text,
             protect_formulas=not raw_text,
             threads=thread_count(threads),
             **data_options,
         )
+    if fail_on_drift and written.drift:
+        fail_check("Failed, since the rows have drifted.")
 
 
 @click.command(cls=Command)

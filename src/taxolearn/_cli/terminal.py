@@ -11,7 +11,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -20,12 +20,19 @@ from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.progress import Advance, log, showing
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+CHECK_FAILED = 3  # an exit status. Click has 1 for bad input, and 2 for bad flags
 _QUICK = 0.4  # seconds. Work that ends sooner gets no bar
 
 
 def say(text: object, *, note: bool = False) -> None:
     """Print text that may hold a user's words, without letting them steer the terminal."""
     click.echo(_CONTROL.sub("\ufffd", str(text)), err=note)
+
+
+def fail_check(reason: str) -> NoReturn:
+    """End a command whose work is done, but which was asked to fail on what it found."""
+    say(reason, note=True)
+    raise click.exceptions.Exit(CHECK_FAILED)
 
 
 class Output(click.Path):

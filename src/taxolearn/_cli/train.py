@@ -44,7 +44,7 @@ METHODS = ("auto", "taxonomy", "kmeans", "hcst", "hcst-greedy", "hcst-paper", "s
 @click.option("--descriptions", is_flag=True, help="Use the categories' descriptions as examples too.")
 @click.option("--no-calibration", is_flag=True, help="Train faster; --precision then needs calibrate first.")
 @click.option("--no-second-stage", is_flag=True, help="Answer by the trees alone.")
-@click.option("--no-texts", is_flag=True, help="Keep the training texts out of the model file.")
+@click.option("--keep-texts/--no-texts", help="Keep training texts in the model file, to show as examples.")
 @click.option("--none-label", metavar="LABEL", help="The label of rows that fit no category.")
 @click.option(
     "--encoder",
@@ -94,7 +94,7 @@ def train(
     descriptions: bool,
     no_calibration: bool,
     no_second_stage: bool,
-    no_texts: bool,
+    keep_texts: bool,
     none_label: str | None,
     encoder: str | None,
     encoder_prompt: str | None,
@@ -131,7 +131,7 @@ def train(
         use_descriptions=descriptions,
         calibrated=not no_calibration,
         second_stage=False if no_second_stage else "auto",
-        keep_texts=not no_texts,
+        keep_texts=keep_texts,
         none_label=none_label,
         n_jobs=threads,
         random_state=seed,

@@ -20,12 +20,30 @@ if TYPE_CHECKING:
 
 Columns = dict[str, Sequence[Any]]  # cells as the user gave them
 
+_LAZY_LIBRARIES = "polars", "duckdb", "_duckdb", "dask", "ibis"
 UNNAMED = "text"  # the column that a plain list of texts becomes
 
 NO_VECTOR = np.empty(0, np.float32)
 
 _SPELLED = re.compile(r"\[[-+\d\s,eE]*\.[-+\d\s.,eE]*\]")  # as JSON and NumPy write them
 _SAMPLE = 20
+
+
+def collected(X: Any) -> Any:
+    """Run a lazy frame or a DuckDB relation, once, since its rows may come in another order each time."""
+    if type(X).__module__.partition(".")[0] not in _LAZY_LIBRARIES:
+        return X
+    import narwhals
+
+    frame = narwhals.from_native(X, pass_through=True)
+    if not isinstance(frame, narwhals.LazyFrame):
+        return X
+    try:
+        return frame.collect().to_native()
+    except ImportError as error:
+        raise InputError(
+            f"Reading a {type(X).__name__} needs {error.name or 'pyarrow'}. Install it."
+        ) from error
 
 
 def has_names(X: Any) -> bool:

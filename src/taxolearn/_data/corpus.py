@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from taxolearn._data.batch import Batch
-from taxolearn._data.keys import batch_keys, hashes, mixed
+from taxolearn._data.keys import batch_keys, exact_keys, hashes, mixed
 from taxolearn._data.schema import TEXT, Schema
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
@@ -69,6 +70,11 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @cached_property
+    def exact_keys(self) -> np.ndarray:
+        """Of the user's own rows."""
+        return exact_keys(self.schema, self.batch)[: self.n_own]
 
     @property
     def n_own(self) -> int:

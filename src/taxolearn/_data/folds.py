@@ -31,14 +31,23 @@ def grouped_folds(keys: np.ndarray, seed: int, n_folds: int, share: float, used:
 
 
 def calibration_folds(keys: np.ndarray, seed: int, *, thorough: bool = False) -> Iterator[Fold]:
-    """Enough held-out rows to calibrate on, at a bounded cost. A second stage can use more."""
+    """Enough held-out rows to calibrate on, at a bounded cost. A second stage can use more.
+
+    Beside whole keys, a fold holds out a like share of the rows that repeat, which stand for known texts.
+    """
     n_rows = max(len(keys), 1)
     share = min(0.2, _ENOUGH_HELD_OUT / n_rows)
     n_folds = 5 if n_rows <= _SMALL else 2 if share * n_rows < _ENOUGH_HELD_OUT / 2 else 1
     if thorough:
         n_folds = max(n_folds, min(5, _AFFORDABLE // n_rows))
     used = share + _MOST_TRAINING_ROWS / n_rows
-    return grouped_folds(keys, derive_seed(seed, n_rows), n_folds, share, used)
+    _, key_of_row, copies = np.unique(keys, return_inverse=True, return_counts=True)
+    turns = np.random.default_rng(seed).random(len(keys)) // share
+    folds = grouped_folds(keys, derive_seed(seed, n_rows), n_folds, share, used)
+    for turn, (training, testing) in enumerate(folds):
+        moved = (turns[training] == turn) & (copies[key_of_row[training]] > 1)
+        moved &= np.isin(keys[training], keys[training[~moved]])
+        yield training[~moved], np.union1d(testing, training[moved])
 
 
 def one_of_each(keys: np.ndarray) -> np.ndarray:

@@ -1,4 +1,8 @@
-"""A hash for each row, the same for rows that say the same. It is part of the model format."""
+"""A hash for each row, the same for rows that say the same. It is part of the model format.
+
+A row's key ignores what the features ignore, so it tells whether a model has seen the like. Its exact key
+counts punctuation too, so it tells whether a person's label is for this very text: "> 5 t" is not "< 5 t".
+"""
 
 import hashlib
 from collections.abc import Iterable
@@ -14,6 +18,7 @@ from taxolearn._runtime.jit import inlined, int64, kernel
 from taxolearn._taxonomy.ids import folded
 
 _ODD = 0x5851F42D4C957F2D
+_SPACE = ord(" ")  # folding turns wide and no-break spaces into it
 
 
 def hashes(texts: Iterable[str]) -> np.ndarray:
@@ -26,10 +31,14 @@ def byte_hashes(contents: Iterable[bytes]) -> np.ndarray:
 
 
 def batch_keys(schema: Schema, batch: Batch) -> np.ndarray:
-    return batch.by_row(partial(_keys, schema))
+    return batch.by_row(partial(_keys, schema, False))
 
 
-def _keys(schema: Schema, batch: Batch) -> np.ndarray:
+def exact_keys(schema: Schema, batch: Batch) -> np.ndarray:
+    return batch.by_row(partial(_keys, schema, True))
+
+
+def _keys(schema: Schema, exact: bool, batch: Batch) -> np.ndarray:
     if schema.width is not None:
         return row_keys(batch.matrix)
     keys = np.zeros(len(batch), np.int64)
@@ -38,8 +47,10 @@ def _keys(schema: Schema, batch: Batch) -> np.ndarray:
             own = np.nan_to_num(batch.numbers(name) + 0.0, nan=np.inf).view(np.int64)
         elif kind == VECTOR:
             own = byte_hashes(vector.tobytes() for vector in batch.vectors(name))
+        elif kind == TEXT:
+            own = text_keys(batch.texts(name), exact)
         else:
-            own = text_keys(batch.texts(name)) if kind == TEXT else hashes(map(folded, batch.texts(name)))
+            own = hashes(map(folded, batch.texts(name)))
         keys = mixed(keys, own)
     return keys
 
@@ -49,9 +60,9 @@ def mixed(keys: np.ndarray, more: np.ndarray) -> np.ndarray:
     return (state ^ state >> 29) * _ODD
 
 
-def text_keys(texts: list[str]) -> np.ndarray:
-    """Case, spacing, punctuation and the spelling of accents do not count, as for the features."""
-    return np.concatenate([_hash_words(characters(texts[part])) for part in text_slices(texts)])
+def text_keys(texts: list[str], punctuation: bool = False) -> np.ndarray:
+    """Hash texts, whatever their case, spacing and spelling of accents."""
+    return np.concatenate([_hash_words(characters(texts[part]), punctuation) for part in text_slices(texts)])
 
 
 @inlined
@@ -62,12 +73,12 @@ def extended(state: int, value: int) -> int:
 
 
 @kernel
-def _hash_words(text: Characters) -> np.ndarray:
+def _hash_words(text: Characters, punctuation: bool) -> np.ndarray:
     keys = np.empty(len(text.starts) - 1, np.int64)
     for row in range(len(keys)):
         state = int64(1)
         for at in range(text.starts[row], text.starts[row + 1]):
-            if text.kinds[at] != SEPARATOR:
+            if text.kinds[at] != SEPARATOR or (punctuation and text.codes[at] > _SPACE):
                 ends_word = text.kinds[at] != LETTER or text.kinds[at + 1] != LETTER
                 state = extended(state, 2 * int64(text.codes[at]) + ends_word)
         keys[row] = state

@@ -37,17 +37,21 @@ class Ledger:
     numbers: np.ndarray
     n_labels: int
     n_names: int
+    exact_keys: np.ndarray | None = None  # of the user's own rows. Format 2 had none
+    weighted: bool = False  # the user gave sample weights
 
     def __post_init__(self) -> None:
         require_array(self.keys, "row keys", np.int64, None)
         require_array(self.numbers, "the rows' labels", np.int32, None, below=self.n_labels)
         require_offsets(self.starts, "the rows' starts", len(self.numbers), len(self.keys))
         require(0 <= self.n_names <= len(self.keys), "fewer names than rows")
+        if self.exact_keys is not None:
+            require_array(self.exact_keys, "exact keys", np.int64, self.n_own)
 
     @classmethod
     def of(cls, corpus: Corpus) -> Ledger:
         starts, numbers = corpus.Y.indptr.astype(np.int64), corpus.Y.indices.astype(np.int32)
-        return cls(corpus.keys, starts, numbers, len(corpus.labels), corpus.n_names)
+        return cls(corpus.keys, starts, numbers, len(corpus.labels), corpus.n_names, corpus.exact_keys)
 
     @property
     def n_own(self) -> int:
@@ -68,14 +72,20 @@ class Corrections:
     """What updates have told a model, so that the rows as they once were cannot undo it."""
 
     overruled: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # statement ids
-    added: Batch | None = None  # the rows that updates brought. Their labels are in the ledger
+    added: Batch | None = (
+        None  # the rows that updates brought, if texts are kept. The ledger has their labels
+    )
     merged: dict[str, tuple[str, str]] = field(
         default_factory=dict
     )  # by old id: the new id, and the old name
     retired: tuple[str, ...] = ()
+    added_keys: np.ndarray = field(
+        default_factory=lambda: np.empty(0, np.int64)
+    )  # exact, of the rows brought
 
     def __post_init__(self) -> None:
         require_array(self.overruled, "overruled rows", np.int64, None)
+        require_array(self.added_keys, "added rows", np.int64, None)
 
 
 @dataclass(frozen=True, eq=False)

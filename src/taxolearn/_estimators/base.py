@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from taxolearn._data.corpus import check_lengths
 from taxolearn._data.schema import Schema
 from taxolearn._model.explanation import Explanation, explain
-from taxolearn._model.file import Origin, write_model
+from taxolearn._model.file import Origin, model_id, write_model
 from taxolearn._model.info import Info
 from taxolearn._model.model import Model
 from taxolearn._model.parts import Settings
@@ -35,7 +35,7 @@ from taxolearn._workflows.curate import Suspect, find_suspects, pick, write_pick
 from taxolearn._workflows.evaluate.evaluation import Comparison, Evaluation, compare, evaluate
 from taxolearn._workflows.labelled import Labelled
 from taxolearn._workflows.plan import Plan
-from taxolearn._workflows.predict import predict_files, predict_frame
+from taxolearn._workflows.predict import Written, decided, predict_files, predict_frame
 from taxolearn._workflows.second_opinion import OpinionOptions, SecondOpinion
 from taxolearn._workflows.train import train
 
@@ -116,7 +116,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Fit the probabilities to rows that were not used in training, and certify `decide` on them.
 
-        Rows that the model has learned from and repeated rows are left out. A label that the taxonomy lacks
+        Give rows as they come, repeats and known texts included. A label that the taxonomy lacks
         is an "error", counts as "wrong", or is left out ("skip"), which leaves only an estimate. With a
         second opinion (`llm` or `opinion`, see docs/opinions.md), both are also certified together.
         """
@@ -146,18 +146,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
         k: int = 1,
         within: Any = None,
         outside: Any = None,
+        ignore_drift: bool = False,
     ) -> np.recarray:
         """Accept each row's label, back off to a parent, or ask for review.
 
         The accepted rows have the given precision, and so do the backed-off rows, unless the answers are
         restricted. The result has the columns `predicted`, `confidence` and `decision`, then `predicted_2`,
         `confidence_2` and so on up to k.
+
+        If the rows are unlike those that the promise was measured on, it warns, and sends the new texts to
+        review unless `ignore_drift` is given.
         """
         model = self._fitted()
         promise = model.promise(precision, confidence_level)
         if promise.rows < promise.rows_needed:
             warn(str(promise))
-        found = self._infer(X, Request(k, model.allowed(within, outside), promise=promise))
+        request = Request(k, model.allowed(within, outside), promise=promise)
+        found, _ = decided(model, model.read(X), request, self._threads, ignore_drift)
         return decision_records(model.labels, found)
 
     def explain(self, row: Any) -> Explanation:
@@ -221,6 +226,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         within: Any = None,
         outside: Any = None,
         examples: int = 0,
+        ignore_drift: bool = False,
         **second_opinion: Unpack[OpinionOptions],
     ) -> Any:
         """The columns that `taxolearn predict` adds, as a data frame of X's library with X's index.
@@ -229,7 +235,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         request = self._request(k, precision, confidence_level, within, outside, examples)
         opinion = SecondOpinion.of(self._fitted(), **second_opinion)
-        return predict_frame(self._fitted(), X, request, self._threads, opinion)
+        return predict_frame(self._fitted(), X, request, self._threads, opinion, ignore_drift)
 
     def predict_file(
         self,
@@ -243,12 +249,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         outside: Any = None,
         examples: int = 0,
         **options: Any,
-    ) -> None:
-        """Do what `taxolearn predict` does. `options` are its other flags, and `protect_formulas`."""
+    ) -> Written:
+        """Do what `taxolearn predict` does. `options` are its other flags, and `protect_formulas`.
+
+        The result has the `rows` written, their `decisions`, any warnings of `drift`, and the `model_id`.
+        """
         request = self._request(k, precision, confidence_level, within, outside, examples)
         named = {name: options.pop(name) for name in OpinionOptions.__annotations__ if name in options}
         opinion = SecondOpinion.of(self._fitted(), **named)
-        predict_files(
+        return predict_files(
             self._fitted(), source, target, request, threads=self._threads, opinion=opinion, **options
         )
 
@@ -297,6 +306,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_lengths(len(best), len(truth))
         right = [number >= 0 and labels.ids[number] in row for number, row in zip(best, truth, strict=True)]
         return float(np.average(right, weights=sample_weight))
+
+    @property
+    def model_id_(self) -> str:
+        """What names this model in outputs and responses: the start of its file's checksum."""
+        return model_id(self._fitted())
 
     def save(self, path: Place) -> None:
         """Write the whole model to one file, which `taxolearn.load` and the command line read.

@@ -54,7 +54,8 @@ class TextClassifier(Classifier):
     calibrated : calibrate by cross-validation, which takes extra fits. `decide` needs this or `calibrate`.
     second_stage : rank the best labels again, by their nearest training rows and their names. "auto" tries
         it unless the preset is "fast" or the estimator has a method or a budget of the user's choice.
-    keep_texts : keep training texts in the model, to show as the nearest examples.
+    keep_texts : keep training texts in the model, to show as the nearest examples and to replay in
+        updates. Whoever has the model can then read them.
     none_label : the label of rows that fit no category. A text like those goes to review.
     n_jobs : threads; -1 is all cores. By default, the estimator's.
     random_state : the seed of the folds and of the default estimator.
@@ -77,7 +78,7 @@ class TextClassifier(Classifier):
         use_descriptions: bool = False,
         calibrated: bool = True,
         second_stage: bool | str = "auto",
-        keep_texts: bool = True,
+        keep_texts: bool = False,
         none_label: str | int | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,

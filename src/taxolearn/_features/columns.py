@@ -56,6 +56,9 @@ class NumberColumn:
         present = scaled != 0
         return Encoded(Rows(offsets(present), np.zeros(present.sum(), np.uint32), scaled[present], 1))
 
+    def blanks(self, batch: Batch) -> np.ndarray:
+        return np.isnan(batch.numbers(self.name))
+
     def extended(self, batch: Batch, fresh: np.ndarray) -> NumberColumn:
         return self
 
@@ -83,6 +86,9 @@ class CategoryColumn:
         known = columns >= 0
         ones = np.ones(known.sum(), np.float32)
         return Encoded(Rows(offsets(known), columns[known].astype(np.uint32), ones, self.width))
+
+    def blanks(self, batch: Batch) -> np.ndarray:
+        return np.array([self._number(value) < 0 for value in batch.texts(self.name)])
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> CategoryColumn:
         # A value of one row could only be memorised, and might be somebody's name.
@@ -153,6 +159,9 @@ class VectorColumn:
                     f"{self.width:,} in training. Make them in the same way."
                 )
         return Encoded(Rows.dense(table))
+
+    def blanks(self, batch: Batch) -> np.ndarray:
+        return np.array([not len(vector) for vector in batch.vectors(self.name)])
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> VectorColumn:
         return self

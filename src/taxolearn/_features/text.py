@@ -112,6 +112,9 @@ class TextColumn:
         grams = ngrams(text, self.recipe)
         return grams, self._table.find(grams.keys)
 
+    def blanks(self, batch: Batch) -> np.ndarray:
+        return np.array([not text.strip() for text in batch.texts(self.name)])
+
     def extended(self, batch: Batch, fresh: np.ndarray) -> TextColumn:
         """Unknown n-grams join as the rarest."""
         grams, columns = self._look_up(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,6 +27,7 @@ OTHER_COLUMNS: dict[str, Callable[[str, Batch], Featurizer]] = {
     CATEGORICAL: CategoryColumn.fit,
     VECTOR: VectorColumn.fit,
 }
+_Column = TextColumn | NumberColumn | CategoryColumn | VectorColumn
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,13 @@ class Features:
             np.ones((len(batch), 2), np.int64)
         ]
         return self.joined([part.rows for part in parts]), sum(counted[1:], counted[0])
+
+    def blanks(self, batch: Batch, names: Sequence[str]) -> np.ndarray:
+        """Rows by these columns: where a cell is empty, or counts as empty."""
+        columns = {block.name: block for block in self.blocks if isinstance(block, _Column)}
+        return (
+            np.array([columns[name].blanks(batch) for name in names], bool).reshape(len(names), len(batch)).T
+        )
 
     def rows(self, batch: Batch, threads: int) -> Rows:
         parts = slices(len(batch), 2048)

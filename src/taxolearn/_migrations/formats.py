@@ -103,11 +103,42 @@ def _table(features: State) -> _Features:
 
 
 def _from_format_2(model: State) -> State:
+    ledger, certificate, stage = (model.fields[name] for name in ("ledger", "certificate", "second_stage"))
+    if ledger and ledger.part == "ledger":
+        ledger = ledger.given(exact_keys=None, weighted=False)
     features = model.fields["features"]
     blocks = [
         each.given(prompt=None) if each.part == "embedding" else each for each in features.fields["blocks"]
     ]
-    return model.given(track_record=None, features=features.given(blocks=tuple(blocks)))
+    return model.given(
+        features=features.given(blocks=tuple(blocks)),
+        certificate=certificate and _with_profile(certificate),
+        ledger=ledger,
+        corrections=model.fields["corrections"].given(added_keys=np.empty(0, np.int64)),
+        second_stage=stage and _with_more_values(stage),
+        calibration=model.fields["calibration"].given(subtree_weights=np.zeros(4)),
+        track_record=None,
+        known=None,
+        filled=(),
+    )
+
+
+def _with_more_values(stage: State) -> State:
+    """The evidence has three more values, which get no weight."""
+    judge = stage.fields["judge"]
+    n_values = len(weights := judge.fields["weights"]) // 2 - 1
+    wider = np.insert(weights, [n_values] * 3 + [2 * n_values] * 3, 0, axis=0)
+    return stage.given(judge=judge.given(weights=wider))
+
+
+def _with_profile(certificate: State) -> State:
+    """Of its rows, only the confidence was kept. With every word unknown, no batch can have more."""
+    parts = {
+        name: certificate.fields[name].given(repeated=None, disputed=None) for name in ("planning", "testing")
+    }
+    confidence = np.concatenate([part.fields["confidence"] for part in parts.values()]).clip(0, 1)
+    sums = {"rows": len(confidence), "unknown": len(confidence), "confidence": float(confidence.sum())}
+    return certificate.given(**parts, known=None, profile=State("profile", sums | {"labels": {}}))
 
 
 MIGRATIONS = [_from_format_1, _from_format_2]

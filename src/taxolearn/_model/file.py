@@ -4,6 +4,7 @@ import hashlib
 import json
 import mmap
 import os
+import pickle
 import re
 import weakref
 from dataclasses import replace
@@ -24,6 +25,8 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 _STAMP = re.compile(rb'\{"__metadata__":\{"taxolearn":"format (\d+), sha256 ([0-9a-f]{64})"')
 _STAMP_START, _HEAD = 8, 160
 _BLANK = "0" * 64
+_ID_LENGTH = 12
+_ids: weakref.WeakKeyDictionary[Model, str] = weakref.WeakKeyDictionary()
 _NUMBERS = {f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "iuf" for size in (1, 2, 4, 8)}
 _TYPES = _NUMBERS | {"BOOL": "?"}
 
@@ -47,9 +50,7 @@ class Origin(NamedTuple):
 
 def write_model(model: Model, path: str | os.PathLike[str], origin: Origin | None = None) -> Origin:
     """`origin` is the file that the model was made from. It is replaced only if it is still the same."""
-    stamp = {"taxolearn": f"format {FORMAT_VERSION}, sha256 {_BLANK}"}
-    content = safetensors.numpy.save(to_arrays(model.to_state()), stamp)
-    at = content.index(_BLANK.encode())
+    content, at = _content(model)
     with locked(path):
         now = Origin.of(path)
         if origin and origin.path == now.path and now.checksum not in (None, origin.checksum):
@@ -60,7 +61,26 @@ def write_model(model: Model, path: str | os.PathLike[str], origin: Origin | Non
         with replacing(path) as draft, draft.open("wb") as file:
             checksum = _checksum(content, at)
             file.writelines([content[:at], checksum, memoryview(content)[at + len(_BLANK) :]])
+    _ids[model] = checksum[:_ID_LENGTH].decode()
     return Origin(now.path, checksum)
+
+
+def _content(model: Model) -> tuple[bytes, int]:
+    """A file's bytes, and the place of its checksum, which is still blank."""
+    stamp = {"taxolearn": f"format {FORMAT_VERSION}, sha256 {_BLANK}"}
+    content = safetensors.numpy.save(to_arrays(model.to_state()), stamp)
+    return content, content.index(_BLANK.encode())
+
+
+def model_id(model: Model) -> str:
+    """The start of the checksum of a model's file, or of the file that saving it would write."""
+    if model not in _ids:
+        try:
+            checksum = _checksum(*_content(model)).decode()
+        except InputError:  # it holds foreign code, so only a pickle can store it
+            checksum = hashlib.sha256(pickle.dumps(model)).hexdigest()
+        _ids[model] = checksum[:_ID_LENGTH]
+    return _ids[model]
 
 
 def is_model_file(path: str | os.PathLike[str]) -> bool:
@@ -83,9 +103,11 @@ def read_model(path: str | os.PathLike[str], *, mapped: bool = True) -> Model:
             f"{path} has model format {int(stamp[1])}, which needs a newer taxolearn. Upgrade it."
         )
     try:
-        return replace(Model.from_state(from_arrays(_tensors(content)), int(stamp[1])), source=source)
+        model = replace(Model.from_state(from_arrays(_tensors(content)), int(stamp[1])), source=source)
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         raise InputError(f"{path} is not a valid model ({error}). Train it again.") from error
+    _ids[model] = stamp[2][:_ID_LENGTH].decode()
+    return model
 
 
 def _tensors(content: memoryview) -> dict[str, np.ndarray]:

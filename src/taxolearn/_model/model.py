@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from scipy import sparse
 from taxolearn._arrays.checks import require, require_array
 from taxolearn._arrays.rows import Rows, offsets
 from taxolearn._data.batch import Batch
+from taxolearn._data.keys import exact_keys
 from taxolearn._data.ledger import Corrections, Ledger, RowSample
 from taxolearn._data.schema import Schema
 from taxolearn._features.columns import CategoryColumn
@@ -27,9 +28,11 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
 from taxolearn._runtime.workers import slices, spread
 from taxolearn._taxonomy.labels import Labels, indicator
-from taxolearn._trust.calibration import Calibration, Evidence
+from taxolearn._trust.calibration import Calibration
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Certificate, Promise
+from taxolearn._trust.drift import Profile, drift
 from taxolearn._trust.fallbacks import Fallbacks
+from taxolearn._trust.known import Ballots, KnownTexts
 from taxolearn._trust.label_sets import SetRule
 from taxolearn._trust.weighing import TrackRecord
 
@@ -37,6 +40,15 @@ if TYPE_CHECKING:
     from taxolearn._model.file import MappedFile
 
 _PART_ROWS = 2048
+
+
+class _Inputs(NamedTuple):
+    """A batch as the stages read it."""
+
+    rows: Rows
+    words: np.ndarray
+    gaps: np.ndarray | None  # the rows with an empty cell where training had none
+    keys: np.ndarray  # exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +68,8 @@ class Model:
     second_stage: SecondStage | None = None
     none_label: str | None = None  # it stands for texts that fit no category
     track_record: TrackRecord | None = None  # with an adviser, under this very calibration
+    known: KnownTexts | None = None
+    filled: tuple[str, ...] = ()  # the columns that training hardly ever saw empty
     source: MappedFile | None = None  # which the arrays lie in
 
     def __post_init__(self) -> None:
@@ -65,6 +79,8 @@ class Model:
         require(self.calibration.exclusive == self.labels.exclusive, "a calibration for this form of labels")
         require_array(self.supports, "supports", np.float32, len(self.labels))
         require(self.ledger is None or self.ledger.n_labels == len(self.labels), "a ledger of these labels")
+        require(self.known is None or self.known.n_labels == len(self.labels), "known texts of these labels")
+        require(set(self.filled) <= self.schema.kinds.keys(), "filled columns that the model reads")
         if kept := self.precedents:
             require(len(kept.sum_lengths) == len(self.labels), "precedents of these labels")
             require(len(kept.views) == self.features.width, "precedents with these features")
@@ -100,7 +116,7 @@ class Model:
         if request.examples and not self.has_examples:
             raise InputError(
                 "This model keeps no training texts, so it has no examples to show. "
-                "Train it with the default preset, and without --no-texts."
+                "Train it with the default preset and --keep-texts (in Python, keep_texts=True)."
             )
         if found := batch.distinct():
             return self.infer(found[0], request, threads).take(found[1])
@@ -111,15 +127,21 @@ class Model:
 
     def _infer(self, request: Request, batch: Batch) -> Predictions:
         self.check_source()
-        rows, words = self.features.transform(batch)
-        with_sets = request.sets and not self.labels.exclusive
+        decides = request.offers or request.promise is not None
+        gaps = self.features.blanks(batch, self.filled).max(axis=1) if self.filled else None
+        keys = exact_keys(self.schema, batch) if self.known or decides else np.zeros(len(batch), np.int64)
+        inputs = _Inputs(*self.features.transform(batch), gaps, keys)
+        rows, with_sets = inputs.rows, request.sets and not self.labels.exclusive
         depths = [self.calibration.depth] if request.probabilities else []
         depths += [self.set_rule.most] if with_sets else []
-        ranking = self._rank(rows, words, [*depths, int(request.k)], request.allowed, request.probabilities)
+        ranking = self._rank(inputs, [*depths, int(request.k)], request.allowed, request.probabilities)
+        if not request.probabilities and (known := np.flatnonzero(self._ballots(keys).known)).size:
+            recalled = self._infer(Request(request.k, request.allowed), batch.take(known)).ranking
+            ranking.numbers[known, : request.k] = recalled.numbers
         offers = decisions = None
-        if request.offers or request.promise:
-            whole = ranking if request.allowed is None else self._rank(rows, words, depths[:1], None, True)
-            offers = self.offers(whole)
+        if decides:
+            whole = ranking if request.allowed is None else self._rank(inputs, depths[:1], None, True)
+            offers = self.offers(whole, keys, self._ballots(keys))
             if request.promise:
                 decisions = self._obeying(Decisions.of(offers, request.promise), whole, request.allowed)
         self.check_source()
@@ -135,8 +157,9 @@ class Model:
         )
 
     def _rank(
-        self, rows: Rows, words: np.ndarray, depths: list[int], allowed: np.ndarray | None, calibrated: bool
+        self, inputs: _Inputs, depths: list[int], allowed: np.ndarray | None, calibrated: bool
     ) -> Ranking:
+        rows, words = inputs.rows, inputs.words
         found = self.scorer.top_k(rows, self.second_stage.depth if self.second_stage else depths[0], allowed)
         if self.second_stage:
             first = Ranking(*found, found[1], self.supports.take(found[0]), words)
@@ -148,11 +171,19 @@ class Model:
             if depth > found[0].shape[1]:
                 found = _continued(found, self.scorer.top_k(rows, depth, allowed))
         numbers, margins = found
-        supports, probabilities = self.supports.take(numbers), np.empty((len(numbers), 0))
-        if calibrated:
-            n_labels = len(self.labels) if allowed is None else int(allowed.sum())
-            probabilities = self.calibration.probabilities(Evidence(margins, supports, words), n_labels)
-        return Ranking(numbers, margins, probabilities, supports, words)
+        if inputs.gaps is not None:  # such a row is trusted no more than an empty one
+            words = np.where(inputs.gaps[:, None], 0, words)
+        ranking = Ranking(numbers, margins, np.empty((len(numbers), 0)), self.supports.take(numbers), words)
+        if not calibrated:
+            return ranking
+        n_labels = len(self.labels) if allowed is None else int(allowed.sum())
+        ranking = replace(ranking, probabilities=self.calibration.probabilities(ranking.evidence, n_labels))
+        if self.known is None:
+            return ranking
+        return ranking.recalled(self.known, self.known.ballots(inputs.keys, allowed), self.labels.exclusive)
+
+    def _ballots(self, keys: np.ndarray) -> Ballots:
+        return self.known.ballots(keys) if self.known else Ballots.of_new_texts(len(keys))
 
     def _evidence(self, rows: Rows, ranking: Ranking) -> np.ndarray:
         assert self.precedents
@@ -178,16 +209,23 @@ class Model:
         )
         return sets + indicator(offsets(emptied), ranking.numbers[emptied, 0], len(self.labels))
 
-    def offers(self, ranking: Ranking) -> Offers:
-        """A row with no known word is offered nothing, and nor is one that seems to fit no category."""
-        head, familiar = ranking.first(self.calibration.depth), ranking.words[:, 1] > 0
+    def offers(self, ranking: Ranking, keys: np.ndarray, ballots: Ballots) -> Offers:
+        """A new text with no known word is offered nothing, and nor is one that seems to fit no category."""
+        head, familiar = ranking.first(self.calibration.depth), (ranking.words[:, 1] > 0) | ballots.known
         if self.none_label in self.labels.numbers:
             familiar &= head.numbers[:, 0] != self.labels.numbers[self.none_label]
-        nodes, confidence = self._fallbacks.of(head.numbers, head.probabilities)
+        nodes, confidence = self.fallbacks.of(head.numbers, head.probabilities)
+        corrected = self.calibration.subtree_confidence(
+            head.probabilities[:, 0], confidence, self.fallbacks.sizes[nodes]
+        )
+        confidence = np.where(ballots.known[:, None], confidence, corrected)
         return Offers(
             np.where(familiar, head.probabilities[:, 0], -1),
             nodes,
             np.where(familiar[:, None], confidence, -1),
+            keys,
+            ballots.known,
+            ballots.disputed,
         )
 
     def _obeying(self, decisions: Decisions, ranking: Ranking, allowed: np.ndarray | None) -> Decisions:
@@ -222,6 +260,10 @@ class Model:
         promise = self.certificate.promise(precision, confidence_level)
         return promise if allowed is None else promise._restricted()
 
+    def drift(self, batch: Profile) -> list[str]:
+        """Say how a batch's new texts differ from those that the promise was measured on, if they do."""
+        return drift(batch, self.certificate.profile, self.labels.hierarchy) if self.certificate else []
+
     def to_state(self) -> State:
         self.check_source()
         return to_state(self)
@@ -243,7 +285,7 @@ class Model:
         return families_of(self.labels)
 
     @cached_property
-    def _fallbacks(self) -> Fallbacks:
+    def fallbacks(self) -> Fallbacks:
         return Fallbacks(self.labels)
 
     @cached_property

@@ -40,12 +40,14 @@ from taxolearn._rerank.second_stage import SecondStage
 from taxolearn._taxonomy.labels import Labels
 from taxolearn._trust.calibration import Calibration
 from taxolearn._trust.certificate import Certificate, Outcomes
+from taxolearn._trust.drift import Profile
+from taxolearn._trust.known import KnownTexts
 from taxolearn._trust.label_sets import SetRule
 from taxolearn._trust.weighing import TrackRecord, Weighing
 
 MODEL_FIELDS = (
     "schema features scorer labels calibration set_rule supports settings certificate ledger "
-    "corrections precedents second_stage none_label track_record"
+    "corrections precedents second_stage none_label track_record known filled"
 )
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
@@ -62,13 +64,13 @@ class Settings:
 PARTS: dict[str, tuple[type, str]] = {
     "batch": (Batch, "columns"),
     "blocks": (Blocks, "sizes biases run_starts features lengths siblings weights"),
-    "calibration": (Calibration, "exclusive depth weights sharpness elsewhere unfamiliar"),
+    "calibration": (Calibration, "exclusive depth weights sharpness elsewhere unfamiliar subtree_weights"),
     "category_column": (CategoryColumn, "name categories"),
-    "certificate": (Certificate, "planning testing basis left_out"),
+    "certificate": (Certificate, "planning testing basis left_out known profile"),
     "choice": (Choice, "classifiers children columns dense exclusive"),
     "codebook": (Codebook, "code blocks scaling n_features"),
     "column_scales": (ColumnScales, "centers spreads limit"),
-    "corrections": (Corrections, "overruled added merged retired"),
+    "corrections": (Corrections, "overruled added merged retired added_keys"),
     "count_weights": (CountWeights, "columns idf"),
     "embedding": (Embedding, "columns name digest center encoder version prompt"),
     "features": (Features, "blocks shares"),
@@ -76,9 +78,10 @@ PARTS: dict[str, tuple[type, str]] = {
     "inversion": (Inversion, "vectors biases members candidates exclusive lead"),
     "kernel": (Kernel, "kind gamma degree coef0 dense_input"),
     "kernel_mmr": (KernelMMR, "weights inversion choices gap sweeps kernel support"),
+    "known_texts": (KnownTexts, "keys rows starts numbers votes n_labels weights"),
     "label_tree": (LabelTree, "child_counts labels"),
     "labels": (Labels, "values form taxonomy indicator_type drops_ancestors"),
-    "ledger": (Ledger, "keys starts numbers n_labels n_names"),
+    "ledger": (Ledger, "keys starts numbers n_labels n_names exact_keys weighted"),
     "linear_mmr": (LinearMMR, "weights inversion choices gap sweeps"),
     "matrix_features": (MatrixFeatures, "width names counts scales"),
     "network": (Network, "weights biases"),
@@ -88,12 +91,13 @@ PARTS: dict[str, tuple[type, str]] = {
     "node_scorer": (NodeScorer, "nodes weights biases exclusive spelled_out joint sweeps"),
     "nodes": (Nodes, "parents paths own"),
     "number_column": (NumberColumn, "name center spread limit"),
-    "outcomes": (Outcomes, "confidence right fallback_confidence fallback_right"),
+    "outcomes": (Outcomes, "confidence right fallback_confidence fallback_right repeated disputed"),
     "precedents": (
         Precedents,
         "row_starts roles views posting_starts postings vectors vector_scales sum_lengths text_starts texts",
     ),
     "per_parent_scorer": (PerParentScorer, "tree choices beam n_labels n_features"),
+    "profile": (Profile, "rows unknown confidence labels"),
     "reading": (Reading, "format label label_sep path_sep unlabelled drop_zero options"),
     "row_sample": (RowSample, "n_rows counts sample"),
     "rows": (Rows, "starts columns values width"),

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from taxolearn._runtime.parameters import check_whole
+from taxolearn._taxonomy.labels import Labels
 from taxolearn._trust.calibration import Evidence
 from taxolearn._trust.certificate import Promise
+from taxolearn._trust.drift import Profile
+from taxolearn._trust.known import Ballots, KnownTexts
 
 ACCEPT, PARENT, REVIEW = "accept", "parent", "review"
 MOST_EXAMPLES = 20
@@ -46,7 +49,7 @@ class _ByRow:
             return parts[0]
         return cls(*(_joined([getattr(part, field.name) for part in parts]) for field in fields(cls)))  # type: ignore[arg-type]
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         parts = (getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
         return type(self)(
             *(x if x is None else x.take(rows) if isinstance(x, _ByRow) else x[rows] for x in parts)
@@ -86,6 +89,15 @@ class Ranking(_ByRow):
             self.numbers[order], margins[order], self.probabilities[:, :0], self.supports[order], self.words
         )
 
+    def recalled(self, known: KnownTexts, ballots: Ballots, exclusive: bool) -> Ranking:
+        """With known texts ranked by their votes. The margins stay the scorer's own."""
+        if not len(rows := np.flatnonzero(ballots.known)):
+            return self
+        recall = ballots.take(rows).recall(self.numbers[rows], self.probabilities[rows])
+        numbers, probabilities = self.numbers.copy(), self.probabilities.copy()
+        numbers[rows], probabilities[rows] = recall.numbers, known.probabilities(recall, exclusive)
+        return replace(self, numbers=numbers, probabilities=probabilities)
+
     def first(self, k: int) -> Ranking:
         ranked = self.numbers, self.margins, self.probabilities, self.supports
         return Ranking(*(table[:, :k] for table in ranked), words=self.words)  # type: ignore[misc]
@@ -106,6 +118,27 @@ class Offers(_ByRow):
     confidence: np.ndarray  # of the best label
     nodes: np.ndarray  # above it, deepest first
     node_confidence: np.ndarray
+    keys: np.ndarray  # exact
+    known: np.ndarray  # training had this very text
+    disputed: np.ndarray  # and gave it different labels
+
+
+@dataclass(frozen=True, eq=False)
+class NewTexts(_ByRow):
+    """What the test for drift needs of rows that training did not have."""
+
+    keys: np.ndarray
+    unknown: np.ndarray  # the share of the words
+    confidence: np.ndarray
+    numbers: np.ndarray  # of the best label
+
+    def distinct(self) -> NewTexts:
+        """Each text once, by rising key, so that the first few are a fair sample."""
+        return self.take(np.unique(self.keys, return_index=True)[1])
+
+    def profile(self, labels: Labels) -> Profile:
+        once = self.distinct()
+        return Profile.of(once.unknown, once.confidence, map(labels.ids.__getitem__, once.numbers.tolist()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +149,9 @@ class Decisions(_ByRow):
 
     @classmethod
     def of(cls, offers: Offers, promise: Promise) -> Decisions:
-        accepted, backed_off, place = promise._verdicts(offers.confidence, offers.node_confidence)
+        accepted, backed_off, place = promise._verdicts(
+            offers.confidence, offers.node_confidence, offers.known, offers.disputed
+        )
         chosen = np.arange(len(place)), place
         return cls(accepted, np.where(backed_off, offers.nodes[chosen], -1), offers.node_confidence[chosen])
 
@@ -139,3 +174,28 @@ class Predictions(_ByRow):
     features: sparse.csr_array | None = None
     examples: Nearest | None = None
     evidence: np.ndarray | None = None
+
+    @property
+    def new_texts(self) -> NewTexts:
+        """The rows that are neither known nor empty. Without offers, each row counts as another new text."""
+        words, best = self.ranking.words, self.ranking.first(1)
+        keys = self.offers.keys if self.offers else np.arange(len(words))
+        unknown = 1 - words[:, 1] / np.maximum(words[:, 0], 1)
+        counts = (words[:, 0] > 0) & (best.numbers[:, 0] >= 0)
+        if self.offers:
+            counts &= ~self.offers.known
+        return NewTexts(keys, unknown, best.probabilities[:, 0], best.numbers[:, 0]).take(counts)
+
+    def profile(self, labels: Labels) -> Profile:
+        """Sum these answers up for `Model.drift`. The profiles of a batch's parts add up."""
+        return self.new_texts.profile(labels)
+
+    def with_new_texts_reviewed(self) -> Predictions:
+        """The decisions that are left once a batch has drifted."""
+        if self.decisions is None or self.offers is None:
+            return self
+        stand = self.offers.known
+        parents = np.where(stand, self.decisions.parents, -1)
+        return replace(
+            self, decisions=replace(self.decisions, accepted=self.decisions.accepted & stand, parents=parents)
+        )

@@ -54,7 +54,8 @@ class Precedents:
         require_array(self.sum_lengths, "lengths of sums", np.float32, None, None)
         require_offsets(self.row_starts, "the labels' rows", len(self.roles), len(self.sum_lengths))
         require_array(self.views, "views", np.uint8, None)
-        require(((self.views < self.n_views) | (self.views == UNUSED)).all() and self.n_views, "known views")
+        require(((self.views < self.n_views) | (self.views == UNUSED)).all(), "known views")
+        require(self.n_views >= _N_VIEWS, "every view")
         require_array(self.postings, "postings", np.uint32, None)
         require_offsets(
             self.posting_starts, "postings' starts", len(self.postings), len(self.views), np.int32

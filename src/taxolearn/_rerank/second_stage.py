@@ -11,13 +11,13 @@ from taxolearn._arrays.checks import require
 from taxolearn._arrays.ranked import SHARPNESS
 from taxolearn._arrays.rows import Rows
 from taxolearn._rerank.judge import Judge
-from taxolearn._rerank.neighbours import ABOVE, CENTROID, CONTAINED, COVER, N_MEASURES, measure
+from taxolearn._rerank.neighbours import ABOVE, CENTROID, CONTAINED, COVER, FIRST, N_MEASURES, measure
 from taxolearn._rerank.precedents import Precedents
 from taxolearn._runtime.jit import kernel
 from taxolearn._runtime.workers import run_jobs
 from taxolearn._taxonomy.labels import Labels
 
-_N_BASIC = 8
+_N_BASIC, _N_TWINS = 8, 3  # values before the views' measures, and after them
 _HOPELESS = 1.2  # a margin this far behind hardly ever wins, and is not worth comparing
 
 _PARTS = 3
@@ -46,7 +46,7 @@ class Candidates(NamedTuple):
 
 
 def n_values(precedents: Precedents) -> int:
-    return _N_BASIC + precedents.n_views * N_MEASURES
+    return _N_BASIC + precedents.n_views * N_MEASURES + _N_TWINS
 
 
 def place_of(view: int, measure: int) -> int:
@@ -66,7 +66,10 @@ def gather(
 @kernel
 def _evidence(found: Candidates, families: np.ndarray, measures: np.ndarray) -> np.ndarray:
     n_rows, k = found.numbers.shape
-    out, shares = np.zeros((n_rows, k, _N_BASIC + measures.shape[2]), np.float32), np.empty(k, np.float32)
+    out, shares = (
+        np.zeros((n_rows, k, _N_BASIC + measures.shape[2] + _N_TWINS), np.float32),
+        np.empty(k, np.float32),
+    )
     for row in range(n_rows):
         numbers, margins, words = found.numbers[row], found.margins[row], found.words[row]
         count, total = 0, 0.0
@@ -85,6 +88,12 @@ def _evidence(found: Candidates, families: np.ndarray, measures: np.ndarray) -> 
                     own[6 + level] += shares[other] / total * related
             for at in range(measures.shape[2]):
                 own[_N_BASIC + at] = measures[row, rank, at]
+            # A twin of the row, with the same words in any order, says far more than a close neighbour does.
+            stems, fragments = (
+                measures[row, rank, FIRST],
+                measures[row, rank, _FRAGMENTS * N_MEASURES + FIRST],
+            )
+            own[-3], own[-2], own[-1] = min(stems, 1) ** 8, min(stems, 1) ** 64, min(fragments, 1) ** 8
     return out
 
 

@@ -2,6 +2,7 @@
 
 A fixed formula gives first log-odds, and a logistic regression on held-out rows corrects them. The best
 label has weights of its own. Where a row has one true label, the others share what the best leaves over.
+Summing those understates a subtree, so another regression corrects the confidence of a parent.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from taxolearn._arrays.ranked import SHARPNESS
 from taxolearn._runtime.jit import inlined, kernel
 
 N_FEATURES = 12
+_SUBTREE_FEATURES = 4
 
 DEPTH = 10
 _STIFFNESS = 2.0  # the pull towards the earlier weights, which rules when there are few rows
@@ -44,10 +46,12 @@ class Calibration:
     sharpness: float = SHARPNESS  # log-odds for each unit of margin
     elsewhere: float = -0.5  # the margin that stands for all labels outside the ranking
     unfamiliar: float = 1 / 3  # the most that is believed of a text with no known word
+    subtree_weights: np.ndarray = field(default_factory=lambda: np.zeros(_SUBTREE_FEATURES))
 
     def __post_init__(self) -> None:
         require(type(self.exclusive) is bool and 0 < self.depth <= 1000, "a depth from 1 to 1000")
         require_array(self.weights, "calibration weights", np.float64, 2, N_FEATURES)
+        require_array(self.subtree_weights, "weights for subtrees", np.float64, _SUBTREE_FEATURES)
 
     def probabilities(self, evidence: Evidence, n_labels: int) -> np.ndarray:
         out = np.zeros(evidence.margins.shape)
@@ -58,11 +62,43 @@ class Calibration:
         """What the regression sees: rows by ranks by features. The first feature is the first log-odds."""
         return _all_features(evidence, self._rule)
 
+    def subtree_confidence(self, best: np.ndarray, subtrees: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Correct the summed probabilities of the subtrees above each row's best label. -1 stays -1."""
+        if not self.subtree_weights.any():
+            return subtrees
+        features = _subtree_features(best, subtrees, sizes)
+        odds = features[..., 0] + np.einsum("ijk,k", features, self.subtree_weights)
+        odds = np.maximum.accumulate(odds, axis=1)  # a broader subtree is never less likely
+        return np.where(subtrees >= 0, best[:, None] + (1 - best[:, None]) / (1 + np.exp(-odds)), -1)
+
+    def with_subtrees_fitted(
+        self, best: np.ndarray, subtrees: np.ndarray, sizes: np.ndarray, right: np.ndarray
+    ) -> Calibration:
+        """Learn from rows whose best label was wrong. `right` marks the subtrees that held the truth."""
+        given = subtrees >= 0
+        weights = regression(
+            _subtree_features(best, subtrees, sizes)[given], right[given], np.zeros(_SUBTREE_FEATURES)
+        )
+        return replace(self, subtree_weights=weights)
+
     @cached_property
     def _rule(self) -> _Rule:
         return _Rule(
             self.exclusive, self.depth, *map(float, (self.sharpness, self.elsewhere, self.unfamiliar))
         )
+
+
+def log_odds(shares: np.ndarray) -> np.ndarray:
+    shares = shares.clip(1e-6, 1 - 1e-6)
+    return np.log(shares / (1 - shares))
+
+
+def _subtree_features(best: np.ndarray, subtrees: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The log-odds that a subtree is right although the best label is wrong, a constant, the best's, and the
+    log of the subtree's number of labels.
+    """
+    rest = (subtrees - best[:, None]) / np.maximum(1 - best[:, None], 1e-9)
+    return np.stack(np.broadcast_arrays(log_odds(rest), 1.0, log_odds(best)[:, None], np.log(sizes)), axis=-1)
 
 
 @inlined
@@ -143,20 +179,20 @@ def _probabilities(
 
 def recalibrated(earlier: Calibration, evidence: Evidence, hits: np.ndarray) -> Calibration:
     """`hits` marks the ranked labels that are true."""
-    calibration = replace(earlier, depth=DEPTH)
+    calibration = replace(earlier, depth=DEPTH, subtree_weights=np.zeros(_SUBTREE_FEATURES))
     features = calibration.calibration_features(evidence)
     ranked = features[:, :, 1] > 0
     best, others = ranked & (np.arange(hits.shape[1]) == 0), ranked & (np.arange(hits.shape[1]) > 0)
     if calibration.exclusive:
         others &= ~hits[:, :1]
     weights = [
-        _regression(features[part], hits[part], start)
+        regression(features[part], hits[part], start)
         for part, start in zip((best, others), earlier.weights, strict=True)
     ]
     return replace(calibration, weights=np.array(weights))
 
 
-def _regression(features: np.ndarray, hits: np.ndarray, start: np.ndarray) -> np.ndarray:
+def regression(features: np.ndarray, hits: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Ridge logistic regression with the first feature as an offset, which scikit-learn's does not offer."""
     from scipy.optimize import minimize  # slow to import, and predicting does not need it
     from scipy.special import expit

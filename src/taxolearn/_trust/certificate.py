@@ -3,19 +3,23 @@
 Planning rows, on which the calibration was fitted, lay out a sequence of thresholds. Testing rows, used
 for nothing else, try them in that order with an exact binomial test and stop at the first failure. So
 however many are tried, the chance of passing a bad one stays within the risk of a single test.
+
+New texts and texts known from training are tested apart, so the promise holds for any mix of them.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from taxolearn._arrays.checks import require, require_array
 from taxolearn._runtime.parameters import check_share
+from taxolearn._trust.drift import Profile
 from taxolearn._trust.fallbacks import deepest_safe
 
 HELD_OUT, CROSS_VALIDATED, OUTDATED, OVERLAPPING = "held-out", "cross-validated", "outdated", "overlapping"
@@ -34,6 +38,14 @@ _ACCEPT_RISK = 0.8  # its share of the risk, since a full label is worth more th
 _PRIOR_ROWS = 50  # in planning, the model's own confidence counts as this many rows' outcomes
 
 
+class Given(NamedTuple):
+    """The answers that a threshold lets through."""
+
+    confidence: np.ndarray
+    right: np.ndarray
+    repeated: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Outcomes:
     """What a model said of held-out rows, and whether it was right. -1 marks an answer never given."""
@@ -42,28 +54,46 @@ class Outcomes:
     right: np.ndarray
     fallback_confidence: np.ndarray  # rows by fallbacks, deepest first
     fallback_right: np.ndarray
+    repeated: np.ndarray | None = None  # the row is a further copy of a new text
+    disputed: np.ndarray | None = None  # training gave the row's text different labels
 
     def __post_init__(self) -> None:
         require_array(self.confidence, "confidences", np.float64, None)
-        require_array(self.right, "outcomes", bool, len(self))
         require_array(self.fallback_confidence, "fallback confidences", np.float64, len(self), None)
         require_array(self.fallback_right, "fallback outcomes", bool, *self.fallback_confidence.shape)
         require(self.fallback_right.shape[1], "room for a fallback")
+        for marks in (self.right, self._marks(self.repeated), self._marks(self.disputed)):
+            require_array(marks, "outcomes", bool, len(self))
 
     def __len__(self) -> int:
         return len(self.confidence)
 
-    def accepted(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """The confidence and the outcome of each answer that a threshold lets through."""
-        rows = self.confidence >= threshold
-        return self.confidence[rows], self.right[rows]
+    @property
+    def n_distinct(self) -> int:
+        return len(self) - int(self._marks(self.repeated).sum())
 
-    def backed_off(
-        self, threshold: float, *, accept: float, precision: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def accepted(self, threshold: float, precision: float) -> Given:
+        rows = are_accepted(self.confidence, self._marks(self.disputed), threshold, precision)
+        return Given(self.confidence[rows], self.right[rows], self._marks(self.repeated)[rows])
+
+    def backed_off(self, threshold: float, precision: float, *, accept: float) -> Given:
         safe, place = deepest_safe(self.fallback_confidence, threshold, precision)
-        rows = np.flatnonzero(safe & (self.confidence < accept))
-        return self.fallback_confidence[rows, place[rows]], self.fallback_right[rows, place[rows]]
+        accepted = are_accepted(self.confidence, self._marks(self.disputed), accept, precision)
+        rows = np.flatnonzero(safe & ~accepted)
+        chosen = rows, place[rows]
+        return Given(
+            self.fallback_confidence[chosen], self.fallback_right[chosen], self._marks(self.repeated)[rows]
+        )
+
+    def _marks(self, marks: np.ndarray | None) -> np.ndarray:
+        return np.zeros(len(self), bool) if marks is None else marks
+
+
+def are_accepted(
+    confidence: np.ndarray, disputed: np.ndarray, threshold: float | np.ndarray, precision: float
+) -> np.ndarray:
+    """A text that people coded both ways must be safe on its own, since a batch may be full of it."""
+    return confidence >= np.where(disputed, np.maximum(threshold, precision), threshold)
 
 
 @dataclass(frozen=True)
@@ -79,73 +109,114 @@ class Promise:
     parent_threshold: float
     basis: str = HELD_OUT
     left_out: int = 0  # calibration rows with a label outside the taxonomy
+    known: Promise | None = (
+        None  # for texts known from training, if enough were measured. The rest is for new ones
+    )
+
+    @property
+    def _answers_nothing(self) -> bool:
+        return self.accept_threshold == self.parent_threshold == NEVER
 
     def _restricted(self) -> Promise:
         return replace(self, guaranteed=False, basis=RESTRICTED)
 
-    def _verdicts(self, confidence: np.ndarray, fallback_confidence: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _verdicts(
+        self, confidence: np.ndarray, fallback_confidence: np.ndarray, known: np.ndarray, disputed: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         """Which rows are accepted, which are backed off, and to which of their fallbacks."""
-        accepted = confidence >= self.accept_threshold
-        safe, place = deepest_safe(fallback_confidence, self.parent_threshold, self.precision)
+        other = self.known or self
+        accept = np.where(known, other.accept_threshold, self.accept_threshold)
+        parent = np.where(known, other.parent_threshold, self.parent_threshold)
+        accepted = are_accepted(confidence, disputed, accept, self.precision)
+        safe, place = deepest_safe(fallback_confidence, parent[:, None], self.precision)
         return accepted, safe & ~accepted, place
 
     def __str__(self) -> str:
         target = f"{100 * self.precision:g}% precision"
-        if self.rows < self.rows_needed:
-            return (
-                f"Too few rows to promise {target}, so every row goes to review. Only texts unseen in "
-                f"training are measured, each once: there were {self.rows:,}, and at least "
-                f"{self.rows_needed:,} are needed. Calibrate on more new texts."
-            )
-        if self.accept_threshold == self.parent_threshold == NEVER:
-            return (
-                f"{self.rows:,} calibration rows show no threshold with {target}, so all rows go to review. "
-                "Ask for less, or calibrate on more held-out rows."
-            )
-        if self.basis == RESTRICTED:
+        answers_known = self.known is not None and not self.known._answers_nothing
+        if self.basis == RESTRICTED and (answers_known or not self._answers_nothing):
             return (
                 f"No precision is promised under a restriction. The thresholds are those for {target} over "
                 "all categories, and some branches fall short of it."
             )
-        opening = _ESTIMATES[self.basis].format(self.rows)
+        sentences = [self._of_new_texts(target, "all new texts" if answers_known else "all rows")]
+        if self.known and answers_known:
+            sentences.append(f"Texts known from training have {target} on their own. {self.known._grounds}.")
+        elif self.known and not self._answers_nothing:
+            sentences.append("Texts known from training go to review, since their labels vary too much.")
+        if self.left_out and (answers_known or not self._answers_nothing):
+            sentences.append(
+                f"It leaves out {self.left_out:,} rows with a label outside the taxonomy, so work that has "
+                "such rows will fall short; --unknown-labels wrong counts them."
+            )
+        return " ".join(sentences)
+
+    @property
+    def _grounds(self) -> str:
         if self.guaranteed:
-            opening = (
+            return (
                 f"Guarantee, at {100 * self.confidence_level:g}% confidence from {self.rows:,} held-out rows"
             )
-        gap = (
-            f" It leaves out {self.left_out:,} rows with a label outside the taxonomy, so work that has such "
-            "rows will fall short; --unknown-labels wrong counts them."
-        )
+        return _ESTIMATES[self.basis].format(self.rows)
+
+    def _of_new_texts(self, target: str, unanswered: str) -> str:
+        if self.rows < self.rows_needed:
+            return (
+                f"Too few rows to promise {target}, so {unanswered} go to review. Texts unseen in "
+                f"training are counted once each: there were {self.rows:,}, and at least "
+                f"{self.rows_needed:,} are needed. Calibrate on more new texts."
+            )
+        if self._answers_nothing:
+            return (
+                f"{self.rows:,} calibration rows show no threshold with {target}, so {unanswered} go to "
+                "review. Ask for less, or calibrate on more held-out rows."
+            )
         return (
-            f"{opening}: accepted rows and backed-off rows each have {target}. This is for distinct texts "
-            "that are unseen in training and like those rows, and holds overall, not for each category."
-            + gap
-            * bool(self.left_out)
+            f"{self._grounds}: accepted rows and backed-off rows each have {target}. This is for texts that "
+            "are unseen in training and like those rows, and holds overall, not for each category."
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Certificate:
+    """The evidence for a promise at any precision."""
+
     planning: Outcomes
     testing: Outcomes
     basis: str
     left_out: int = 0
+    known: Certificate | None = None  # for known texts. Without it, they take the thresholds of new ones
+    profile: Profile = field(default_factory=Profile)  # of the new texts
 
     def __post_init__(self) -> None:
         require(self.basis in _ESTIMATES and self.left_out >= 0, "a known basis")
+        require(isinstance(self.known, Certificate | None) and isinstance(self.profile, Profile), "its parts")
 
     def promise(self, precision: float, confidence_level: float) -> Promise:
         return self._remembered(
             check_share("precision", precision), check_share("confidence_level", confidence_level)
         )
 
+    def outdated(self) -> Certificate:
+        """What is left of it once the model has changed."""
+        return replace(self, basis=OUTDATED, known=self.known and self.known.outdated())
+
     @cached_property
     def _remembered(self) -> Callable[[float, float], Promise]:
-        return lru_cache(self._tested)
+        return lru_cache(self._promise)
 
-    def _tested(self, precision: float, confidence_level: float) -> Promise:
-        risk, parent_risk = (share * (1 - confidence_level) for share in (_ACCEPT_RISK, 1 - _ACCEPT_RISK))
-        rows = len(self.planning) + len(self.testing)
+    def _promise(self, precision: float, confidence_level: float) -> Promise:
+        if self.known is None:
+            return self._tested(precision, confidence_level, 1 - confidence_level)
+        risk = (1 - confidence_level) / (
+            2 if HELD_OUT in (self.basis, self.known.basis) else 1
+        )  # guarantees share it
+        new, known = (each._tested(precision, confidence_level, risk) for each in (self, self.known))
+        return replace(new, known=known)
+
+    def _tested(self, precision: float, confidence_level: float, whole_risk: float) -> Promise:
+        risk, parent_risk = _ACCEPT_RISK * whole_risk, (1 - _ACCEPT_RISK) * whole_risk
+        rows = self.planning.n_distinct + self.testing.n_distinct
         needed = math.ceil(math.ceil(math.log(risk) / math.log(precision)) / (1 - PLANNING_SHARE))
         accept = parent = NEVER
         if rows >= needed:
@@ -153,9 +224,10 @@ class Certificate:
             grid = _grid(self.planning.confidence, steps)
             accept = self._lowest_passed(Outcomes.accepted, grid, precision, risk)
             # The same rows chose which are left to back off, so all possible choices share the risk.
-            grid = _grid(self.planning.fallback_confidence[self.planning.confidence < accept], 100)
-            backed_off = partial(Outcomes.backed_off, accept=accept, precision=precision)
-            parent = self._lowest_passed(backed_off, grid, precision, parent_risk / (steps + 1))
+            left = self.planning.fallback_confidence[self.planning.confidence < accept]
+            grid = _grid(left[left >= precision], 100)
+            backed_off = partial(Outcomes.backed_off, accept=accept)
+            parent = self._lowest_passed(backed_off, grid, precision, parent_risk / (steps + 1), alone=True)
         guaranteed = self.basis == HELD_OUT and not self.left_out
         return Promise(
             precision, confidence_level, guaranteed, rows, needed, accept, parent, self.basis, self.left_out
@@ -163,22 +235,37 @@ class Certificate:
 
     def _lowest_passed(
         self,
-        answers: Callable[[Outcomes, float], tuple[np.ndarray, np.ndarray]],
+        answers: Callable[[Outcomes, float, float], Given],
         falling: np.ndarray,
         precision: float,
         risk: float,
+        *,
+        alone: bool = False,
     ) -> float:
-        from scipy.special import bdtrc  # slow to import, and plain predicting does not need it
-
+        """With `alone`, the least sure third of the answers must reach the precision without the others."""
         # The highest thresholds let too few rows through to prove anything: start where a pass is likeliest.
-        strengths = [_strength(*answers(self.planning, threshold), precision) for threshold in falling]
+        strengths = [_strength(answers(self.planning, each, precision), precision) for each in falling]
         passed = NEVER
         for threshold in falling[np.argmax(strengths) if strengths else 0 :]:
-            right = answers(self.testing, threshold)[1]
-            if not right.any() or bdtrc(int(right.sum()) - 1, len(right), precision) > risk:
+            given = answers(self.testing, threshold, precision)
+            # Rows as they come are what is promised. Each text once guards against rows that were copied.
+            if not all(
+                _proves(right, precision, risk) for right in (given.right, given.right[~given.repeated])
+            ):
+                break
+            if (
+                alone
+                and given.right[np.argsort(given.confidence)[: len(given.right) // 3 + 1]].mean() < precision
+            ):
                 break
             passed = float(threshold)
         return passed
+
+
+def _proves(right: np.ndarray, precision: float, risk: float) -> bool:
+    from scipy.special import bdtrc  # slow to import, and plain predicting does not need it
+
+    return bool(right.any() and bdtrc(int(right.sum()) - 1, len(right), precision) <= risk)
 
 
 def _grid(confidences: np.ndarray, steps: int) -> np.ndarray:
@@ -187,8 +274,9 @@ def _grid(confidences: np.ndarray, steps: int) -> np.ndarray:
     return np.unique([0, *np.quantile(given, np.arange(1, steps) / steps)])[::-1] if len(given) else given
 
 
-def _strength(confidences: np.ndarray, right: np.ndarray, precision: float) -> float:
+def _strength(given: Given, precision: float) -> float:
     """The expected z-score of the test, up to a constant factor."""
+    confidences, right = given.confidence, given.right
     if not len(confidences):
         return -math.inf
     expected = (right.sum() + _PRIOR_ROWS * confidences.mean()) / (len(right) + _PRIOR_ROWS)

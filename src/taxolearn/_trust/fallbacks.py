@@ -23,11 +23,15 @@ class Fallbacks:
         self._labels = labels
 
     @cached_property
+    def sizes(self) -> np.ndarray:
+        """The labels under each node. The last entry is for the padding, -1."""
+        return np.append(np.bincount(self._labels.ancestry.indices, minlength=len(self._labels.hierarchy)), 1)
+
+    @cached_property
     def _chains(self) -> np.ndarray:
         hierarchy, n_labels = self._labels.hierarchy, len(self._labels)
-        below = np.bincount(self._labels.ancestry.indices, minlength=len(hierarchy))
         paths = (map(hierarchy.index, reversed(hierarchy.path(label))) for label in self._labels.ids)
-        chains = [[node for node in path if 1 < below[node] < n_labels] for path in paths]
+        chains = [[node for node in path if 1 < self.sizes[node] < n_labels] for path in paths]
         width = max(1, *map(len, chains))
         return np.array([chain + [-1] * (width - len(chain)) for chain in [*chains, []]], np.int32)
 
@@ -40,16 +44,11 @@ class Fallbacks:
 
 
 def deepest_safe(
-    probabilities: np.ndarray, threshold: float, precision: float
+    probabilities: np.ndarray, threshold: float | np.ndarray, precision: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which rows have a fallback that reaches the threshold, and the place of the one to give.
-
-    Errors are better spent on answering more rows than on deeper answers. So a row goes only as deep as is
-    safe on its own at the precision, or as costs it next to nothing.
-    """
-    surest = probabilities.max(axis=1, keepdims=True)
-    safe = probabilities >= np.maximum(threshold, np.minimum(precision, 0.99 * surest))
-    return safe.any(axis=1), safe.argmax(axis=1)
+    """Which rows have a safe fallback, and the place of the deepest. Each must reach the precision itself."""
+    safe = probabilities >= np.maximum(threshold, precision)
+    return safe.max(axis=1), safe.argmax(axis=1)
 
 
 def subtree_probabilities(probabilities: Table, ancestry: sparse.csr_array, exclusive: bool) -> Table:

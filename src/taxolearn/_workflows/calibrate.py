@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from taxolearn._arrays.ranked import entries
 from taxolearn._data.corpus import Corpus
-from taxolearn._data.folds import one_of_each
+from taxolearn._data.folds import Fold, one_of_each
+from taxolearn._data.keys import exact_keys
 from taxolearn._data.ledger import Ledger, RowSample
+from taxolearn._data.schema import TEXT
 from taxolearn._model.model import Model
-from taxolearn._model.predictions import Predictions, Ranking, Request
+from taxolearn._model.predictions import Offers, Predictions, Ranking, Request
 from taxolearn._rerank.second_stage import SecondStage
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.progress import log
@@ -23,19 +26,43 @@ from taxolearn._trust.certificate import (
     Certificate,
     Outcomes,
 )
+from taxolearn._trust.known import Ballots, KnownTexts
 from taxolearn._workflows.labelled import Labelled, Truth
 from taxolearn._workflows.second_opinion import SecondOpinion
 
 _ENOUGH_PLANNING = 2000  # rows for two dozen weights. More serve better as tests
-_ENOUGH_UNSEEN = 100
+_ENOUGH_LAYING_OUT = 500  # rows to lay out the thresholds by
+_ENOUGH = 100  # new texts, or rows of known ones, to be measured on their own
 _REMEDY = "They would promise far too much. Calibrate on labelled rows that no training or update has had."
 
 
 def calibrate(model: Model, rows: Labelled, threads: int, opinion: SecondOpinion | None = None) -> Model:
-    """The scorer stays as it is, which makes the promise a guarantee."""
-    basis = HELD_OUT
+    """Measure a model on held-out rows. The scorer stays as it is, which makes the promise a guarantee."""
+    model, new = _measured(replace(model, track_record=None), rows, threads)
+    if opinion is None:
+        return model
+    opinion.model, new = model, new.take(one_of_each(new.keys))
+    planning = _split(np.arange(len(new)))[0]
+    return replace(
+        model, track_record=opinion.measured(new.batch, new.opinions, new.id_lists, planning, threads)
+    )
+
+
+def _measured(model: Model, rows: Labelled, threads: int) -> tuple[Model, Labelled]:
+    """Also returns the rows with a new text."""
+    basis, known, known_basis = HELD_OUT, rows.take(np.zeros(len(rows), bool)), HELD_OUT
     if isinstance(model.ledger, Ledger):
-        rows = _unseen(rows, model.ledger)
+        seen = np.isin(rows.keys, model.ledger.keys)
+        model = replace(model, known=model.known or _known_texts(model, model.ledger))
+        if model.known:
+            known, known_basis = _known_rows(model, model.known, rows)
+        if (~seen).sum() < min(seen.sum(), _ENOUGH) and not (len(known) and known_basis == HELD_OUT):
+            raise InputError(
+                f"The model has learned from {seen.sum():,} of these {len(rows):,} rows. {_REMEDY}"
+            )
+        if unused := seen.sum() - len(known):
+            log.warning(f"Left out {unused:,} rows whose text the model has learned from.")
+        rows = rows.take(~seen)
     elif (
         isinstance(model.ledger, RowSample)
         and (found := model.ledger.found_in(model.schema, rows.batch)).any()
@@ -43,32 +70,49 @@ def calibrate(model: Model, rows: Labelled, threads: int, opinion: SecondOpinion
         if found.mean() * model.ledger.n_rows > len(rows) / 2:
             raise InputError(f"The model has learned from most of these rows. {_REMEDY}")
         basis = OVERLAPPING  # and which of them, so old a model cannot tell
-    if len(distinct := one_of_each(rows.keys)) < len(rows):
-        log.warning(f"Left out {len(rows) - len(distinct):,} rows that repeat another's text.")
-        rows = rows.take(distinct)
-    truth = Truth.of(model.labels, rows.id_lists)
-    ranking = model.infer(rows.batch, Request(depth_for(model), probabilities=False), threads).ranking
-    model = calibrated(model, ranking, truth, basis, rows.left_out)
-    if opinion is None:
-        return model
-    opinion.model = model
-    record = opinion.measured(rows.batch, rows.opinions, rows.id_lists, _split(len(rows))[0], threads)
-    return replace(model, track_record=record)
+
+    def ranked(rows: Labelled) -> tuple[Ranking, Truth]:
+        request = Request(depth_for(model), probabilities=False)
+        found = replace(model, known=None).infer(rows.batch, request, threads)
+        return found.ranking, Truth.of(model.labels, rows.id_lists)
+
+    earlier = model.certificate
+    if earlier and len(known) and len(np.unique(rows.keys)) < _ENOUGH:
+        log.warning(f"Only {len(rows):,} rows have a new text, so the promise for new texts stays as it was.")
+    else:
+        model = calibrated(model, *ranked(rows), rows.keys, basis, rows.left_out)
+    if model.known and len(known):
+        ballots = model.known.ballots(exact_keys(model.schema, known.batch), width=DEPTH)
+        return _with_known_texts(model, *ranked(known), ballots, known_basis, rows.left_out), rows
+    if earlier and earlier.known and model.certificate:  # the probabilities have changed under it
+        kept = earlier.known.outdated() if earlier.known.basis == HELD_OUT else earlier.known
+        return replace(model, certificate=replace(model.certificate, known=kept)), rows
+    return model, rows
 
 
-def _split(n_rows: int) -> list[np.ndarray]:
-    """The planning rows, and the testing rows."""
-    order = np.random.default_rng(0).permutation(n_rows)
-    return np.split(order, [min(int(PLANNING_SHARE * n_rows), _ENOUGH_PLANNING)])
+def _known_texts(model: Model, ledger: Ledger) -> KnownTexts | None:
+    if ledger.exact_keys is None or ledger.weighted or not (ledger.n_own and model.schema.named(TEXT)):
+        return None
+    return KnownTexts.of(ledger.exact_keys, ledger.Y[: ledger.n_own], np.ones(ledger.n_own))
 
 
-def _unseen(rows: Labelled, ledger: Ledger) -> Labelled:
-    seen = np.isin(rows.keys, ledger.keys)
-    if (~seen).sum() < min(seen.sum(), _ENOUGH_UNSEEN):
-        raise InputError(f"The model has learned from {seen.sum():,} of these {len(rows):,} rows. {_REMEDY}")
-    if seen.any():
-        log.warning(f"Left out {seen.sum():,} rows whose text the model has learned from.")
-    return rows.take(~seen)
+def _known_rows(model: Model, table: KnownTexts, rows: Labelled) -> tuple[Labelled, str]:
+    """The rows with a known text, if they are enough and no copy of the training rows, and their basis."""
+    keys = exact_keys(model.schema, rows.batch)
+    ballots = table.ballots(keys)
+    known, keys, ballots = rows.take(ballots.known), keys[ballots.known], ballots.take(ballots.known)
+    nothing = rows.take(np.zeros(len(rows), bool)), HELD_OUT
+    if len(known) < _ENOUGH:
+        return nothing
+    given = entries(Truth.of(model.labels, known.id_lists).labels, ballots.numbers).sum(axis=1)
+    has_news = (given < list(map(len, known.id_lists))).any()
+    _, firsts, copies = np.unique(keys, return_index=True, return_counts=True)
+    # Good and Turing: fresh rows meet texts that training had once as often as training has texts twice.
+    due = 2 * len(rows) * np.sum(table.rows == 2) / table.rows.sum()
+    has_too_many_rare = np.sum(ballots.rows == 1) > 2 * due + 3 * np.sqrt(due) + 5
+    if not has_too_many_rare and (has_news or (copies > ballots.rows[firsts]).any()):
+        return known, HELD_OUT
+    return (known, OVERLAPPING) if has_news else nothing
 
 
 def depth_for(model: Model) -> int:
@@ -76,44 +120,131 @@ def depth_for(model: Model) -> int:
     return DEPTH if model.labels.exclusive else model.set_rule.most
 
 
-def calibrated(model: Model, ranking: Ranking, truth: Truth, basis: str, left_out: int = 0) -> Model:
-    planning, testing = _split(len(truth.sizes))
+def _split(rows: np.ndarray) -> list[np.ndarray]:
+    """The planning rows, and the testing rows."""
+    shuffled = rows[np.random.default_rng(0).permutation(len(rows))]
+    return np.split(shuffled, [min(int(PLANNING_SHARE * len(rows)), _ENOUGH_PLANNING)])
+
+
+def calibrated(
+    model: Model, ranking: Ranking, truth: Truth, keys: np.ndarray, basis: str, left_out: int = 0
+) -> Model:
+    """Fit the probabilities to the scorer's answers for new texts, and keep the evidence for a promise."""
+    firsts = one_of_each(keys)
+    repeated = ~np.isin(np.arange(len(keys)), firsts)
+    planning, testing = _split(firsts)
     hits, evidence = entries(truth.labels, ranking.numbers), ranking.evidence
     calibration = recalibrated(
         model.calibration, Evidence(*(part[planning] for part in evidence)), hits[planning]
     )
     ranking = replace(ranking, probabilities=calibration.probabilities(evidence, len(model.labels)))
-    model = replace(model, calibration=calibration, track_record=None)
+    model = replace(model, calibration=calibration)
     if not model.labels.exclusive:
-        model = replace(
-            model, set_rule=model.set_rule.tuned(ranking.probabilities, hits, int(truth.sizes.sum()))
+        rule = model.set_rule.tuned(
+            ranking.probabilities[firsts], hits[firsts], int(truth.sizes[firsts].sum())
         )
+        model = replace(model, set_rule=rule)
+    ballots = Ballots.of_new_texts(len(keys))
+    wrong = planning[~hits[planning, 0]]
+    summed = model.offers(ranking, keys, ballots).take(wrong)
+    sizes, right = model.fallbacks.sizes[summed.nodes], entries(truth.nodes[wrong], summed.nodes)
+    calibration = calibration.with_subtrees_fitted(summed.confidence, summed.node_confidence, sizes, right)
+    model = replace(model, calibration=calibration)
+    offers = model.offers(ranking, keys, ballots)
+    parts = _outcomes(
+        ranking, offers, truth, repeated, planning, np.append(testing, np.flatnonzero(repeated)), basis
+    )
+    profile = Predictions(ranking, offers=offers).profile(model.labels)
+    return replace(model, certificate=Certificate(*parts, basis, left_out, profile=profile))
 
-    offers = model.offers(ranking)
-    outcomes = offers.confidence, hits[:, 0], offers.node_confidence, entries(truth.nodes, offers.nodes)
-    planned, tested = (Outcomes(*(column[rows] for column in outcomes)) for rows in (planning, testing))
-    return replace(model, certificate=Certificate(planned, tested, basis, left_out))
+
+def _with_known_texts(
+    model: Model, ranking: Ranking, truth: Truth, ballots: Ballots, basis: str, left_out: int = 0
+) -> Model:
+    """Do for known texts what `calibrated` does for new ones. Each row counts, since each was coded anew."""
+    assert model.known
+    assert model.certificate
+    planning, testing = _split(np.arange(len(ballots.rows)))
+    ranking = replace(
+        ranking, probabilities=model.calibration.probabilities(ranking.evidence, len(model.labels))
+    )
+    recall = ballots.take(planning).recall(ranking.numbers[planning], ranking.probabilities[planning])
+    table = model.known.fitted(recall, entries(truth.labels[planning], recall.numbers)[:, 0])
+    ranking = ranking.recalled(table, ballots, model.labels.exclusive)
+    offers = model.offers(ranking, np.arange(len(ballots.rows)), ballots)
+    parts = _outcomes(ranking, offers, truth, np.zeros(len(ballots.rows), bool), planning, testing, basis)
+    certificate = replace(model.certificate, known=Certificate(*parts, basis, left_out))
+    return replace(model, known=table, certificate=certificate)
+
+
+def _outcomes(
+    ranking: Ranking,
+    offers: Offers,
+    truth: Truth,
+    repeated: np.ndarray,
+    planning: np.ndarray,
+    testing: np.ndarray,
+    basis: str,
+) -> tuple[Outcomes, Outcomes]:
+    right, nodes_right = (
+        entries(truth.labels, ranking.numbers[:, :1])[:, 0],
+        entries(truth.nodes, offers.nodes),
+    )
+    columns = offers.confidence, right, offers.node_confidence, nodes_right, repeated, offers.disputed
+    if basis == CROSS_VALIDATED:  # an estimate can test on most of the rows that fitted the probabilities
+        planning, testing = planning[:_ENOUGH_LAYING_OUT], np.append(testing, planning[_ENOUGH_LAYING_OUT:])
+    return Outcomes(*(each[planning] for each in columns)), Outcomes(*(each[testing] for each in columns))
 
 
 def taught_by_folds(
-    model: Model, corpus: Corpus, folds: Iterable[tuple[Model, np.ndarray]], seed: int, threads: int
+    model: Model, corpus: Corpus, folds: Iterable[tuple[Model, Fold]], seed: int, threads: int
 ) -> Model:
-    """A fold is a model and rows that it has not seen. If it keeps precedents, a second stage is tried."""
+    """Calibrate a model by its stand-ins, each with its fold. If they keep precedents, try a second stage."""
     depth, name_keys = depth_for(model), corpus.keys[corpus.n_own :]
-    parts, held_out = [], []
-    for fold_model, rows in folds:
-        rows = rows[one_of_each(corpus.keys[rows])]
-        held_out.append(rows[~np.isin(corpus.keys[rows], name_keys)])
+    new, known, ballots = _Answers([], []), _Answers([], []), []
+    for fold_model, (training, testing) in folds:
         request = Request(depth, probabilities=False, evidence=depth if fold_model.precedents else 0)
-        parts.append(fold_model.infer(corpus.batch.take(held_out[-1]), request, threads))
+        seen = np.isin(corpus.keys[testing], corpus.keys[training])
+        rows = testing[~seen][one_of_each(corpus.keys[testing[~seen]])]
+        new.add(fold_model, corpus, rows[~np.isin(corpus.keys[rows], name_keys)], request, threads)
+        if model.known and seen.any():
+            table = KnownTexts.of(corpus.exact_keys[training], corpus.Y[training], corpus.weights[training])
+            own = table.ballots(corpus.exact_keys[testing], width=DEPTH)
+            ballots.append(own.take(own.known))
+            known.add(fold_model, corpus, testing[own.known], request, threads)
         del fold_model  # before the next is fitted
-    if not parts:
+    if not new.rows:
         return model
-    found, truth = Predictions.join(parts), Truth.known(corpus.labels, corpus.Y[np.concatenate(held_out)])
+    found, truth, keys = new.joined(corpus)
     ranking = found.ranking
     if found.evidence is not None:
         model, ranking = _with_second_stage(model, ranking, found.evidence, truth, seed, threads)
-    return calibrated(model, ranking, truth, CROSS_VALIDATED)
+    model = calibrated(model, ranking, truth, keys, CROSS_VALIDATED)
+    if sum(map(len, known.rows)) < _ENOUGH:
+        return model
+    found, truth, _ = known.joined(corpus)
+    ranking = found.ranking
+    if model.second_stage and found.evidence is not None:
+        ranking = ranking.rescored(
+            model.second_stage.margins(found.evidence, ranking.counts, model.labels.exclusive)
+        )
+    joined = Ballots(*map(np.concatenate, zip(*ballots, strict=True)))
+    return _with_known_texts(model, ranking, truth, joined, CROSS_VALIDATED)
+
+
+class _Answers(NamedTuple):
+    """What fold models said of some of a corpus's rows, fold by fold."""
+
+    rows: list[np.ndarray]
+    found: list[Predictions]
+
+    def add(self, model: Model, corpus: Corpus, rows: np.ndarray, request: Request, threads: int) -> None:
+        self.rows.append(rows)
+        self.found.append(model.infer(corpus.batch.take(rows), request, threads))
+
+    def joined(self, corpus: Corpus) -> tuple[Predictions, Truth, np.ndarray]:
+        rows = np.concatenate(self.rows)
+        return Predictions.join(self.found), Truth.known(corpus.labels, corpus.Y[rows]), corpus.keys[rows]
 
 
 def _with_second_stage(

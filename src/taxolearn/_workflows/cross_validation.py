@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from taxolearn._data.columns import collected
 from taxolearn._data.corpus import Corpus
 from taxolearn._data.folds import grouped_folds
 from taxolearn._runtime.errors import InputError
@@ -20,6 +21,7 @@ from taxolearn._workflows.train import train
 def cross_validate(plan: Plan, X: Any, y: Any, by: Any, folds: int, threads: int) -> Trial:
     """Each fold's model is trained and calibrated as if the fold's rows did not exist."""
     check_whole("folds", folds, 2, 100)
+    X = collected(X)
     plan, corpus = plan.read(X, y)
     if (distinct := len(np.unique(corpus.keys))) < 2 * folds:
         raise InputError(f"{folds} folds need {2 * folds} distinct rows or more, but there are {distinct}.")

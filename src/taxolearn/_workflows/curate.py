@@ -21,6 +21,7 @@ from taxolearn._io.batches import read_batches
 from taxolearn._io.examples import read_examples
 from taxolearn._io.source import copied
 from taxolearn._io.writer import renamed_inputs, write_table
+from taxolearn._model.file import model_id
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Predictions, Ranking, Request
 from taxolearn._model.tables import answer_columns
@@ -243,6 +244,7 @@ def write_picks(
     assert batch is not None
     chosen = pick(model, batch, n, threads)
     answers = answer_columns(model, model.infer(batch.take(chosen), Request(_SUGGESTIONS), threads))
+    answers["model_id"] = [model_id(model)] * len(chosen)
     added = ["line", *answers]
     header = [*renamed_inputs(records.columns, added), *added]
     with write_table(target, header, protect_formulas=protect_formulas) as write:

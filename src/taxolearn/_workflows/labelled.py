@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from taxolearn._data.batch import Batch
-from taxolearn._data.columns import as_categories, columns_of, has_names
+from taxolearn._data.columns import as_categories, collected, columns_of, has_names
 from taxolearn._data.corpus import check_lengths, statement_ids
 from taxolearn._data.keys import batch_keys, hashes
 from taxolearn._io.examples import Examples
@@ -74,6 +74,7 @@ class Labelled:
     ) -> Labelled:
         """Without the rows that cannot say whether the model is right."""
         check_choice("unknown_labels", unknown_labels, UNKNOWN_LABELS)
+        X = collected(X)
         rows, taxonomy = cls.of(model, X, y).grouped(X, by), model.labels.taxonomy
         if opinion:
             rows = replace(rows, opinions=opinion.stated_in(unpacked(X, y)[0]))
@@ -168,7 +169,7 @@ class Labelled:
 
 def unpacked(X: Any, y: Any) -> tuple[Any, Any, Examples | None]:
     if not isinstance(X, Examples):
-        return X, y, None
+        return collected(X), collected(y), None
     if y is not None:
         raise InputError("These examples hold their labels already. Leave y out, or give examples.X with it.")
     return X.X, X.y, X

@@ -31,7 +31,7 @@ from taxolearn._workflows.presets import FINE_TUNE_SECONDS, MANY_ROWS, Preset, p
 _NEWER: dict[str, object] = {
     "preset": "default",
     "second_stage": "auto",
-    "keep_texts": True,
+    "keep_texts": False,
     "none_label": None,
     "encoder_prompt": None,
     "fine_tune": "auto",
@@ -73,7 +73,7 @@ class Plan:
     calibrated: bool = False
     preset: str = "fast"
     second_stage: bool = False
-    keep_texts: bool = True
+    keep_texts: bool = False
     none_label: str | None = None
     random_state: Seed = 0
 

@@ -5,47 +5,91 @@ import os
 import pickle
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
 
-import narwhals
-from narwhals.dependencies import is_into_dataframe, is_into_series
+import numpy as np
 
 from taxolearn._data.batch import Batch
+from taxolearn._data.columns import collected
 from taxolearn._io.batches import Records, read_batches
 from taxolearn._io.source import format_suffix
 from taxolearn._io.writer import ENDINGS, renamed_inputs, write_table
-from taxolearn._model.file import to_arrays
+from taxolearn._model.file import model_id
 from taxolearn._model.model import Model
-from taxolearn._model.predictions import Predictions, Request
+from taxolearn._model.predictions import REVIEW, NewTexts, Predictions, Request
 from taxolearn._model.tables import answer_columns
 from taxolearn._runtime.atomic import Place, check_output, locked, replacing
-from taxolearn._runtime.errors import InputError
+from taxolearn._runtime.errors import InputError, warn
 from taxolearn._runtime.partitions import Partition, is_partitioned, partitions
-from taxolearn._runtime.progress import log, progress
+from taxolearn._runtime.progress import Advance, log, progress
 from taxolearn._runtime.workers import CLUSTER, overlapped
+from taxolearn._trust.drift import drift_statement
 from taxolearn._workflows.second_opinion import SecondOpinion, advised_columns
 
 # Readers of folders pass over names that start with an underscore.
 _RECEIPTS, _JOB, _SUCCESS = "_finished", "_job", "_SUCCESS"
+_SAMPLE = 20_000  # new texts of a file, which are tested for drift
 _ADVISED_ROWS = 100_000  # at a time, among which the most useful are asked about first
 
 
+@dataclass(frozen=True)
+class Written:
+    """What `predict_file` wrote."""
+
+    model_id: str
+    rows: int = 0  # in a folder, those of this run
+    decisions: dict[str, int] = field(default_factory=dict)  # the rows of each
+    drift: tuple[str, ...] = ()  # how the rows are unlike those that the promise was measured on
+
+
+def decided(
+    model: Model, batch: Batch, request: Request, threads: int, ignore_drift: bool
+) -> tuple[Predictions, bool]:
+    """Answer a batch as a whole, and say whether drift has sent its new texts to review."""
+    found = model.infer(batch, request, threads)
+    if request.promise is None or request.allowed is not None:
+        return found, False
+    if warnings := model.drift(found.profile(model.labels)):
+        warn(drift_statement(warnings, reviewed=not ignore_drift))
+    is_void = bool(warnings) and not ignore_drift
+    return found.with_new_texts_reviewed() if is_void else found, is_void
+
+
+def _advised_reviewed(columns: dict[str, list], found: Predictions) -> dict[str, list]:
+    assert found.offers
+    return columns | {"decision": np.where(found.offers.known, columns["decision"], REVIEW).tolist()}
+
+
 def predict_frame(
-    model: Model, X: Any, request: Request, threads: int, opinion: SecondOpinion | None = None
+    model: Model,
+    X: Any,
+    request: Request,
+    threads: int,
+    opinion: SecondOpinion | None = None,
+    ignore_drift: bool = False,
 ) -> Any:
-    """In the library of X, and with its index. For any other X, in pandas."""
+    """Answer as a frame in the library of X, and with its index. For any other X, in pandas."""
+    import narwhals  # only those who ask for a frame wait for it
+    from narwhals.dependencies import is_into_dataframe, is_into_series
+
+    X = collected(X)
     batch, request = model.read(X), replace(request, sets=True)
-    if opinion:
+    found, is_void = decided(model, batch, request, threads, ignore_drift)
+    if opinion is None:
+        answers = answer_columns(model, found)
+    elif is_void:
+        answers = _advised_reviewed(advised_columns(opinion, batch, X, request, threads), found)
+    else:
         answers = advised_columns(opinion, batch, X, request, threads)
         opinion.announce(request.promise)
-    else:
-        answers = answer_columns(model, model.infer(batch, request, threads))
     columns = {name: _of_one_type(cells) for name, cells in answers.items()}
+    columns["model_id"] = [model_id(model)] * len(batch)
     if is_into_dataframe(X) or is_into_series(X):
         given = narwhals.from_native(X, eager_only=True, allow_series=True)
         frame = narwhals.from_dict(columns, backend=given.implementation).to_native()
@@ -64,55 +108,99 @@ def _of_one_type(cells: list) -> list:
     return cells
 
 
+class _Answered(NamedTuple):
+    records: Records
+    found: Predictions
+    advised: dict[str, list] | None  # the columns with a second opinion
+
+    def columns(self, model: Model, is_void: bool) -> dict[str, list]:
+        if self.advised is not None:
+            return _advised_reviewed(self.advised, self.found) if is_void else self.advised
+        return answer_columns(model, self.found.with_new_texts_reviewed() if is_void else self.found)
+
+
 def predict_file(
     model: Model,
+    identity: str,
     source: Place,
     target: Place | None,
     request: Request,
     *,
-    text: Sequence[str] = (),
     protect_formulas: bool = True,
+    ignore_drift: bool = False,
     threads: int = 1,
     opinion: SecondOpinion | None = None,
-    **options: Any,
-) -> Counter[str]:
-    """Write each input row with its answers beside it. A target of None is standard output.
+    **reading: Any,
+) -> Written:
+    """Write each input row with its answers and the model's id. A target of None is standard output.
 
-    Give the number of rows for each decision, which is "" where none was asked for.
+    Drift is a matter of the whole file, so decisions wait in a temporary file until all rows are read.
     """
     check_output(target, [source])
-    request = replace(request, sets=True)
-    tally: Counter[str] = Counter()
+    watches = model.certificate is not None and request.allowed is None
+    request = replace(request, sets=True, offers=watches)
+    sample: list[NewTexts] = []
 
-    def answered(job: tuple[Records, Batch]) -> tuple[Records, Predictions]:
-        return job[0], model.infer(job[1], request)
+    def watched(parts: Iterable[_Answered], advance: Advance) -> Iterator[_Answered]:
+        for part in parts:
+            if watches:
+                sample[:] = [NewTexts.join([*sample, part.found.new_texts]).distinct().take(slice(_SAMPLE))]
+            advance(len(part.records.rows))
+            yield part
 
-    def with_answers() -> Iterator[tuple[Records, dict[str, list]]]:
-        size = _ADVISED_ROWS if opinion else _batch_rows(model)
-        batches = read_batches(source, model.schema, text=text, size=size, **options)
-        jobs = ((each, model.read(each.X)) for each in batches)
-        if opinion is None:
-            for records, found in overlapped(answered, jobs, threads):
-                yield records, answer_columns(model, found)
-            return
-        for records, batch in jobs:
-            table = {name: [row[at] for row in records.rows] for at, name in enumerate(records.columns)}
-            yield records, advised_columns(opinion, batch, table, request, threads)
+    def drift() -> list[str]:
+        return model.drift(sample[0].profile(model.labels)) if sample else []
 
+    rows, decisions, write, is_void = 0, Counter[str](), None, False
     with ExitStack() as stack:
         advance = stack.enter_context(progress("Classifying rows" if target else None))
-        write = None
-        for records, answers in with_answers():
+        parts = watched(_answered(model, source, request, threads, opinion, reading), advance)
+        if watches and request.promise and not ignore_drift:
+            parts = _spooled(parts, stack.enter_context(TemporaryFile()))
+            is_void = bool(drift())
+        for part in parts:
+            answers = part.columns(model, is_void) | {"model_id": [identity] * len(part.records.rows)}
             if write is None:
-                header = [*renamed_inputs(records.columns, list(answers)), *answers]
-                labels = _value_labels(model, records, header)
+                header = [*renamed_inputs(part.records.columns, list(answers)), *answers]
+                labels = _value_labels(model, part.records, header)
                 write = stack.enter_context(
                     write_table(target, header, protect_formulas=protect_formulas, value_labels=labels)
                 )
-            write(zip(*zip(*records.rows, strict=True), *answers.values(), strict=True))
-            tally.update(answers.get("decision") or {"": len(records.rows)})
-            advance(len(records.rows))
-    return tally
+            write(zip(*zip(*part.records.rows, strict=True), *answers.values(), strict=True))
+            rows += len(part.records.rows)
+            decisions.update(answers.get("decision", ()))
+    return Written(identity, rows, dict(sorted(decisions.items())), tuple(drift()))
+
+
+def _answered(
+    model: Model,
+    source: Place,
+    request: Request,
+    threads: int,
+    opinion: SecondOpinion | None,
+    reading: dict[str, Any],
+) -> Iterator[_Answered]:
+    def answer(job: tuple[Records, Batch]) -> _Answered:
+        records, batch = job
+        if opinion is None:
+            return _Answered(records, model.infer(batch, request), None)
+        table = {name: [row[at] for row in records.rows] for at, name in enumerate(records.columns)}
+        advised = advised_columns(opinion, batch, table, request, threads)
+        return _Answered(records, model.infer(batch, request, threads), advised)
+
+    size = _ADVISED_ROWS if opinion else _batch_rows(model)
+    jobs = ((each, model.read(each.X)) for each in read_batches(source, model.schema, size=size, **reading))
+    return map(answer, jobs) if opinion else overlapped(answer, jobs, threads)
+
+
+def _spooled(parts: Iterable[_Answered], spool: IO[bytes]) -> Iterator[_Answered]:
+    """Take in all the parts now, and give them back one by one."""
+    count = 0
+    for part in parts:
+        pickle.dump(part._replace(records=replace(part.records, X=None)), spool, pickle.HIGHEST_PROTOCOL)
+        count += 1
+    spool.seek(0)
+    return (pickle.load(spool) for _ in range(count))
 
 
 def _value_labels(model: Model, records: Records, header: list[str]) -> dict[str, dict[str, str]]:
@@ -143,14 +231,20 @@ class _Piece(NamedTuple):
 
     @property
     def receipt(self) -> Path:
-        """It has the source's stamp, once the target is whole."""
+        """Once the target is whole, it has the source's stamp, and then a line for each warning of drift."""
         return self.folder / _RECEIPTS / self.name
 
     @property
     def is_done(self) -> bool:
-        return (
-            self.target.exists() and self.receipt.exists() and self.receipt.read_text() == self.source.stamp
-        )
+        return self.target.exists() and self.receipt.exists() and self._lines[0] == self.source.stamp
+
+    @property
+    def drift(self) -> list[str]:
+        return [f"{self.name}: {warning}" for warning in self._lines[1:]]
+
+    @property
+    def _lines(self) -> list[str]:
+        return self.receipt.read_text("utf-8").split("\n")
 
 
 def writes_folder(source: Place, target: Place | None) -> bool:
@@ -173,49 +267,70 @@ def predict_files(
     threads: int = 1,
     opinion: SecondOpinion | None = None,
     **options: Any,
-) -> None:
+) -> Written:
     """As `predict_file`. In a folder, each input gets a file, unless an earlier run has finished it."""
     if target is None or not writes_folder(source, target):
-        tally = predict_file(model, source, target, request, threads=threads, opinion=opinion, **options)
-        if opinion:
-            opinion.announce(request.promise)
-        decisions = ", ".join(f"{rows:,} {action}" for action, rows in sorted(tally.items()) if action)
-        log.info(f"Wrote {tally.total():,} rows{': ' * bool(decisions)}{decisions}.")
-        return
-    if opinion:
+        written = predict_file(
+            model, model_id(model), source, target, request, threads=threads, opinion=opinion, **options
+        )
+    elif opinion:
         raise InputError("With a second opinion, write to one file. Its kept replies let the command resume.")
-    folder = Path(target).absolute()
-    pieces = _pieces(source, folder)
-    reading = {name: value for name, value in options.items() if name != "protect_formulas"}
+    else:
+        written = _predict_folder(model, source, Path(target).absolute(), request, threads, options)
+    if written.drift:
+        reviewed = request.promise is not None and not options.get("ignore_drift")
+        log.warning(drift_statement(written.drift, reviewed=reviewed))
+    elif opinion:
+        opinion.announce(request.promise)
+    elif request.promise:
+        log.info(str(request.promise))
+    decisions = ", ".join(f"{rows:,} {action}" for action, rows in written.decisions.items())
+    log.info(f"Wrote {written.rows:,} rows: {decisions}." if decisions else f"Wrote {written.rows:,} rows.")
+    return written
+
+
+def _predict_folder(
+    model: Model, source: Place, folder: Path, request: Request, threads: int, options: dict[str, Any]
+) -> Written:
+    pieces, identity = _pieces(source, folder), model_id(model)
+    reading = {
+        name: value for name, value in options.items() if name not in ("protect_formulas", "ignore_drift")
+    }
     next(read_batches(source, model.schema, size=1, **reading))  # names a file with other columns
     with locked(folder):
-        _claim(folder, _fingerprint(model, request, options))
+        _claim(folder, _fingerprint(identity, request, options))
         waiting = [piece for piece in pieces if not piece.is_done]
         if len(waiting) < len(pieces):
             log.info(f"{len(pieces) - len(waiting):,} of the {len(pieces):,} files are finished already.")
-        work = partial(_predict, model, request, options)
+        work, done = partial(_predict, model, identity, request, options), []
         if waiting and (cluster := CLUSTER.get()):
-            cluster.map(work, waiting, "Classifying files")
+            done = cluster.map(work, waiting, "Classifying files")
         else:
             with progress("Classifying files", len(waiting)) as advance:
                 for piece in waiting:
-                    work(piece, threads)
+                    done.append(work(piece, threads))
                     advance(1)
         for draft in folder.rglob(".*.part"):  # of a process that was killed
             draft.unlink()
         (folder / _SUCCESS).touch()
+    decisions = sum((Counter(each.decisions) for each in done), Counter[str]())
+    drift = tuple(warning for piece in pieces for warning in piece.drift)
+    return Written(identity, sum(each.rows for each in done), dict(sorted(decisions.items())), drift)
 
 
 def _predict(
-    model: Model, request: Request, options: dict[str, Any], piece: _Piece, threads: int = 1
-) -> None:
+    model: Model, identity: str, request: Request, options: dict[str, Any], piece: _Piece, threads: int = 1
+) -> Written:
     piece.source.check_unchanged()
     if not (piece.folder / _JOB).exists():
         raise InputError(f"A worker cannot see {piece.folder}. Write to a folder that all share.")
     for path in (piece.target, piece.receipt):
         path.parent.mkdir(parents=True, exist_ok=True)
-    predict_file(model, piece.source.path, piece.target, request, threads=threads, **options)
-    piece.receipt.write_text(piece.source.stamp)
+    written = predict_file(
+        model, identity, piece.source.path, piece.target, request, threads=threads, **options
+    )
+    piece.receipt.write_text("\n".join([piece.source.stamp, *written.drift]), "utf-8")
+    return written
 
 
 def _pieces(source: Place, folder: Path) -> list[_Piece]:
@@ -255,7 +370,7 @@ def _claim(folder: Path, fingerprint: str) -> None:
     (folder / _SUCCESS).unlink(missing_ok=True)
 
 
-def _fingerprint(model: Model, request: Request, options: dict[str, Any]) -> str:
+def _fingerprint(identity: str, request: Request, options: dict[str, Any]) -> str:
     given = {name: value for name, value in options.items() if value not in (None, (), [])}
     allowed = None if request.allowed is None else request.allowed.tolist()
     asked = (
@@ -264,10 +379,4 @@ def _fingerprint(model: Model, request: Request, options: dict[str, Any]) -> str
         request.examples,
         request.promise and (request.promise.precision, request.promise.confidence_level),
     )
-    digest = hashlib.sha256(repr([asked, sorted(given.items())]).encode())
-    try:
-        for array in to_arrays(model.to_state()).values():
-            digest.update(array.data)
-    except InputError:  # it holds foreign code
-        digest.update(pickle.dumps(model))
-    return digest.hexdigest()
+    return hashlib.sha256(repr([identity, asked, sorted(given.items())]).encode()).hexdigest()

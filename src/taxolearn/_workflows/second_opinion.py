@@ -18,7 +18,7 @@ from taxolearn._data.batch import Batch
 from taxolearn._data.columns import column_names, columns_of, has_names
 from taxolearn._data.keys import batch_keys
 from taxolearn._model.model import Model
-from taxolearn._model.predictions import ACCEPT, REVIEW, Predictions, Request
+from taxolearn._model.predictions import ACCEPT, REVIEW, Decisions, Predictions, Request
 from taxolearn._model.tables import answer_columns
 from taxolearn._opinions.language_model import LanguageModel
 from taxolearn._opinions.pairs import UNSURE, pairs_of, questions_about
@@ -123,8 +123,14 @@ class SecondOpinion:
         weighing = self._record.weighing if self._record else Weighing.at_its_word()
         if joint and not consulted.unasked:
             self.promised += len(batch)
-            answers = self._weighed(consulted, weighing)
-            return answers._replace(accepted=answers.confidence >= joint.accept_threshold)
+            assert consulted.found.offers
+            known, accepted = consulted.found.offers.known, _accepted(consulted.found, own)
+            others = ~(known & accepted)[consulted.rows]  # both together were measured on new texts alone
+            weighed = consulted._replace(rows=consulted.rows[others], pairs=consulted.pairs.take(others))
+            answers = self._weighed(weighed, weighing)
+            return answers._replace(
+                accepted=np.where(known, accepted, answers.confidence >= joint.accept_threshold)
+            )
         self.unpromised += len(batch)
         accepted = _accepted(consulted.found, own)
         others = ~accepted[consulted.rows]
@@ -191,7 +197,7 @@ class SecondOpinion:
             Outcomes(*(each[part] for each in outcomes)) for part in (is_planning, ~is_planning)
         )
         assert self.model.certificate
-        certificate = replace(self.model.certificate, planning=planned, testing=tested)
+        certificate = replace(self.model.certificate, planning=planned, testing=tested, known=None)
         return TrackRecord(self.name, weighing, certificate)
 
     def _consult(
@@ -257,7 +263,7 @@ class SecondOpinion:
 
 def _accepted(found: Predictions, promise: Promise | None) -> np.ndarray:
     assert found.offers
-    return found.offers.confidence >= (promise.accept_threshold if promise else NEVER)
+    return Decisions.of(found.offers, promise).accepted if promise else np.zeros(len(found.offers.keys), bool)
 
 
 def are_right(labels: Sequence[str], id_lists: Sequence[Sequence[str]]) -> np.ndarray:

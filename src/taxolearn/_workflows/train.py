@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,15 @@ from taxolearn._cluster.features import fit_features
 from taxolearn._cluster.reading import read_sharded
 from taxolearn._cluster.shards import ShardedBatch
 from taxolearn._data.corpus import Corpus, with_class_weights
-from taxolearn._data.folds import calibration_folds, grouped_folds
+from taxolearn._data.folds import Fold, calibration_folds, grouped_folds
+from taxolearn._data.keys import batch_keys
 from taxolearn._data.ledger import Ledger
 from taxolearn._data.options import DataOptions
 from taxolearn._data.schema import TEXT
 from taxolearn._features.matrix import has_mixed_units, holds_counts
 from taxolearn._features.ngrams import KIND_MASK, WORD, choose_recipe
 from taxolearn._features.text import TextColumn
-from taxolearn._features.union import Design
+from taxolearn._features.union import Design, Features
 from taxolearn._io.examples import Examples, expected_headings, read_examples
 from taxolearn._io.opening import open_rows
 from taxolearn._io.table import Table
@@ -36,30 +38,42 @@ from taxolearn._model.model import Model
 from taxolearn._rerank.precedents import collect
 from taxolearn._rerank.second_stage import untaught_second_stage
 from taxolearn._runtime.atomic import Place
-from taxolearn._runtime.errors import InputError
+from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.parameters import seed_of
 from taxolearn._runtime.partitions import Partition, is_partitioned, partitions
 from taxolearn._runtime.progress import log, progress
 from taxolearn._runtime.workers import CLUSTER
 from taxolearn._trust.calibration import Calibration
+from taxolearn._trust.known import KnownTexts
 from taxolearn._trust.label_sets import SetRule
 from taxolearn._workflows.calibrate import taught_by_folds
 from taxolearn._workflows.encoders import BlindFold, Encoding, encodings, with_encoder_settled
 from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.presets import preset_named
 
-_LEAST_ROWS, _MOST_ROWS = 200, 8000
+_ENOUGH_BLANKS = 20
+_LEAST_ROWS, _MOST_ROWS = 200, 8000  # on which the columns are weighed
 _STEP, _MOST_STEPS = 4.0, 3
 
 _SHARDED_TREES = "auto", "kmeans", "taxonomy", "flat"
 
 
 def train(plan: Plan, corpus: Corpus, threads: int) -> Model:
-    return Training.of(plan, completed(plan, corpus), threads).model()
+    model = Training.of(plan, completed(plan, corpus), threads).model()
+    if isinstance(model.ledger, Ledger) and (corpus.weights != 1).any():
+        return replace(model, ledger=replace(model.ledger, weighted=True))
+    return model
 
 
 def completed(plan: Plan, corpus: Corpus) -> Corpus:
     """With the class weights applied, and the labels and rows that the taxonomy adds."""
+    if len(corpus) and corpus.schema.named(TEXT):
+        empty = batch_keys(corpus.schema, corpus.as_rows([""]))
+        if (corpus.keys == empty).all():
+            raise InputError(
+                f"There is not one word in the training texts: {listing(corpus.schema.named(TEXT))} is empty "
+                "in every row. Check which column holds them."
+            )
     weights, used = weighed(plan, corpus)
     corpus = replace(corpus, weights=weights)
     if len(used) < len(corpus):
@@ -81,6 +95,22 @@ def weighed(plan: Plan, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
 
 def supports_of(Y: sparse.csr_array) -> np.ndarray:
     return np.log1p(np.bincount(Y.indices, minlength=Y.shape[1])).astype(np.float32)
+
+
+def known_texts(corpus: Corpus) -> KnownTexts | None:
+    """The votes of the user's rows, if they have text."""
+    if not (corpus.n_own and corpus.schema.named(TEXT)):
+        return None
+    return KnownTexts.of(corpus.exact_keys, corpus.Y[: corpus.n_own], corpus.weights[: corpus.n_own])
+
+
+def filled_columns(features: Features, corpus: Corpus) -> tuple[str, ...]:
+    """The columns with too few empty cells to teach what an empty one means."""
+    names = corpus.schema.names
+    if corpus.schema.width is not None or len(names) < 2 or not corpus.n_own:
+        return ()
+    blanks = corpus.batch.by_row(partial(features.blanks, names=names))[: corpus.n_own].sum(axis=0)
+    return tuple(compress(names, blanks < min(_ENOUGH_BLANKS, corpus.n_own / 100)))
 
 
 def design_for(plan: Plan, corpus: Corpus) -> tuple[Design, Learner]:
@@ -133,8 +163,10 @@ class Training:
     def model(self) -> Model:
         model = self._fit(self.corpus, precedents=self.keeps_precedents, keep_texts=self.plan.keep_texts)
         model = replace(model, ledger=Ledger.of(self.corpus), none_label=self.plan.none_label)
+        model = replace(model, filled=filled_columns(model.features, self.corpus))
         if not self.plan.calibrated:
             return model
+        model = replace(model, known=known_texts(self.corpus))
         if model.precedents and not self.corpus.n_own:
             return replace(model, second_stage=untaught_second_stage(model.precedents))
         folding = self._encoded(self.blind_fold.encoding) if self.blind_fold else self
@@ -172,12 +204,12 @@ class Training:
             model = replace(model, precedents=kept)
         return trimmed(model)
 
-    def _folds(self, scorer: Scorer) -> Iterator[tuple[Model, np.ndarray]]:
+    def _folds(self, scorer: Scorer) -> Iterator[tuple[Model, Fold]]:
         folding = replace(self, learner=self.learner.for_folds(scorer))
         keys, seed = self.corpus.keys[: self.corpus.n_own], seed_of(self.plan.random_state)
         usual = calibration_folds(keys, seed, thorough=self.keeps_precedents)
         for training, testing in [self.blind_fold.rows] if self.blind_fold else usual:
-            yield folding.fold_model(training, precedents=self.keeps_precedents), testing
+            yield folding.fold_model(training, precedents=self.keeps_precedents), (training, testing)
 
 
 def with_column_weights(design: Design, corpus: Corpus, seed: int, threads: int) -> Design:

@@ -1,5 +1,6 @@
 """What an update is told, it keeps."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -41,7 +42,7 @@ def test_a_merged_category_is_not_learned_again_from_its_name():
 
 
 def test_new_rows_follow_a_merge_and_so_do_those_of_later_updates():
-    model = fit(X, Y, GRID)
+    model = fit(X, Y, GRID, keep_texts=True)
     change = {"taxonomy": revised(["g0.0"]), "merges": {"g0.0": "g0.1"}}
     assert model.update(["quince"] * 3, ["g0.0"] * 3, earlier=EARLIER, **change).dropped_rows == 0
     assert model.update(["medlar"] * 3, ["g0.0"] * 3, earlier=EARLIER).dropped_rows == 0
@@ -110,13 +111,40 @@ def test_a_category_is_retired_from_an_indicator():
 
 def test_corrections_and_new_rows_outlive_later_updates():
     texts, labels = [*X, "quince", "medlar"], [*Y, "g0.0", "g0.0"]
-    fit(texts, labels, GRID).save("m")
+    fit(texts, labels, GRID, keep_texts=True).save("m")
     write("train.csv", text=texts, label=labels)
     for text, label in (("Quince", "g1.1"), ("sloe", "g2.2"), ("medlar", "g3.3"), ("sloe", "g2.4")):
         write("fix.csv", text=[text], label=[label])
         run("update m fix.csv --earlier train.csv -o m")
     run("update m train.csv -o m")
     assert load("m").predict(["quince", "sloe", "medlar"]).tolist() == ["g1.1", "g2.4", "g3.3"]
+
+
+def test_a_model_without_texts_refuses_to_forget_what_an_update_brought():
+    model = fit(X, Y, GRID)
+    model.update(["quince"], ["g1.1"], earlier=EARLIER)
+    with pytest.raises(ValueError, match="brought 1 row that the model would now forget"):
+        model.update(["sloe"], ["g2.2"], earlier=EARLIER)
+    model.update(["sloe"], ["g2.2"], earlier=([*X, "quince"], [*Y, "g1.1"]))
+    assert model.predict(["quince", "sloe"]).tolist() == ["g1.1", "g2.2"]
+
+
+@pytest.mark.parametrize("of_format_2", [False, True])
+@pytest.mark.parametrize("heavy", ["g0.0", "g1.1"])
+def test_a_correction_is_for_its_very_text_and_outlasts_the_next_update(heavy, of_format_2):
+    earlier = [*X, "truck < 5 t", "truck > 5 t"], [*Y, "g0.0", heavy]
+    model = TextClassifier(GRID, preset="fast").fit(*earlier)
+    if of_format_2:
+        model._model = replace(model._model, ledger=replace(model._model.ledger, exact_keys=None))
+    assert model.update(["Truck>5 t"], ["g2.2"], earlier=earlier).corrected_rows == 1
+    model.update(["quince"], ["g3.3"], earlier=earlier)
+    assert model.predict(["truck < 5 t", "truck > 5 t"]).tolist() == ["g0.0", "g2.2"]
+
+
+def test_a_model_with_sample_weights_is_not_updated():
+    model = TextClassifier(calibrated=False).fit(X, Y, sample_weight=[1, 2] * 300)
+    with pytest.raises(ValueError, match="sample weights"):
+        model.update(["quince"], ["g1.1"], earlier=EARLIER)
 
 
 def test_a_conflict_in_one_file_is_named_and_the_later_row_can_win():

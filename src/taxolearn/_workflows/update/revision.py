@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
-from taxolearn._data.corpus import statement_ids
-from taxolearn._data.keys import batch_keys
+from taxolearn._data.corpus import row_ids, statement_ids
+from taxolearn._data.keys import batch_keys, exact_keys
 from taxolearn._data.ledger import Corrections, Ledger, RowSample
 from taxolearn._model.model import Model
-from taxolearn._runtime.errors import InputError, listing
+from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.labels import id_lists_of, marked
 from taxolearn._taxonomy.taxonomy import check_known
@@ -23,7 +23,7 @@ _ENOUGH = 0.9  # of the earlier rows. Some may have been cleaned out since
 
 @dataclass(frozen=True, eq=False)
 class Revision:
-    rows: Labelled
+    rows: Labelled  # under their exact keys
     corrections: Corrections
     counts: dict[str, int]  # for `Changes`
 
@@ -32,6 +32,9 @@ def revise(
     model: Model, first: Labelled, latest: Labelled | None, categories: Categories, later_wins: bool
 ) -> Revision:
     """`first` must hold the rows that the model has learned from. A row of `latest` corrects its twins."""
+    if isinstance(model.ledger, Ledger) and model.ledger.exact_keys is None:
+        model = _with_exact_keys(model, model.ledger, first)
+    first, latest = _exactly(model, first), None if latest is None else _exactly(model, latest)
     past = _Past.of(model, first, categories)
     said = [first.statements] if latest is None else [first.statements, latest.statements]
     rows = past.replayed(first, remark=latest is None)
@@ -63,9 +66,40 @@ def revise(
     added = np.flatnonzero(brought)[np.sort(np.unique(kept.keys[brought], return_index=True)[1])]
     overruled = np.setdiff1d(np.concatenate(said), kept.statements)
     corrections = Corrections(
-        overruled, kept.batch.take(added) if len(added) else None, categories.merged, categories.retired
+        overruled,
+        kept.batch.take(added) if len(added) else None,
+        categories.merged,
+        categories.retired,
+        kept.keys[added],
     )
     return Revision(kept, corrections, counts)
+
+
+def _exactly(model: Model, rows: Labelled) -> Labelled:
+    return replace(rows, keys=exact_keys(model.schema, rows.batch))
+
+
+def _with_exact_keys(model: Model, ledger: Ledger, given: Labelled) -> Model:
+    """A model of format 2 knows its rows without their punctuation. Those given back supply it."""
+    keys, exact, corrections = ledger.keys[: ledger.n_own], _exactly(model, given), model.corrections
+    by_key = dict(zip(given.keys.tolist(), exact.keys.tolist(), strict=True))
+    if corrections.added is not None:
+        added = model.schema.read(corrections.added.raw)
+        corrections = replace(corrections, added_keys=exact_keys(model.schema, added))
+        by_key |= zip(batch_keys(model.schema, added).tolist(), corrections.added_keys.tolist(), strict=True)
+    by_row = dict(zip(row_ids(given.statements).tolist(), exact.keys.tolist(), strict=True))
+    rows = row_ids(statement_ids(keys, ledger.Y[: ledger.n_own], model.labels.ids))
+    found = [
+        by_row.get(row, by_key.get(key, key)) for row, key in zip(rows.tolist(), keys.tolist(), strict=True)
+    ]
+    overruled = np.union1d(
+        corrections.overruled, exact.statements[np.isin(given.statements, corrections.overruled)]
+    )
+    return replace(
+        model,
+        ledger=replace(ledger, exact_keys=np.array(found, np.int64)),
+        corrections=replace(corrections, overruled=overruled),
+    )
 
 
 def _settled(rows: Labelled, past: _Past, later_wins: bool) -> tuple[Labelled, int]:
@@ -88,13 +122,12 @@ class _Past:
 
     def __init__(self, model: Model, ledger: Ledger, n_rows: int) -> None:
         self._model, self.n_rows, self.is_guess = model, n_rows, ledger is not model.ledger
-        self.keys, self._Y = ledger.keys[: ledger.n_own], ledger.Y[: ledger.n_own]
+        assert ledger.exact_keys is not None
+        self.keys, self._Y = ledger.exact_keys, ledger.Y[: ledger.n_own]
         self.statements = statement_ids(self.keys, self._Y, model.labels.ids)
         added = model.corrections.added
         self._added = None if added is None else model.schema.read(added.raw)
-        self.added_keys = (
-            np.empty(0, np.int64) if self._added is None else batch_keys(model.schema, self._added)
-        )
+        self.added_keys = model.corrections.added_keys
 
     @classmethod
     def of(cls, model: Model, first: Labelled, categories: Categories) -> _Past:
@@ -110,7 +143,7 @@ class _Past:
             raise _too_few(share, list(compress(model.labels.ids, bare)))
         return cls(
             model,
-            Ledger(first.keys, Y.indptr.astype(np.int64), Y.indices, len(counts), 0),
+            Ledger(first.keys, Y.indptr.astype(np.int64), Y.indices, len(counts), 0, first.keys),
             model.ledger.n_rows,
         )
 
@@ -139,6 +172,12 @@ class _Past:
         labels, alive = self._model.labels, _alive(self._model, categories)
         needed = (self._Y @ alive) | (np.diff(self._Y.indptr) == 0)
         missing = needed & ~np.isin(self.keys, rows.keys)
+        if lost := np.isin(self.added_keys, self.keys[missing]).sum():
+            raise InputError(
+                f"Earlier updates brought {counted(lost, 'row')} that the model would now forget, since it "
+                "keeps no texts. Give them too with --earlier (in Python, earlier=), which may be a folder "
+                "or a pattern. A model that was trained with --keep-texts remembers them itself."
+            )
         bare = set(compress(labels.ids, alive & (missing @ self._Y))).difference(rows.ids)
         share = 1 - missing.sum() / max(needed.sum(), 1)
         if share < _ENOUGH or bare:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from taxolearn._data.corpus import Corpus
+from taxolearn._data.keys import batch_keys
 from taxolearn._data.ledger import Ledger
 from taxolearn._methods.learner import Change, Refits
 from taxolearn._model.model import Model
@@ -14,11 +15,17 @@ from taxolearn._rerank.precedents import Known, collect
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.labels import marked
 from taxolearn._taxonomy.taxonomy import categories_without_rows
-from taxolearn._trust.certificate import OUTDATED
 from taxolearn._trust.label_sets import SetRule
 from taxolearn._workflows.labelled import Labelled
 from taxolearn._workflows.plan import Plan
-from taxolearn._workflows.train import Training, completed, design_for, supports_of
+from taxolearn._workflows.train import (
+    Training,
+    completed,
+    design_for,
+    filled_columns,
+    known_texts,
+    supports_of,
+)
 from taxolearn._workflows.update.changes import Categories, Changes
 from taxolearn._workflows.update.revision import revise
 
@@ -46,10 +53,16 @@ def update(
         corrections = replace(model.corrections, merged=categories.merged, retired=categories.retired)
         revised = replace(model, labels=replace(model.labels, taxonomy=plan.taxonomy))
     else:
+        if isinstance(model.ledger, Ledger) and model.ledger.weighted:
+            raise InputError(
+                "The model was fitted with sample weights, which an update would lose. Fit it again instead."
+            )
         revision = revise(model, first, latest, categories, later_wins)
         corpus = completed(plan, _corpus(model, revision.rows, categories))
         refitted = _refitted(model, plan, corpus, threads) if same_plan else None
         revised, share = refitted or (Training.of(plan, corpus, threads).model(), 1.0)
+        if model.known and (refitted or revised.known is None) and (known := known_texts(corpus)):
+            revised = replace(revised, known=replace(known, weights=model.known.weights))
         corrections, changes = revision.corrections, replace(changes, refitted=share, **revision.counts)  # type: ignore[arg-type]
         if plan.taxonomy is None:
             changes = replace(
@@ -59,7 +72,9 @@ def update(
     outdated = False
     if model.certificate and revised.certificate in (None, model.certificate):
         outdated = bool(changes.refitted or changes.added or changes.moved or changes.retired)
-        certificate = replace(model.certificate, basis=OUTDATED) if outdated else model.certificate
+        certificate = model.certificate.outdated() if outdated else model.certificate
+        if changes.added or changes.moved or changes.retired or changes.merged:  # the branches are others now
+            certificate = replace(certificate, profile=replace(certificate.profile, labels={}))
         revised = replace(revised, calibration=model.calibration, certificate=certificate)
     corrections = corrections if plan.keep_texts else replace(corrections, added=None)
     revised = replace(revised, settings=plan.settings, corrections=corrections, track_record=None)
@@ -97,7 +112,7 @@ def _corpus(model: Model, rows: Labelled, categories: Categories) -> Corpus:
         labels,
         marked(rows.id_lists, labels.numbers),
         np.ones(len(rows), np.float32),
-        rows.keys,
+        batch_keys(model.schema, rows.batch),
     )
 
 
@@ -108,7 +123,7 @@ def _refitted(model: Model, plan: Plan, corpus: Corpus, threads: int) -> tuple[M
     old, new = model.labels, corpus.labels
     fresh, lost = changed = model.ledger.changes_to(corpus, old.ids)
     if changed.is_empty and old.ids == new.ids and _same_shape(model, corpus):
-        return replace(model, labels=new), 0.0
+        return replace(model, labels=new, ledger=Ledger.of(corpus)), 0.0
     learner = design_for(plan, corpus)[1]
     few = fresh[: corpus.n_own].sum() <= _RETRAIN_SHARE * corpus.n_own
     if not (isinstance(learner, Refits) and few and old.numbers.keys() & new.numbers.keys()):
@@ -144,6 +159,8 @@ def _refitted(model: Model, plan: Plan, corpus: Corpus, threads: int) -> tuple[M
         supports=supports_of(corpus.Y),
         ledger=Ledger.of(corpus),
         precedents=precedents,
+        known=None,
+        filled=filled_columns(features, corpus),
     ), refitted[1]
 
 

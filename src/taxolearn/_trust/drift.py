@@ -1,0 +1,99 @@
+"""Whether a batch is unlike the rows on which a promise was measured."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from taxolearn._arrays.checks import require
+from taxolearn._taxonomy.taxonomy import Taxonomy
+
+# A change is reported if it is large enough to matter, and too large for chance.
+_LEAST_CHANGE = 0.05
+_LEAST_SURPRISE = 3.5**2 / 2  # a log-likelihood ratio: 3.5 standard errors
+LEAST_ROWS = 20
+_NAMED = 3  # branches in a batch's warnings
+_MOST_SAID = 10
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Sums over a model's answers to texts that it has not learned, each counted once. Profiles add up."""
+
+    rows: int = 0
+    unknown: float = 0.0  # each row's share of unknown words
+    confidence: float = 0.0
+    labels: dict[str, int] = field(default_factory=dict)  # the rows of which each is the best
+
+    def __post_init__(self) -> None:
+        sums = self.unknown, self.confidence, *self.labels.values()
+        require(all(0 <= each <= self.rows * 1.001 for each in sums), "sums within a profile's rows")
+
+    @classmethod
+    def of(cls, unknown: np.ndarray, confidence: np.ndarray, labels: Iterable[str]) -> Profile:
+        """Sum up each row's share of unknown words, its confidence and its best label."""
+        return cls(len(unknown), float(np.sum(unknown)), float(np.sum(confidence)), dict(Counter(labels)))
+
+    def __add__(self, other: Profile) -> Profile:
+        labels = dict(Counter(self.labels) + Counter(other.labels))
+        return Profile(
+            self.rows + other.rows, self.unknown + other.unknown, self.confidence + other.confidence, labels
+        )
+
+
+def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy) -> list[str]:
+    """Say in words how a batch differs from earlier rows: nothing, if it is alike or too small to tell."""
+    if min(batch.rows, earlier.rows) < LEAST_ROWS:
+        return []
+
+    def change(own: float, theirs: float, tests: int = 1) -> float:
+        difference = own / batch.rows - theirs / earlier.rows
+        pooled = (own + theirs) / (batch.rows + earlier.rows)
+        surprise = _surprise(own, batch.rows, pooled) + _surprise(theirs, earlier.rows, pooled)
+        is_real = surprise > _LEAST_SURPRISE + math.log(tests)
+        return difference if is_real and abs(difference) > _LEAST_CHANGE else 0
+
+    def both(own: float, theirs: float) -> str:
+        return f"{own / batch.rows:.0%}, against {theirs / earlier.rows:.0%} before"
+
+    warnings = []
+    if change(batch.unknown, earlier.unknown) > 0:
+        warnings.append(f"More of its words are unknown: {both(batch.unknown, earlier.unknown)}.")
+    if change(batch.confidence, earlier.confidence) < 0:
+        warnings.append(f"The model's confidence is lower: {both(batch.confidence, earlier.confidence)}.")
+    if earlier.labels:
+        now, before = _by_branch(batch, taxonomy), _by_branch(earlier, taxonomy)
+        branches = now | before
+        sizes = {node: abs(change(now[node], before[node], len(branches))) for node in branches}
+        for node in sorted(filter(sizes.get, sizes), key=lambda node: (-sizes[node], node))[:_NAMED]:
+            title = f"{node} {taxonomy.name(node)}".strip()
+            warnings.append(f"The share of {title} has changed: {both(now[node], before[node])}.")
+    return warnings
+
+
+def drift_statement(warnings: Sequence[str], *, reviewed: bool) -> str:
+    """What stands in place of the promise for a batch that has drifted."""
+    said = " ".join(warnings[:_MOST_SAID]) + (" And more." if len(warnings) > _MOST_SAID else "")
+    fate = ", so they go to review" if reviewed else ""
+    return (
+        f"Drift: these rows are unlike those that the model was measured on. {said} No precision is promised "
+        f"for their new texts{fate}. If this is the right data, calibrate on labelled rows like it."
+    )
+
+
+def _surprise(total: float, rows: int, expected: float) -> float:
+    """The log-likelihood ratio of coin flips, which bounds that of any numbers from 0 to 1 (Hoeffding)."""
+    sides = (total, rows * expected), (rows - total, rows * (1 - expected))
+    return sum(found * math.log(found / due) for found, due in sides if found > 0 and due > 0)
+
+
+def _by_branch(profile: Profile, taxonomy: Taxonomy) -> Counter[str]:
+    depth, counts = 2 if len(taxonomy.roots) == 1 else 1, Counter[str]()
+    for label, count in profile.labels.items():
+        if label in taxonomy:
+            counts[taxonomy.path(label)[:depth][-1]] += count
+    return counts
