@@ -15,7 +15,7 @@ def served(model_path, tmp_path, page, monkeypatch):
     """The page is open, with an answer on it. Yields the model's file."""
     monkeypatch.setattr(watching, "POLL_SECONDS", 0.05)
     (path := tmp_path / "served.model").write_bytes(model_path.read_bytes())
-    with serving(path) as port:
+    with serving(path, examples=True) as port:
         page.goto(f"http://127.0.0.1:{port}/")
         page.fill("textarea", TEXT)
         expect(page.locator("#suggestions .row").first).to_contain_text("g1.2")
@@ -27,6 +27,10 @@ def test_the_page_in_a_browser(model_path, page):
     page.on("request", lambda request: requests.append(request.url))
     with serving(model_path, token="secret") as port:
         page.goto(address := f"http://127.0.0.1:{port}/")
+        expect(page.locator("#token")).to_be_focused()
+        page.fill("#token", "wrong")
+        page.press("#token", "Enter")
+        expect(page.locator("#error")).to_have_text("That token is wrong.")
         page.fill("#token", "secret")
         page.press("#token", "Enter")
         page.fill("textarea", TEXT)
@@ -45,6 +49,9 @@ def test_answers_keep_within_a_branch_until_the_model_is_swapped_for_one_without
     page.click("#tree summary:has-text('g3') .keep")
     expect(page.locator("#suggestions .row")).to_have_text([re.compile(r"g3\.")] * 5)
     expect(page.locator("#steps")).to_be_hidden()
+    page.click("#tree summary:has-text('g2') .keep")
+    expect(page.locator("#suggestions .row")).to_have_text([re.compile(r"g2\.")] * 5)
+    expect(page.locator("#tree summary:has-text('g4') .keep")).to_have_count(0)
     page.click("#within button")
     expect(page.locator("#suggestions .row").first).to_contain_text("g1.2")
 
@@ -57,6 +64,35 @@ def test_answers_keep_within_a_branch_until_the_model_is_swapped_for_one_without
     expect(page.locator("#tree summary > span")).to_have_text(["shop"])
     assert page.input_value("[name=text]") == TEXT
     assert page.locator("#within button").count() == 0
+    expect(page.locator("#notice")).to_contain_text("no label under g3")
+    expect(page.locator("#about")).to_contain_text(f"served.model ({load(served).model_id_})")
+
+
+def test_a_swap_keeps_what_was_typed_renames_the_restriction_and_says_when_it_fails(served, page):
+    page.click("#tree summary:has-text('One') .keep")
+    taxonomy = Taxonomy({"g1": [], "g1.2": ["g1"], "other": []}, names={"g1": "Uno"})
+    columns = {"title": [TEXT, "iron saw"], "price": [1, 2]}
+    TextClassifier(taxonomy, calibrated=False).fit(columns, ["g1.2", "other"]).save(served)
+    page.click("textarea")
+    expect(page.locator("#within")).to_have_text("Only within Uno ✕")
+    assert page.input_value("[name=title]") == TEXT
+    page.fill("[name=price]", "cheap")
+    expect(page.locator("#error")).to_have_text(
+        "'cheap' is not a number. Correct 'price', or leave it empty."
+    )
+    served.write_bytes(b"broken")
+    while page.request.get(f"{page.url}health").json()["reload_failed"] is False:
+        page.wait_for_timeout(20)
+    page.fill("[name=price]", "1")
+    expect(page.locator("#notice")).to_contain_text("the earlier model is still answering")
+
+
+def test_the_taxonomy_is_searched_and_suggestions_do_not_wait_for_the_explanation(served, page):
+    page.fill("#find", "one")
+    expect(page.locator("#tree > :first-child")).to_contain_text("One g1")
+    page.route("**/explain", lambda route: None)
+    page.fill("textarea", "leaf2x2w0 leaf2x2w1")
+    expect(page.locator("#suggestions .row").first).to_contain_text("g2.2", timeout=10_000)
 
 
 def test_a_parent_shows_its_confidence_and_a_hanging_request_shows_no_old_answer(served, page):

@@ -22,7 +22,7 @@ JSON = {"Content-Type": "application/json"}
 
 @pytest.fixture(scope="module")
 def client(model_path):
-    with TestClient(create_app(model_path, max_body_bytes=20_000, max_batch=100)) as client:
+    with TestClient(create_app(model_path, max_body_bytes=20_000, max_batch=100, examples=True)) as client:
         yield client
 
 
@@ -46,7 +46,7 @@ def test_every_operation_keeps_to_the_schema(client):
     def check(value, part):
         validate(value, part["content"]["application/json"]["schema"] | {"components": schema["components"]})
 
-    assert set(schema["paths"]) == {*bodies, "/health", "/model", "/taxonomy"}
+    assert set(schema["paths"]) == {*bodies, "/health", "/model", "/taxonomy", "/taxonomy/search"}
     for path, operations in schema["paths"].items():
         for method, operation in operations.items():
             check(client.request(method, path, json=bodies.get(path)).json(), operation["responses"]["200"])
@@ -67,7 +67,29 @@ def test_answers_are_those_of_the_library(client, model_path, restriction):
     assert [[found["confidence"] for found in row["suggestions"]] for row in rows] == confidence.tolist()
     decisions = [tuple(row["decision"][key] for key in ("id", "confidence", "action")) for row in rows]
     assert decisions == model.decide(texts, 0.9, **restriction).tolist()
-    assert answer["promise"] == {"guaranteed": False, "statement": str(model.promise(0.9, **restriction))}
+    statement = str(model.promise(0.9, **restriction))
+    assert answer["promise"] == {"guaranteed": False, "statement": statement, "drift": []}
+    assert answer["model_id"] == model.model_id_
+
+
+def test_the_wrong_feed_gets_no_promise_in_a_batch_or_row_by_row(model_path):
+    client, strays = (
+        TestClient(create_app(model_path)),
+        [f"{TEXT} set a timer for {n} minutes" for n in range(30)],
+    )
+
+    def actions(**options):
+        answers = [
+            client.post("/predict", json={"input": x, "precision": 0.8, **options}).json() for x in strays
+        ]
+        return [(answer["decision"]["action"], bool(answer["promise"]["drift"])) for answer in answers]
+
+    batch = client.post("/predict/batch", json={"inputs": strays, "precision": 0.8}).json()
+    assert {row["decision"]["action"] for row in batch["predictions"]} == {"review"}
+    assert "No precision is promised" in batch["promise"]["statement"]
+    assert set(actions(ignore_drift=True)) == {("accept", False)}
+    assert actions() == [("accept", False)] * 19 + [("review", True)] * 11
+    assert "taxolearn_drifted_rows_total 41" in client.get("/metrics").text
 
 
 def test_waiting_requests_share_a_batch_and_get_their_own_answers(client, monkeypatch):
@@ -79,10 +101,10 @@ def test_waiting_requests_share_a_batch_and_get_their_own_answers(client, monkey
     alone = [client.post("/predict", json=body).json() for body in bodies]
     sizes, predictions = [], answering.predictions
 
-    def slowly(model, inputs, options):
+    def slowly(model, inputs, *options):
         sizes.append(len(inputs))
         time.sleep(0.1)
-        return predictions(model, inputs, options)
+        return predictions(model, inputs, *options)
 
     monkeypatch.setattr(answering, "predictions", slowly)
     with ThreadPoolExecutor(16) as pool:
@@ -111,7 +133,7 @@ def test_metrics_count_answers_and_hold_nothing_that_a_client_sent(model_path):
     assert "private" not in text.lower()
 
 
-def test_examples_are_training_rows_with_their_labels(client, tmp_path):
+def test_examples_are_training_rows_with_their_labels(client, model_path):
     texts, labels = topic_texts(2000)
     rows = client.post("/predict/batch", json={"inputs": [TEXT, ""], "examples": 3}).json()["predictions"]
     assert (len(rows[0]["examples"]), rows[1]["examples"]) == (3, [])
@@ -120,9 +142,10 @@ def test_examples_are_training_rows_with_their_labels(client, tmp_path):
     )
     assert client.post("/explain", json={"input": TEXT}).json()["examples"] == rows[0]["examples"]
     assert client.post("/predict", json={"input": TEXT}).json()["examples"] is None
-    discreet = client_of(TextClassifier(keep_texts=False).fit(texts[:100], labels[:100]), tmp_path)
+    discreet = TestClient(create_app(model_path))
     assert discreet.get("/model").json()["has_examples"] is False
-    assert "keeps no training" in discreet.post("/predict", json={"input": TEXT, "examples": 1}).text
+    assert discreet.post("/explain", json={"input": TEXT}).json()["examples"] == []
+    assert "--examples" in discreet.post("/predict", json={"input": TEXT, "examples": 1}).json()["detail"]
 
 
 def test_an_empty_batch(client):
@@ -137,7 +160,7 @@ def test_explain(client):
 
 
 def test_browsing(client):
-    assert [root["n_children"] for root in client.get("/taxonomy").json()["children"]] == [5] * 4
+    assert [root["n_children"] for root in client.get("/taxonomy").json()["children"]] == [5] * 4 + [1]
     page = client.get("/taxonomy", params={"node": "g1", "offset": 3, "limit": 1}).json()
     assert (page["n_children"], [child["id"] for child in page["children"]]) == (5, ["g1.3"])
     assert "Not in the taxonomy" in client.get("/taxonomy?node=g9").json()["detail"]

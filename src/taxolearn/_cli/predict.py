@@ -208,6 +208,7 @@ def chosen_token(given: str | None) -> str | None:
 @listening_options
 @click.option("--max-body-bytes", type=click.IntRange(1), default=MAX_BODY_BYTES, help="The largest request.")
 @click.option("--max-batch", type=click.IntRange(1), default=MAX_BATCH, help="The most inputs in a request.")
+@click.option("--examples", is_flag=True, help="Let clients read the training texts that the model keeps.")
 @click.option("--workers", type=click.IntRange(1), default=1, help="Processes that answer.")
 def serve(model: str, token: str | None, **options: Any) -> None:
     """Answer over HTTP, with a page to try the model. Replace the file MODEL to swap in a new one."""

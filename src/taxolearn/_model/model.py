@@ -143,7 +143,9 @@ class Model:
             whole = ranking if request.allowed is None else self._rank(inputs, depths[:1], None, True)
             offers = self.offers(whole, keys, self._ballots(keys))
             if request.promise:
-                decisions = self._obeying(Decisions.of(offers, request.promise), whole, request.allowed)
+                decisions = self._obeying(
+                    Decisions.of(offers, request.promise), whole, ranking, request.allowed
+                )
         self.check_source()
         return Predictions(
             ranking.first(request.k),
@@ -171,13 +173,14 @@ class Model:
             if depth > found[0].shape[1]:
                 found = _continued(found, self.scorer.top_k(rows, depth, allowed))
         numbers, margins = found
-        if inputs.gaps is not None:  # such a row is trusted no more than an empty one
-            words = np.where(inputs.gaps[:, None], 0, words)
-        ranking = Ranking(numbers, margins, np.empty((len(numbers), 0)), self.supports.take(numbers), words)
+        trusted = words if inputs.gaps is None else np.where(inputs.gaps[:, None], 0, words)  # as if empty
+        ranking = Ranking(numbers, margins, np.empty((len(numbers), 0)), self.supports.take(numbers), trusted)
         if not calibrated:
             return ranking
         n_labels = len(self.labels) if allowed is None else int(allowed.sum())
-        ranking = replace(ranking, probabilities=self.calibration.probabilities(ranking.evidence, n_labels))
+        # A label set is chosen by the probabilities, so a gap must not lower them.
+        evidence = ranking.evidence if self.labels.exclusive else ranking.evidence._replace(words=words)
+        ranking = replace(ranking, probabilities=self.calibration.probabilities(evidence, n_labels))
         if self.known is None:
             return ranking
         return ranking.recalled(self.known, self.known.ballots(inputs.keys, allowed), self.labels.exclusive)
@@ -228,14 +231,20 @@ class Model:
             ballots.disputed,
         )
 
-    def _obeying(self, decisions: Decisions, ranking: Ranking, allowed: np.ndarray | None) -> Decisions:
+    def _obeying(
+        self, decisions: Decisions, whole: Ranking, restricted: Ranking, allowed: np.ndarray | None
+    ) -> Decisions:
         """The thresholds were found on unrestricted answers, so those stand only if they obey."""
         if allowed is None:
             return decisions
         wholly_allowed = ~allowed @ self.labels.ancestry == 0
+        head = restricted.first(self.calibration.depth)
+        nodes, confidence = self.fallbacks.of(head.numbers, head.probabilities)
+        shared = np.where(nodes == decisions.parents[:, None], confidence, 0).max(axis=1)
         return replace(
             decisions,
-            accepted=decisions.accepted & allowed[ranking.numbers[:, 0]],
+            parent_confidence=np.maximum(decisions.parent_confidence, shared),  # as the labels' is shared out
+            accepted=decisions.accepted & allowed[whole.numbers[:, 0]],
             parents=np.where(wholly_allowed[decisions.parents], decisions.parents, -1),
         )
 

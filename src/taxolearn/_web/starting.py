@@ -27,10 +27,12 @@ def create_app(
     token: str | None = None,
     max_body_bytes: int = MAX_BODY_BYTES,
     max_batch: int = MAX_BATCH,
+    examples: bool = False,
 ) -> FastAPI:
     """An ASGI application with the model loaded and warm. While it runs, it follows changes to the file.
 
-    With a `token`, requests need the header `Authorization: Bearer TOKEN`.
+    With a `token`, requests need the header `Authorization: Bearer TOKEN`. With `examples`, clients
+    can read the training texts that the model keeps.
     """
     check_token(token)
     check_whole("max_body_bytes", max_body_bytes, 1)
@@ -39,7 +41,7 @@ def create_app(
     from taxolearn._web.model.app import build_app
     from taxolearn._web.model.watching import WatchedModel
 
-    return build_app(WatchedModel(model_path), token, max_body_bytes, max_batch)
+    return build_app(WatchedModel(model_path), token, max_body_bytes, max_batch, examples)
 
 
 def serve(
@@ -50,6 +52,7 @@ def serve(
     token: str | None = None,
     max_body_bytes: int = MAX_BODY_BYTES,
     max_batch: int = MAX_BATCH,
+    examples: bool = False,
     allowed_hosts: Collection[str] = (),
     root_path: str = "",
     workers: int = 1,
@@ -59,7 +62,12 @@ def serve(
     `allowed_hosts` and `root_path` are the names and the prefix by which a proxy offers it.
     """
     make_app = partial(
-        create_app, model_path, token=token, max_body_bytes=max_body_bytes, max_batch=max_batch
+        create_app,
+        model_path,
+        token=token,
+        max_body_bytes=max_body_bytes,
+        max_batch=max_batch,
+        examples=examples,
     )
     run(make_app, str(model_path), host, port, token, allowed_hosts, root_path, workers)
 

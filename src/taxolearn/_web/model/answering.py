@@ -1,5 +1,6 @@
 """From the JSON of a request to a model's answers, in the shape of the responses."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
@@ -11,16 +12,22 @@ from scipy import sparse
 from taxolearn._arrays.rows import offsets
 from taxolearn._data.batch import Batch
 from taxolearn._model.explanation import explain
+from taxolearn._model.file import model_id
 from taxolearn._model.model import Model
-from taxolearn._model.predictions import Request
+from taxolearn._model.predictions import NewTexts, Predictions, Request
 from taxolearn._model.tables import Example, answer_tables, examples_of
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import as_id
 from taxolearn._taxonomy.labels import Label, id_lists_of
+from taxolearn._taxonomy.search import CategorySearch
+from taxolearn._trust.drift import LEAST_ROWS, drift_statement
 from taxolearn._web.model import schemas
 
 Json = dict[str, object]
 
+_RECENT, _TESTED_EVERY = 200, 5  # new texts of small requests
+
+_searches: WeakKeyDictionary[Model, CategorySearch] = WeakKeyDictionary()
 _paths: WeakKeyDictionary[Model, dict[str, list[Json]]] = WeakKeyDictionary()
 
 
@@ -32,6 +39,7 @@ class Asked(NamedTuple):
     within: tuple[str | int, ...] | str | int | None = None
     outside: tuple[str | int, ...] | str | int | None = None
     examples: int = 0
+    ignore_drift: bool = False
 
     @classmethod
     def of(cls, request: schemas.Options) -> Self:
@@ -39,12 +47,46 @@ class Asked(NamedTuple):
         return cls._make(tuple(value) if isinstance(value, list) else value for value in values)
 
 
-def predictions(model: Model, inputs: list[Any], options: Asked) -> tuple[list[Json], Json | None]:
-    """An answer for each input, and the promise that they were decided by."""
+class _Stream:
+    """The latest new texts of requests that are too small to be tested for drift on their own."""
+
+    def __init__(self) -> None:
+        self._lock, self._texts = threading.Lock(), list[NewTexts]()
+        self._untested, self._warnings = 0, list[str]()
+
+    def drift(self, model: Model, texts: NewTexts) -> list[str]:
+        with self._lock:
+            self._texts.append(texts)
+            self._untested += max(len(texts.keys), 1)
+            if self._untested >= _TESTED_EVERY:
+                joined = NewTexts.join(self._texts)
+                latest = len(joined.keys) - 1 - np.unique(joined.keys[::-1], return_index=True)[1]
+                self._texts, self._untested = [joined.take(np.sort(latest)[-_RECENT:])], 0
+                self._warnings = model.drift(self._texts[0].profile(model.labels))
+            return self._warnings
+
+
+_streams: WeakKeyDictionary[Model, _Stream] = WeakKeyDictionary()
+
+
+def _drift(model: Model, found: Predictions, options: Asked, is_batch: bool) -> list[str]:
+    texts = found.new_texts
+    if is_batch and (profile := texts.profile(model.labels)).rows >= LEAST_ROWS:
+        return model.drift(profile)
+    return [] if options.ignore_drift else _streams.setdefault(model, _Stream()).drift(model, texts)
+
+
+def predictions(model: Model, inputs: list[Any], options: Asked, is_batch: bool) -> tuple[list[Json], Json]:
+    """An answer for each input, and what they share: the model's id, and the promise that decided them."""
     allowed, ids = model.allowed(options.within, options.outside), model.labels.ids
     promise = model.promise(options.precision, allowed=allowed) if options.precision else None
     request = Request(options.k, allowed, sets=True, promise=promise, examples=options.examples)
     found = model.infer(as_batch(model, inputs), request)
+    promised = {"guaranteed": promise.guaranteed, "statement": str(promise), "drift": []} if promise else None
+    if promise and allowed is None and (drift := _drift(model, found, options, is_batch)):
+        statement = drift_statement(drift, reviewed=not options.ignore_drift)
+        promised = {"guaranteed": False, "statement": statement, "drift": drift}
+        found = found if options.ignore_drift else found.with_new_texts_reviewed()
     ranked = zip(found.ranking.numbers.tolist(), found.ranking.probabilities.tolist(), strict=True)
     rows: list[Json] = [
         {
@@ -67,17 +109,18 @@ def predictions(model: Model, inputs: list[Any], options: Asked) -> tuple[list[J
     if found.examples is not None:
         for row, examples in zip(rows, examples_of(model, found), strict=True):
             row["examples"] = list(map(_example, examples))
-    return rows, {"guaranteed": promise.guaranteed, "statement": str(promise)} if promise else None
+    return rows, {"promise": promised, "model_id": model_id(model)}
 
 
-def explanation(model: Model, row: Any) -> Json:
+def explanation(model: Model, row: Any, shows_examples: bool) -> Json:
     found = explain(model, as_batch(model, [row]))
     alone = found.runner_up is None
     return {
         "answer": _suggestion(model, found.label, found.confidence),
         "runner_up": None if alone else _suggestion(model, found.runner_up, found.runner_up_confidence),
         "steps": [vars(step) for step in found.steps],
-        "examples": list(map(_example, found.examples)),
+        "examples": list(map(_example, found.examples)) if shows_examples else [],
+        "model_id": model_id(model),
     }
 
 
@@ -87,21 +130,38 @@ def branch(model: Model, node: str | None, offset: int, limit: int) -> Json:
     return {
         "path": [] if node is None else _path(model, node),
         "n_children": len(children),
-        "children": [
-            {**_category(model, child), "n_children": len(hierarchy.children(child))}
-            for child in children[offset : offset + limit]
-        ],
+        "n_labels": len(model.labels) if node is None else _branch(model, node)["n_labels"],
+        "children": [_branch(model, child) for child in children[offset : offset + limit]],
+        "model_id": model_id(model),
     }
 
 
-def description(model: Model) -> Json:
+def search(model: Model, query: str, limit: int) -> Json:
+    if model not in _searches:
+        _searches[model] = CategorySearch(model.labels.hierarchy)
+    found = _searches[model].find(query, limit)
+    categories = [_branch(model, each.id) | {"path": _path(model, each.id)} for each in found]
+    return {"categories": categories, "model_id": model_id(model)}
+
+
+def _branch(model: Model, node: str) -> Json:
+    hierarchy = model.labels.hierarchy
+    sizes = {
+        "n_children": len(hierarchy.children(node)),
+        "n_labels": int(model.fallbacks.sizes[hierarchy.index(node)]),
+    }
+    return _category(model, node) | sizes
+
+
+def description(model: Model, shows_examples: bool) -> Json:
     return {
         "columns": model.schema.names,
         "matrix_width": model.schema.width,
         "n_labels": len(model.labels),
         "multi_label": not model.labels.exclusive,
         "calibrated": model.certificate is not None,
-        "has_examples": model.has_examples,
+        "has_examples": shows_examples and model.has_examples,
+        "model_id": model_id(model),
     }
 
 
@@ -110,9 +170,14 @@ def warm(model: Model) -> None:
     row = dict.fromkeys(model.schema.names or ["0"], 1 if model.schema.width else None)
     precision = 0.95 if model.certificate else None
     for within in (None, model.labels.ids[0]):
-        predictions(model, [row], Asked(5, precision, within, examples=int(model.has_examples)))
+        predictions(
+            model,
+            [row],
+            Asked(5, precision, within, examples=int(model.has_examples), ignore_drift=True),
+            True,
+        )
     with suppress(InputError):  # not every method can explain itself
-        explanation(model, row)
+        explanation(model, row, False)
 
 
 def _category(model: Model, node: str) -> Json:

@@ -12,8 +12,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
 
 from taxolearn import __version__
+from taxolearn._runtime.errors import InputError
 from taxolearn._web.guards import guarded_route
-from taxolearn._web.limits import MAX_CHILDREN, MAX_EXPLAINED
+from taxolearn._web.limits import MAX_CHILDREN, MAX_EXPLAINED, MAX_K
 from taxolearn._web.model import answering, schemas
 from taxolearn._web.model.answering import characters
 from taxolearn._web.model.batching import Batcher
@@ -27,7 +28,9 @@ _WORKERS = 4  # enough to overtake a long batch. More would only fight for the i
 _LONG = 20_000  # characters. A longer input joins no batch, where it would hold up the others
 
 
-def build_app(watched: WatchedModel, token: str | None, max_body_bytes: int, max_batch: int) -> FastAPI:
+def build_app(
+    watched: WatchedModel, token: str | None, max_body_bytes: int, max_batch: int, examples: bool
+) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with watched.watching():
@@ -49,7 +52,7 @@ def build_app(watched: WatchedModel, token: str | None, max_body_bytes: int, max
     router.route_class = guarded_route(token, max_body_bytes)
     router.dependencies = [Depends(HTTPBearer(auto_error=False))] if token else []  # only tells the schema
     router.responses = {"4XX": {"model": schemas.Refusal, "description": "Refused, with the reason"}}
-    _add_model_routes(router, watched, monitor, max_batch)
+    _add_model_routes(router, watched, monitor, max_batch, examples)
 
     @router.get("/metrics", include_in_schema=False)
     async def metrics() -> Response:
@@ -59,16 +62,24 @@ def build_app(watched: WatchedModel, token: str | None, max_body_bytes: int, max
     return app
 
 
-def _add_model_routes(router: APIRouter, watched: WatchedModel, monitor: Monitor, max_batch: int) -> None:
+def _add_model_routes(
+    router: APIRouter, watched: WatchedModel, monitor: Monitor, max_batch: int, examples: bool
+) -> None:
     pool = ThreadPoolExecutor(_WORKERS, "taxolearn-answer")
 
     async def answer(work: Callable[..., Result], *arguments: object) -> Result:
         return await asyncio.wrap_future(pool.submit(work, watched.model, *arguments))
 
+    async def predictions(options: answering.Asked, inputs: list[Any], is_batch: bool) -> tuple[list, dict]:
+        if options.examples and not examples:
+            raise InputError("This server shows no training texts. Start it with --examples to allow that.")
+        rows, shared = await answer(answering.predictions, inputs, options, is_batch)
+        monitor.count(rows, shared["promise"])
+        return rows, shared
+
     async def answer_each(options: answering.Asked, inputs: list[Any]) -> list[answering.Json]:
-        rows, promise = await answer(answering.predictions, inputs, options)
-        monitor.count(rows)
-        return [row | {"promise": promise} for row in rows]
+        rows, shared = await predictions(options, inputs, False)
+        return [row | shared for row in rows]
 
     batcher = Batcher(answer_each)
 
@@ -87,16 +98,15 @@ def _add_model_routes(router: APIRouter, watched: WatchedModel, monitor: Monitor
             raise HTTPException(
                 413, f"The batch has {size:,} inputs, and the limit is {max_batch:,}. Split it."
             )
-        rows, promise = await answer(answering.predictions, request.inputs, answering.Asked.of(request))
-        monitor.count(rows)
-        return _unchecked({"predictions": rows, "promise": promise})
+        rows, shared = await predictions(answering.Asked.of(request), request.inputs, True)
+        return _unchecked({"predictions": rows, **shared})
 
     @router.post("/explain", response_model=schemas.ExplainResponse)
     async def explain(request: schemas.ExplainRequest) -> answering.Json:
         """The path to the best label, with the words for and against each step."""
         if characters(request.input) > MAX_EXPLAINED:
             raise HTTPException(413, f"Only {MAX_EXPLAINED:,} characters can be explained. Shorten the text.")
-        return await answer(answering.explanation, request.input)
+        return await answer(answering.explanation, request.input, examples)
 
     @router.get("/taxonomy", response_model=schemas.TaxonomyResponse)
     async def taxonomy(
@@ -107,10 +117,18 @@ def _add_model_routes(router: APIRouter, watched: WatchedModel, monitor: Monitor
         """A page of a category's children, or of the roots."""
         return await answer(answering.branch, node, offset, limit)
 
+    @router.get("/taxonomy/search", response_model=schemas.SearchResponse)
+    async def search(
+        query: Annotated[str, Query(max_length=1000)] = "", limit: Annotated[int, Query(ge=1, le=MAX_K)] = 20
+    ) -> answering.Json:
+        """Find categories by their codes, names, synonyms and descriptions, best first."""
+        return await answer(answering.search, query, limit)
+
     @router.get("/model", response_model=schemas.ModelResponse)
     async def model() -> answering.Json:
         """What the model reads and gives."""
-        return await answer(answering.description) | {"checksum": watched.checksum}
+        file = {"name": watched.name, "checksum": watched.checksum, "reload_failed": watched.reload_failed}
+        return await answer(answering.description, examples) | file
 
 
 def _unchecked(body: answering.Json) -> Response:

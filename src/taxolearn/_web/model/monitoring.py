@@ -2,6 +2,7 @@
 
 import os
 import time
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -23,6 +24,7 @@ class Monitor:
         self._confidence = Histogram("confidence", "Of each row's best label.", buckets=_CONFIDENCES, **own)
         decisions = Counter("decisions", "Rows decided.", ["action"], **own)
         self._decisions = {action: decisions.labels(action) for action in (ACCEPT, PARENT, REVIEW)}
+        self._drifted = Counter("drifted_rows", "Rows that got no promise, because of drift.", **own)
         own["multiprocess_mode"] = "mostrecent"
         self._generation = Gauge("model_generation", "Models served since the start.", **own)
         self._reload_failed = Gauge("model_reload_failed", "1 if the model file is bad or missing.", **own)
@@ -48,7 +50,9 @@ class Monitor:
 
         return timed
 
-    def count(self, rows: list[dict]) -> None:
+    def count(self, rows: list[dict], promise: Any) -> None:
+        if promise and promise["drift"]:
+            self._drifted.inc(len(rows))
         for row in rows:
             if row["suggestions"]:
                 self._confidence.observe(row["suggestions"][0]["confidence"])

@@ -29,6 +29,9 @@ class Options(_Request):
     within: Nodes = Field(None, description="Keep the answers under these categories.")
     outside: Nodes = Field(None, description="Keep the answers away from these categories.")
     examples: int = Field(0, ge=0, le=MOST_EXAMPLES, description="The most training rows to show for a row.")
+    ignore_drift: bool = Field(
+        False, description="Decide drifted rows as usual, and keep these out of the test."
+    )
 
 
 class PredictRequest(Options):
@@ -43,21 +46,21 @@ class ExplainRequest(_Request):
     input: Input
 
 
-class Category(BaseModel):
+class CategoryBody(BaseModel):
     id: str
     name: str
 
 
-class Suggestion(Category):
+class Suggestion(CategoryBody):
     confidence: float
-    path: list[Category] = Field(description="From a root down to this category.")
+    path: list[CategoryBody] = Field(description="From a root down to this category.")
 
 
-class Decision(Suggestion):
+class DecisionBody(Suggestion):
     action: Literal["accept", "parent", "review"]
 
 
-class Example(Category):
+class ExampleBody(CategoryBody):
     """A training row like the input, with its category."""
 
     text: str
@@ -66,26 +69,33 @@ class Example(Category):
 
 class Prediction(BaseModel):
     suggestions: list[Suggestion]
-    labels: list[Category] | None = Field(description="The label set, from a multi-label model.")
-    decision: Decision | None = Field(description="Given if the request has a precision.")
-    examples: list[Example] | None = Field(description="Nearest first, if the request asks for some.")
+    labels: list[CategoryBody] | None = Field(description="The label set, from a multi-label model.")
+    decision: DecisionBody | None = Field(description="Given if the request has a precision.")
+    examples: list[ExampleBody] | None = Field(description="Nearest first, if the request asks for some.")
 
 
 class Promised(BaseModel):
     guaranteed: bool = Field(description="If not, the statement says what is known.")
     statement: str
+    drift: list[str] = Field(description="How the rows are unlike those that the model was measured on.")
 
 
-class PredictResponse(Prediction):
+class _Response(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
+    model_id: str = Field(description="Of the model that answered: the start of its file's checksum.")
+
+
+class PredictResponse(Prediction, _Response):
     promise: Promised | None
 
 
-class BatchResponse(BaseModel):
+class BatchResponse(_Response):
     predictions: list[Prediction]
     promise: Promised | None
 
 
-class Step(BaseModel):
+class StepBody(BaseModel):
     node: str | None = Field(description="Null for a learned group of labels.")
     name: str
     margin: float
@@ -93,30 +103,44 @@ class Step(BaseModel):
     contributions: dict[str, float] = Field(description="By word. With the bias, they add up to the margin.")
 
 
-class ExplainResponse(BaseModel):
+class ExplainResponse(_Response):
     answer: Suggestion
     runner_up: Suggestion | None
-    steps: list[Step]
-    examples: list[Example] = Field(description="Empty unless the model keeps training texts.")
+    steps: list[StepBody]
+    examples: list[ExampleBody] = Field(
+        description="Empty unless the model keeps training texts, and the server shows them."
+    )
 
 
-class Branch(Category):
+class Branch(CategoryBody):
     n_children: int
+    n_labels: int = Field(description="The model's labels at or under it.")
 
 
-class TaxonomyResponse(BaseModel):
-    path: list[Category]
+class FoundBranch(Branch):
+    path: list[CategoryBody]
+
+
+class SearchResponse(_Response):
+    categories: list[FoundBranch]
+
+
+class TaxonomyResponse(_Response):
+    path: list[CategoryBody]
     n_children: int
+    n_labels: int
     children: list[Branch]
 
 
-class ModelResponse(BaseModel):
+class ModelResponse(_Response):
     columns: list[str] = Field(description="Empty for a matrix whose columns have no names.")
     matrix_width: int | None = Field(description="Null unless the model reads a matrix.")
     n_labels: int
     multi_label: bool
     calibrated: bool
-    has_examples: bool = Field(description="Whether it keeps training texts to show.")
+    has_examples: bool = Field(description="Whether it keeps training texts, and the server shows them.")
+    name: str = Field(description="Of the model file.")
+    reload_failed: bool = Field(description="As in /health.")
     checksum: str = Field(description="Of the model file. It changes when another model is swapped in.")
 
 

@@ -24,7 +24,7 @@ class WatchedModel:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path).absolute()
-        self._stamp = self._file_stamp()
+        self.name, self._stamp = self._path.name, self._file_stamp()
         self.generation, self.reload_failed = 1, False
         try:
             self.model, self.checksum = _loaded(self._path)

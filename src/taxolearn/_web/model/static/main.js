@@ -1,37 +1,48 @@
 // The page on which to try a model.
 
-import { button, byId, make } from "./dom.js";
+import { button, byId, count, fill, make, percent } from "./dom.js";
 import { fetched, PATIENCE } from "./http.js";
 
 const ACTIONS = { accept: "Accept", parent: "Accept only a broader category", review: "Needs review" };
 const POLL = 3000;  // milliseconds
-const within = new Map();  // the categories that answers are kept under, by id
-let model, timer, latest = 0;
+let model, within;  // `within` is the category that answers are kept under, if any
+let token = "", timer, latest = 0;
 
+// Only a call with the present token may show or hide the form, since an older one can end later.
 async function call(route, json) {
-  const token = byId("token").value.trim();
+  const used = token;
   try {
-    const answer = await fetched(route, { token, json, signal: AbortSignal.timeout(PATIENCE) });
-    byId("login").hidden = true;
+    const answer = await fetched(route, { token: used, json, signal: AbortSignal.timeout(PATIENCE) });
+    if (used === token) byId("login").hidden = true;
     return answer;
   } catch (error) {
     if (error.status !== 401) throw error;
-    byId("login").hidden = false;
-    throw new Error(token ? "That token is wrong." : "This server needs a token.");
+    if (used === token && byId("login").hidden) {
+      byId("login").hidden = false;
+      byId("token").focus();
+      byId("token").select();
+    }
+    throw Object.assign(new Error(used ? "That token is wrong." : "This server needs a token."), { status: 401 });
   }
 }
 
+const get = (route, query) => call(`${route}?${new URLSearchParams(query)}`);
+
 function report(error) {
-  byId("error").replaceChildren(error?.message ?? "", byId("login").hidden ? button("retry", ask, "Try again") : "");
+  fill("error", error?.message, error && byId("login").hidden && !error.isTyping && button("retry", ask, "Try again"));
   byId("error").hidden = !error;
 }
 
+function notify(...sentences) {
+  byId("notice").textContent = sentences.filter(Boolean).join(" ");
+  byId("notice").hidden = !byId("notice").textContent;
+}
+
+const above = (category) => category.path.slice(0, -1).map((step) => step.name || step.id).join(" › ");
 const title = ({ id, name }) => make("span", make("bdi", name || id), " ", make("small", name && id ? id : ""));
 
 function suggestionRow(suggestion) {
-  const path = suggestion.path.slice(0, -1).map((step) => step.name || step.id).join(" › ");
-  const confidence = make("b", `${(100 * suggestion.confidence).toFixed(1)}%`);
-  return make("div.row", confidence, title(suggestion), make("small", path));
+  return make("div.row", make("b", percent(suggestion.confidence)), title(suggestion), make("small", above(suggestion)));
 }
 
 function exampleRow(example) {
@@ -46,38 +57,55 @@ function stepRow(step) {
   return make("div.row", title({ id: step.node, name: step.name }), make("div", ...words));
 }
 
-function show(answer, explanation) {
-  const decision = answer?.decision;
-  const parts = {
-    decision: decision && [
-      make(`span.action.${decision.action}`, ACTIONS[decision.action]),
-      decision.action === "review" ? "" : suggestionRow(decision),
-      make("div", make("small", answer.promise.statement)),
-    ],
-    labels: answer?.labels?.map((label) => make("div.row", title(label))),
-    suggestions: answer?.suggestions.map(suggestionRow),
-    examples: answer?.examples?.map(exampleRow),
-    // Within a branch, the first suggestion may not be the answer that was explained.
-    steps: explanation && explanation.answer.id === answer.suggestions[0]?.id ? explanation.steps.map(stepRow) : [],
-  };
-  for (const [id, children] of Object.entries(parts)) {
-    byId(id).replaceChildren(...(children ?? []));
-    byId(id).parentElement.hidden = !children?.length;
-  }
+function showPart(id, children) {
+  fill(id, children ?? []);
+  byId(id).parentElement.hidden = !children?.length;
 }
 
-async function answers() {
+function show(answer) {
+  const decision = answer?.decision;
+  showPart("decision", decision && [
+    make(`span.action.${decision.action}`, ACTIONS[decision.action]),
+    decision.action !== "review" && suggestionRow(decision),
+    make("div", make("small", answer.promise.statement)),
+  ]);
+  showPart("labels", answer?.labels?.map((label) => make("div.row", title(label))));
+  showPart("suggestions", answer?.suggestions.map(suggestionRow));
+  showPart("examples", answer?.examples?.map(exampleRow));
+  showPart("steps");
+}
+
+const fields = () => [...document.querySelectorAll("textarea")];
+const mistyped = (message) => Object.assign(new Error(message), { isTyping: true });
+
+function numbers(text) {
+  const parts = text.split(/[\s,;]+/).filter(Boolean), wrong = parts.find((part) => !(Math.abs(part) < 1e38));
+  if (wrong) throw mistyped(`“${wrong}” is not a number that the model can read.`);
+  if (parts.length !== model.matrix_width) throw mistyped(`The model reads ${count(model.matrix_width)} numbers, and there are ${count(parts.length)}.`);
+  return parts.map(Number);
+}
+
+async function answers(turn) {
   await follow();
-  const values = [...document.querySelectorAll("textarea")].map((field) => field.value);
-  if (!values.join("").trim()) return [];
-  const input = model.matrix_width ? values[0].trim().split(/[\s,]+/).map(Number) : values;
-  const options = {
+  const values = fields().map((field) => field.value);
+  if (!values.join("").trim()) return;
+  const input = model.matrix_width ? numbers(values[0]) : values;
+  const answer = await call("predict", {
+    input,
     precision: model.calibrated ? Number(byId("precision").value) : null,
-    within: within.size ? [...within.keys()] : null,
+    within: within?.id ?? null,
     examples: model.has_examples ? 4 : 0,
-  };
-  // Not every method can explain itself, and its suggestions are still worth showing.
-  return Promise.all([call("predict", { input, ...options }), call("explain", { input }).catch(() => null)]);
+    ignore_drift: true,  // half-typed texts must not count against the server's real work
+  }).catch((error) => {
+    const [, column, cell] = /^The column (.+) holds numbers, but row 0 \(from 0\) has (.+)\. Correct/s.exec(error.message) ?? [];
+    throw column ? mistyped(`${cell} is not a number. Correct ${column}, or leave it empty.`) : error;
+  });
+  // The suggestions do not wait for this, and not every method can explain itself.
+  call("explain", { input }).then((explanation) => {
+    // Within a branch, the first suggestion may not be the answer that was explained.
+    if (turn === latest && explanation.answer.id === answer.suggestions[0]?.id) showPart("steps", explanation.steps.map(stepRow));
+  }, () => {});
+  return answer;
 }
 
 function setBusy(busy) {
@@ -92,32 +120,32 @@ function ask() {
   clearTimeout(timer);
   timer = setTimeout(async () => {
     const slow = setTimeout(() => turn === latest && show(), 700);
-    const [found, error] = await answers().then((found) => [found], (error) => [[], error]);
+    const [answer, error] = await answers(turn).then((answer) => [answer], (error) => [undefined, error]);
     clearTimeout(slow);
     if (turn !== latest) return;
-    show(...found);
+    show(answer);
     report(error);
     setBusy(false);
   }, 150);
 }
 
-function showWithin() {
-  byId("within").replaceChildren(...[...within.values()].map(({ id, name }) => button("chip", () => {
-    within.delete(id);
-    showWithin();
-    ask();
-  }, `Only within ${name || id} ✕`)));
+function restrict(category) {
+  within = category;
+  fill("within", within && button("chip", () => (restrict(), ask()), `Only within ${within.name || within.id} ✕`));
+  for (const keep of document.querySelectorAll("#tree .keep")) keep.ariaPressed = keep.value === within?.id;
 }
 
 function treeLine(category) {
-  if (!category.n_children) return make("div.leaf", title(category));
-  const keep = button("keep", (event) => {
+  const heading = [title(category), category.path && make("small.path", above(category))];
+  if (!category.n_children) return make("div.leaf", heading);
+  const keep = category.n_labels > 0 && button("keep", (event) => {
     event.preventDefault();
-    within.set(category.id, category);
-    showWithin();
+    restrict(category.id === within?.id ? undefined : category);
+    byId("question").scrollIntoView({ block: "nearest", behavior: "smooth" });  // on a phone it is far above
     ask();
   }, "Only here");
-  const line = make("details", make("summary", keep, title(category)));
+  if (keep) Object.assign(keep, { value: category.id, ariaPressed: category.id === within?.id });
+  const line = make("details", make("summary", keep, heading));
   line.ontoggle = () => {
     if (!line.open) line.querySelector(":scope > .error:nth-child(2)")?.remove();
     else if (line.children.length === 1) list(line, category.id);
@@ -125,48 +153,92 @@ function treeLine(category) {
   return line;
 }
 
-async function list(parent, node, offset = 0) {
+// What arrives for a place that has left the page meanwhile goes nowhere.
+async function load(parent, lines) {
   const place = parent.appendChild(make("div", make("small", "Loading…")));
-  const again = (from) => (event) => {
-    event.target.closest("div").remove();
-    list(parent, node, from);
-  };
   try {
-    const page = await call(`taxonomy?${new URLSearchParams({ offset, ...(node && { node }) })}`);
-    const shown = offset + page.children.length, left = page.n_children - shown;
-    const more = left > 0 ? [make("div", button("more", again(shown), `Show more (${left} left)`))] : [];
-    place.replaceWith(...page.children.map(treeLine), ...more);
+    place.replaceWith(...(await lines()));
   } catch (error) {
-    place.replaceWith(make("div.error", error.message, button("retry", again(offset), "Try again")));
+    const failure = make("div.error", error.message, button("retry", () => (failure.remove(), load(parent, lines)), "Try again"));
+    place.replaceWith(failure);
   }
 }
 
-// Lay the page out for the model in service, if it is not the one that the page knows.
-async function follow() {
-  const now = await call("model");
-  if (JSON.stringify(now) === JSON.stringify(model)) return false;
-  model = now;
-  byId("about").textContent = `${model.n_labels.toLocaleString("en")} categories`;
+function list(parent, node, offset = 0) {
+  load(parent, async () => {
+    const page = await get("taxonomy", { offset, ...(node && { node }) });
+    const shown = offset + page.children.length, left = page.n_children - shown;
+    const more = make("div", button("more", () => (more.remove(), list(parent, node, shown)), `Show more (${count(left)} left)`));
+    return [...page.children.map(treeLine), left > 0 ? more : ""];
+  });
+}
+
+function showTree() {
+  const query = byId("find").value.trim();
+  fill("tree");
+  if (!query) return list(byId("tree"));
+  load(byId("tree"), async () => {
+    const { categories } = await get("taxonomy/search", { query });
+    return categories.length ? categories.map(treeLine) : [make("small", "No category matches.")];
+  });
+}
+
+// What was typed stays, under its column's name or else in the next free field. Gives what found no place.
+function layOutFields() {
   const names = model.matrix_width ? [`${model.matrix_width} numbers, with commas between them`] : model.columns;
-  const typed = new Map([...document.querySelectorAll("textarea")].map((field) => [field.name, field.value]));
-  if (JSON.stringify(names) !== JSON.stringify([...typed.keys()])) {
-    const field = (name) => Object.assign(make("textarea"), { name, value: typed.get(name) ?? "", rows: names.length > 1 ? 1 : 3, dir: "auto" });
-    byId("fields").replaceChildren(...names.map((name) => make("label", name, field(name))));
-    document.querySelector("main").hidden = false;
-    document.querySelector("textarea").focus();
-  }
+  const typed = new Map(fields().map((field) => [field.name, field.value]));
+  if (JSON.stringify(names) === JSON.stringify([...typed.keys()])) return [];
+  const homeless = [...typed].filter(([name, text]) => text && !names.includes(name)).map(([, text]) => text);
+  fill("fields", names.map((name) => {
+    const value = typed.get(name) || homeless.shift() || "";
+    return make("label", name, Object.assign(make("textarea"), { name, value, rows: names.length > 1 ? 1 : 3, dir: "auto" }));
+  }));
+  document.querySelector("main").hidden = false;
+  fields()[0].focus();
+  return homeless;
+}
+
+// Gives a sentence if the restriction cannot stay.
+async function renewRestriction() {
+  if (!within) return;
+  const { id, name } = within;
+  const page = await get("taxonomy", { node: id }).catch((error) => {
+    if (error.status !== 422) throw error;
+  });
+  restrict(page?.n_labels ? page.path.at(-1) : undefined);
+  return !within && `It has no label under ${name || id}, so answers are no longer kept there.`;
+}
+
+// Lay the page out for the model in service, and say whether that is another than the page knew.
+async function follow() {
+  const now = await call("model"), before = model;
+  if (now.model_id === model?.model_id && now.reload_failed === model.reload_failed) return false;
+  const isNew = now.model_id !== model?.model_id, dropped = isNew && (await renewRestriction());
+  if (model !== before) return false;  // another call has done the rest
+  model = now;
+  byId("about").textContent = `${model.name} (${model.model_id}), ${count(model.n_labels)} categories`;
   byId("target").hidden = !model.calibrated;
-  byId("tree").replaceChildren();
-  list(byId("tree"));
-  await Promise.all([...within.keys()].map((node) => call(`taxonomy?${new URLSearchParams({ node })}`).catch(() => within.delete(node))));
-  showWithin();
-  return true;
+  const homeless = layOutFields();
+  if (isNew) showTree();
+  notify(
+    before && isNew && "A new model is answering now.",
+    dropped,
+    homeless.length > 0 && `It has no field for what you had typed: “${homeless.join("”, “")}”.`,
+    model.reload_failed && "The model file was replaced by one that cannot be read, so the earlier model is still answering.",
+  );
+  return isNew;
 }
 
 byId("question").oninput = ask;
+byId("find").oninput = showTree;
 byId("login").onsubmit = (event) => {
   event.preventDefault();
+  token = byId("token").value.trim();
+  if (model) showTree();
   ask();
 };
-setInterval(() => model && !document.hidden && follow().then((changed) => changed && ask(), () => {}), POLL);
+setInterval(() => {
+  if (!model || document.hidden || !byId("login").hidden) return;
+  follow().then((changed) => changed && ask(), (error) => error.status === 401 && report(error));
+}, POLL);
 ask();
