@@ -123,7 +123,7 @@ def expected_headings(text: Names, features: Names, label: Names, known: Schema 
     if known:
         inputs = list(file_headings(known, texts).values())
     else:
-        inputs = [*texts, *(name for name in others if "*" not in name)] or ["text"] * (not others)
+        inputs = [*texts, *(name for name in others if "*" not in name)] or ([] if others else ["text"])
     return [*inputs, *(as_names(label) or (known.reading if known else Reading()).label or ["label"])]
 
 

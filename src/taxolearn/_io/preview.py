@@ -173,4 +173,4 @@ def _aligned(rows: Sequence[Sequence[object]]) -> list[str]:
     ]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
-    return lines + [f"and {len(rows) - _COLUMNS:,} more"] * (len(rows) > _COLUMNS)
+    return [*lines, f"and {len(rows) - _COLUMNS:,} more"] if len(rows) > _COLUMNS else lines

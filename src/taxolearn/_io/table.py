@@ -173,6 +173,8 @@ def _evened(rows: Iterable[Row], table: Table, flag: str) -> Iterator[Row]:
         if len(cells) != width:
             if width > 1 and len(cells) <= 1 and all(map(is_blank, cells)):
                 continue  # a blank line; in a file of one column it is an empty text
+            if cells == ["```"]:
+                raise table.error("This is a Markdown fence. Remove it, and the one above the table.", line)
             if not all(map(is_blank, cells[width:])):
                 raise table.error(
                     f"It has {len(cells)} cells, but the header has {width}. "

@@ -93,7 +93,7 @@ def _keys(codes: Sequence[str]) -> dict[str, str]:
 
     def unpadded(key: str) -> str:
         length = max(len(key.rstrip("0")), least)
-        return key[: length + length % 2 * in_pairs]
+        return key[: length + length % 2 if in_pairs else length]
 
     return {code: unpadded(key) for code, key in keys.items()}
 

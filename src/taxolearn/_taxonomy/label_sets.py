@@ -90,7 +90,7 @@ def slot_evidence(rows: Collection[Sequence[str]]) -> float:
         return 0.0
     filled = [cells for row in rows if len(cells := list(filter(None, row))) > 1]
     are_sets = sum(len(set(cells)) == len(cells) for cells in filled) >= 0.9 * len(filled)
-    return are_sets * len(later & firsts) / len(later)
+    return len(later & firsts) / len(later) if are_sets else 0.0
 
 
 def node_at(levels: Sequence[str], taxonomy: Taxonomy) -> str:

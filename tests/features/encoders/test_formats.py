@@ -223,12 +223,13 @@ def test_a_gated_encoder_asks_for_a_login(hub):
         sentence_model.__wrapped__("toy/lookup")
 
 
-@pytest.mark.parametrize(("kind", "direction"), [("model2vec", [0, 1, 0]), ("other", [1, 1, 0])])
-def test_only_model2vec_drops_the_unknown_token(tmp_path, kind, direction):
+@pytest.mark.parametrize(
+    ("tensor", "direction"), [("embeddings", [0, 1, 0]), ("embedding.weight", [1, 1, 0])]
+)
+def test_only_model2vec_drops_the_unknown_token(tmp_path, tensor, direction):
     write_json(tmp_path / "tokenizer.json", word_tokenizer())
-    write_json(tmp_path / "config.json", {"model_type": kind})
     write_json(tmp_path / "modules.json", modules("StaticEmbedding")["modules"])
-    save_file({"embeddings": np.eye(6, 3, dtype=np.float32)}, tmp_path / "model.safetensors")
+    save_file({tensor: np.eye(6, 3, dtype=np.float32)}, tmp_path / "model.safetensors")
     assert_direction(sentence_model(str(tmp_path)), "bread xyz", direction)
     assert_direction(sentence_model(str(tmp_path), None, False), "bread xyz", [1, 1, 0])
 

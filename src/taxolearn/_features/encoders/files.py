@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from taxolearn._features.encoders.model import (
@@ -197,7 +198,8 @@ def describe(files: EncoderFiles, prompt: str | None = None, *, drops_unknown: b
         prompt = general["prompts"][name] if (name := general.get("default_prompt_name")) else ""
     (kind, folder), *later = _modules(files)
     if is_static := kind == "StaticEmbedding":
-        is_model2vec = files.settings(inside(folder, "config.json")).get("model_type") == "model2vec"
+        with safe_open(files.path(inside(folder, "model.safetensors")), "np") as tensors:
+            is_model2vec = "embedding.weight" not in tensors.keys()  # noqa: SIM118, it is no dict
         tokenizer = Tokenizer(
             _static_tokens(files, folder), prompt, drops_unknown=drops_unknown and is_model2vec
         )

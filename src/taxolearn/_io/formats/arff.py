@@ -74,7 +74,8 @@ def _rows(table: Table, lines: Lines, attributes: list[Attribute], classes: list
     for number, line in lines:
         if (start := line.rfind("{")) > 0 and _WEIGHT.fullmatch(line, start):
             line = line[:start].rstrip().removesuffix(",").rstrip()
-            table.notes += [_WEIGHTS_NOTE] * (_WEIGHTS_NOTE not in table.notes)
+            if _WEIGHTS_NOTE not in table.notes:
+                table.notes.append(_WEIGHTS_NOTE)
         try:
             cells = _sparse(line, zeros) if line.startswith("{") else _dense(line, len(zeros))
         except InputError as error:

@@ -35,10 +35,10 @@ def _commas_end_labels(source: Source) -> bool:
     heads, alone = {label.partition(",")[0] for label in joined}, set(labels)
     # A label keeps its spelling, while the first word of a text varies.
     is_varied = len(set(joined)) > max(len(heads), len(joined) / 4)
-    score = SHOWN if len(joined) == len(labels) and is_varied else PLAIN
+    score = LIKELY if is_varied or heads <= alone else PLAIN
     guesses = [
         Guess(LIKELY, {"delimiter": " "}, lambda: False),
-        Guess(max(score, LIKELY * (is_varied or heads <= alone)), {"delimiter": ","}, lambda: True),
+        Guess(SHOWN if is_varied and len(joined) == len(labels) else score, {"delimiter": ","}, lambda: True),
     ]
 
     def describe(ends: bool) -> str:

@@ -57,8 +57,7 @@ def _annotations(task: Record) -> dict[str, list[Any]]:
     opinions: dict[str, list[Any]] = {}
     for annotation in [each for each in valid if each.get("ground_truth")] or valid:
         for result in _objects(annotation.get("result")):
-            if result.get("type") in ("choices", "taxonomy"):
-                chosen = _inside(result, ["value", result["type"]])
+            if chosen := _inside(result, ["value", "choices"]) or _inside(result, ["value", "taxonomy"]):
                 opinions.setdefault(f"annotations.{result.get('from_name', 'label')}", []).append(chosen)
     return opinions
 

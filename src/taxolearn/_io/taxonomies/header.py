@@ -80,8 +80,8 @@ def _cell_case(cell: str, column: list[str], later: set[str]) -> float:
     if any(mark in cell and share(mark in other for other in column) > 0.6 for mark in "._/"):
         return _HINT
     if is_over_codes and is_code(cell):
-        return _HINT * (share(len(other) == len(cell) for other in column) > 0.9)
-    return -_SIGN * is_over_codes
+        return _HINT if share(len(other) == len(cell) for other in column) > 0.9 else 0
+    return -_SIGN if is_over_codes else 0
 
 
 def _shape(cell: str) -> str:

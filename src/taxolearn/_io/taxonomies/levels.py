@@ -1,10 +1,10 @@
 """Taxonomies with a column for each level. A staircase is one whose rows leave the upper levels out."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 
 from taxolearn._data.options import as_names
 from taxolearn._io.evidence import LIKELY, PLAIN, POSSIBLE, SHOWN, Guess, share
@@ -26,7 +26,7 @@ def level_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
     if columns.options.level:
         score, levels = SHOWN, _given(columns)
     else:
-        score, levels = max(_candidates(columns), key=lambda candidate: candidate[0])
+        score, levels = max(_candidates(columns), key=lambda candidate: candidate[0], default=(0, []))
         if len(levels) > 1 and runs_upward([level.key.cells for level in levels]):
             levels = levels[::-1]
     if levels:
@@ -48,10 +48,10 @@ def _candidates(columns: Columns) -> Iterator[tuple[float, list[Level]]]:
         pairs.pop()  # attributes and their values, which many categories share
     are_many = len(pairs) > 2 and _narrow_down(pairs) and _are_nested([level.key for level in pairs])
     for levels in (
-        pairs * (are_many or _hold_the_rows(columns, pairs)),
+        pairs if are_many or _hold_the_rows(columns, pairs) else [],
         _staircase(filled),
         _by_headings(filled),
-        _triangle(filled) if filled else [],
+        _triangle(filled),
     ):
         if len(levels) > 1:
             yield SHOWN, levels
@@ -62,52 +62,48 @@ def _candidates(columns: Columns) -> Iterator[tuple[float, list[Level]]]:
     if ids and names and not names.repeats and (names.role in ("name", "description") or is_full):
         groups = _groups(columns, ids, names)
         is_sure = all(x.key.is_sorted or (x.key.role and all(x.key.cells)) for x in groups)
-        yield (POSSIBLE if is_sure else PLAIN) if groups else 0, groups
+        if groups:
+            yield POSSIBLE if is_sure else PLAIN, groups
     else:
         plain = [Level(c) for c in _without_bystanders([c for c in _distinct(texts) if not c.has_sentences])]
-        yield (SHOWN if _list_their_parents(plain) else POSSIBLE) * _narrow_down(plain), plain
-    if filled and all(column.has_codes and not column.has_links for column in filled):
-        codes = [Level(column) for column in filled if not column.counts_up]
-        yield LIKELY * _hold_the_rows(columns, codes), codes
-    yield PLAIN * (columns.options.format == "levels"), list(map(Level, texts if texts[1:] else filled))
+        if _narrow_down(plain):
+            yield SHOWN if _list_their_parents(plain) else POSSIBLE, plain
+    codes = [Level(column) for column in filled if not column.counts_up]
+    if all(column.has_codes and not column.has_links for column in filled) and _hold_the_rows(columns, codes):
+        yield LIKELY, codes
+    if columns.options.format == "levels":
+        yield PLAIN, list(map(Level, texts if texts[1:] else filled))
 
 
 def _hold_the_rows(columns: Columns, levels: list[Level]) -> bool:
     """Whether levels of codes nest, and tell the rows apart about as well as any column does."""
     keys = [level.key for level in levels]
-    if not _narrow_down(levels) or not _are_nested(keys):
-        return False
-    n_paths = len(set(zip(*(key.cells for key in keys), strict=True)))
-    return n_paths > 0.6 * max(len(column.values) for column in columns.filled if not column.counts_up)
+    most = max((len(column.values) for column in columns.filled if not column.counts_up), default=0)
+    return _narrow_down(levels) and _are_nested(keys) and len(_paths(keys)) > 0.6 * most
 
 
 def _distinct(columns: list[Column]) -> list[Column]:
     """Without a column that only says the one before in other words."""
-
-    def is_twin(first: Column, second: Column) -> bool:
-        pairs = set(zip(first.cells, second.cells, strict=True))
-        return len(pairs) == len(first.values) == len(second.values) > 4
-
-    return columns[:1] + [second for first, second in pairwise(columns) if not is_twin(first, second)]
+    twins = [b for a, b in pairwise(columns) if len(_paths([a, b])) == len(a.values) == len(b.values) > 4]
+    return [column for column in columns if column not in twins]
 
 
 def _without_bystanders(columns: list[Column]) -> list[Column]:
     """Without an outer column that is not needed to tell the rows apart, and fits neither above nor below."""
-    for outer, *rest in (columns, columns[::-1]) if len(columns) > 2 else ():
-        skips_levels = (
-            outer is columns[-1]
-            and all(rest[-1].cells)
-            and not all(outer.cells)
-            and any(a and not b for a, b in zip(outer.cells, rest[0].cells, strict=True))
-        )
-        cuts_across = not (outer.is_sorted or _lies_within(rest[0], outer))
+    for outer, near, *rest in (columns, columns[::-1]) if len(columns) > 2 else ():
+        is_tail = outer is columns[-1] and all(columns[0].cells) and not all(outer.cells)
+        skips_a_level = is_tail and not all(compress(near.cells, outer.cells))
+        cuts_across = not (outer.is_sorted or _lies_within(near, outer))
         is_too_coarse = (
-            outer.repeats and _lies_within(*rest[:2]) and len(rest[0].values) > len(rest[1].values)
+            outer.repeats and _lies_within(near, rest[0]) and len(near.values) > len(rest[0].values)
         )
-        rows = set(zip(*(column.cells for column in rest), strict=True))
-        if len(rows) == len(outer.cells) and (skips_levels or cuts_across or is_too_coarse):
+        if (skips_a_level or cuts_across or is_too_coarse) and len(_paths([near, *rest])) == len(outer.cells):
             return _without_bystanders([column for column in columns if column is not outer])
     return columns
+
+
+def _paths(columns: Iterable[Column]) -> set[tuple[str, ...]]:
+    return set(zip(*(column.cells for column in columns), strict=True))
 
 
 def _lies_within(lower: Column, upper: Column) -> bool:
@@ -119,20 +115,12 @@ def _lies_within(lower: Column, upper: Column) -> bool:
 
 def _triangle(columns: list[Column]) -> list[Level]:
     """The longest run of code columns that each lie within the one before. Upper rows leave some empty."""
-    runs: list[list[Column]] = []
-    for before, column in pairwise([columns[0], *columns]):
-        if (
-            runs
-            and column.has_codes
-            and before.has_codes
-            and not before.counts_up
-            and _lies_within(column, before)
-        ):
-            runs[-1].append(column)
-        else:
-            runs.append([column])
+    runs = [columns[:1]]
+    for a, b in pairwise(columns):
+        goes_on = a.has_codes and b.has_codes and not a.counts_up and _lies_within(b, a)
+        runs.append([*runs[-1], b] if goes_on else [b])
     run = max(runs, key=len)
-    return list(map(Level, run)) if run[-1].n_filled < run[0].n_filled == len(run[0].cells) else []
+    return list(map(Level, run)) if run and all(run[0].cells) and not all(run[-1].cells) else []
 
 
 def _narrow_down(levels: list[Level]) -> bool:
@@ -140,7 +128,7 @@ def _narrow_down(levels: list[Level]) -> bool:
     if len(levels) < 2:
         return False
     first, last = levels[0].key, levels[-1].key
-    n_paths = len(set(zip(*(level.key.cells for level in levels), strict=True)))
+    n_paths = len(_paths(level.key for level in levels))
     is_written_once = bool(first.cells[0]) and first.n_filled <= 0.75 * len(first.cells)
     tops = (top for top in (first, last) if top.n_filled > 0.9 * len(top.cells))
     return is_written_once or any(len(top.values) <= 0.75 * n_paths for top in tops)
@@ -148,14 +136,14 @@ def _narrow_down(levels: list[Level]) -> bool:
 
 def _list_their_parents(levels: list[Level]) -> bool:
     """Whether most paths are another row's path and one more name."""
-    paths = {tuple(filter(None, row)) for row in zip(*(level.key.cells for level in levels), strict=True)}
+    paths = {tuple(filter(None, row)) for row in _paths(level.key for level in levels)}
     return share(path[:-1] in paths for path in paths if len(path) > 1) > 0.8
 
 
 def _are_nested(keys: list[Column]) -> bool:
     """Whether, of any two neighbours, the values of one mostly have a single value of the other."""
     for first, second in pairwise(keys):
-        pairs = [pair for pair in set(zip(first.cells, second.cells, strict=True)) if all(pair)]
+        pairs = [pair for pair in _paths([first, second]) if all(pair)]
         counts = (Counter(pair[side] for pair in pairs).values() for side in (0, 1))
         if max(share(count == 1 for count in side) for side in counts) < 0.7:
             return False
@@ -168,11 +156,11 @@ def _groups(columns: Columns, ids: Column, names: Column) -> list[Level]:
     def is_group(column: Column) -> bool:
         if not column.repeats or len(column.values) < 2 or column.has_links or is_metadata(column.heading):
             return False
-        if ROLE_WORDS["rank"].intersection(words_of(column.heading)):
-            return column.role not in ("description", "synonyms")
         is_sorted = column.is_sorted and max(Counter(column.cells).values()) < 0.85 * len(column.cells)
         is_placed = is_sorted or columns.all.index(column) < columns.all.index(names)
-        return column.role in (None, "level") and not column.has_codes and is_placed
+        return _names_a_rank(column) or (
+            column.role in (None, "level") and not column.has_codes and is_placed
+        )
 
     found = [column for column in columns.filled if column not in (ids, names) and is_group(column)]
     # Of columns that group the rows alike, such as a code and its name, one is enough.
@@ -187,11 +175,8 @@ def _code_and_name_pairs(columns: list[Column]) -> list[Level]:
     def belong_together(codes: Column, names: Column) -> bool:
         if not codes.has_codes or names.has_codes or codes.role == "depth" or is_metadata(codes.heading):
             return False
-        if (
-            (codes.counts_up and codes.role is None)
-            or 2 * names.n_filled < codes.n_filled
-            or names.has_sentences
-        ):
+        is_row_number = codes.counts_up and codes.role is None
+        if is_row_number or names.has_sentences or 2 * names.n_filled < codes.n_filled:
             return False
         pairs = {pair for pair in zip(codes.cells, names.cells, strict=True) if any(pair)}
         return len(pairs) <= 1.05 * len(codes.values) and 2 * len(names.values) >= len(codes.values)
@@ -226,23 +211,17 @@ def _staircase(columns: list[Column]) -> list[Level]:
 
 def _by_headings(columns: list[Column]) -> list[Level]:
     numbered = [column for column in columns if column.role == "level"]
-    if len(numbered) > 1:
-        numbers = [[word for word in words_of(column.heading) if word.isdigit()] for column in numbered]
-        if len({tuple(number) for number in numbers}) == len(numbered):
-            return [Level(column) for column in numbered]
-    ranked = [
-        column
-        for column in columns
-        if column.role not in ("description", "synonyms")
-        and ROLE_WORDS["rank"] & set(words_of(column.heading))
-    ]
-    ranked = _without_bystanders(ranked)
+    numbers = {tuple(filter(str.isdigit, words_of(column.heading))) for column in numbered}
+    if len(numbers) == len(numbered) > 1:
+        return list(map(Level, numbered))
+    ranked = _without_bystanders(list(filter(_names_a_rank, columns)))
     is_one_kind = len({column.has_codes for column in ranked}) == 1
-    return (
-        [Level(column) for column in ranked]
-        if is_one_kind and any(map(_is_sparse_or_repeats, ranked))
-        else []
-    )
+    return list(map(Level, ranked)) if is_one_kind and any(map(_is_sparse_or_repeats, ranked)) else []
+
+
+def _names_a_rank(column: Column) -> bool:
+    is_text = column.role in ("description", "synonyms")
+    return not is_text and not ROLE_WORDS["rank"].isdisjoint(words_of(column.heading))
 
 
 def _is_sparse_or_repeats(column: Column) -> bool:

@@ -68,7 +68,7 @@ def parent_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
     elif len(columns.filled) == 2 and not any(c.role in ("level", "rank", "name") for c in columns.filled):
         fewer, more = sorted(columns.filled, key=lambda column: len(column.values))
         linked = {a for a, b in zip(fewer.cells, more.cells, strict=True) if a != b} & more.values
-        yield guess(SHOWN * (3 * len(linked) >= len(fewer.values)), fewer, more)
+        yield guess(SHOWN if 3 * len(linked) >= len(fewer.values) else 0, fewer, more)
     else:
         unique = [c for c in columns.filled if len(c.values) == len(columns.lines)][:5]
         for parents in (c for c in columns.filled if c.role in (None, "id", "rank", "name")):
@@ -229,4 +229,4 @@ def family_guess(rows: Sequence[Sequence[str]]) -> Guess[Outline]:
     )
     # Where a line only ever goes on from the end of another, it may as well be a chain.
     score = LIKELY if set(linked) <= {-1} else SHOWN
-    return Guess(score * (is_family and 2 * len(linked) >= len(rows)), {"format": "children"}, read)
+    return Guess(score if is_family and 2 * len(linked) >= len(rows) else 0, {"format": "children"}, read)

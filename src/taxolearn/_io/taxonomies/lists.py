@@ -61,16 +61,12 @@ def _name_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
     is_named = columns.names([names]) is not None
     outline.names = {} if is_named else {name: name for name in outline.parents}
     options = {"format": "flat"} | ({"id": names.heading} if is_named else {})
-    yield Guess(PLAIN * is_list, options, partial(_listed, columns, outline, names.cells, names))
+    yield Guess(PLAIN if is_list else 0, options, partial(_listed, columns, outline, names.cells, names))
 
 
 def _listed(columns: Columns, outline: Outline, nodes: list[str], ids: Column) -> Outline:
-    describe(
-        columns,
-        outline,
-        nodes,
-        [ids, *(c for c in columns.filled if c.role == "depth" and "depths" in outline.form)],
-    )
+    depths = [column for column in columns.filled if column.role == "depth" and "depths" in outline.form]
+    describe(columns, outline, nodes, [ids, *depths])
     names = columns.names([ids])
     if "depths" in outline.form and names and _indents(names):
         outline.names = {node: _INDENT.sub("", name, 1) for node, name in outline.names.items()}

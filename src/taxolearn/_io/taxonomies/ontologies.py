@@ -182,7 +182,7 @@ def _term_stanzas(source: Source) -> Iterator[tuple[int, Clauses]]:
         if line[0] == "[":
             if start:
                 yield start, clauses
-            start, clauses = number * line.lower().startswith("[term]"), defaultdict(list)
+            start, clauses = number if line.lower().startswith("[term]") else 0, defaultdict(list)
         elif start and not colon:
             raise source.error("Expected a tag and its value, like 'is_a: X:1'. Correct it.", number)
         elif start and (tag := tag.rstrip()) in _TAGS:

@@ -36,7 +36,7 @@ def _column_guesses(columns: Columns, column: Column) -> Iterator[Guess[Outline]
     rows = range(0, len(column.cells), len(column.cells) // _ROWS + 1)
     is_split = share(len(_parts(column, row, given)) > 1 for row in rows) > 0.3
     is_list = any(isinstance(cell, list) for cell in column.raw[:_ROWS])
-    score = SHOWN * (is_split and (column.role == "path" or not is_list))
+    score = SHOWN if is_split and (column.role == "path" or not is_list) else 0
     yield Guess(score, options, partial(_by_paths, columns, column, given))
     if given is None and not is_split and (column.role == "path" or not column.has_codes):
         for separator in OTHER_PATH_SEPARATORS:
@@ -58,7 +58,7 @@ def _separator_score(column: Column, separator: str) -> float:
         return LIKELY if column.role != "path" else SHOWN
     is_rooted = all(value.startswith(separator) for value in column.sample)
     is_general = is_rooted or len(paths) >= 0.7 * len(column.sample) or column.role == "path"
-    return LIKELY * (is_general and len({parts[0] for parts in paths}) <= 0.7 * len(paths))
+    return LIKELY if is_general and len({parts[0] for parts in paths}) <= 0.7 * len(paths) else 0
 
 
 def _parts(column: Column, row: int, separator: str | None) -> list[str]:
@@ -68,7 +68,7 @@ def _parts(column: Column, row: int, separator: str | None) -> list[str]:
 
 
 def _by_paths(columns: Columns, column: Column, separator: str | None) -> Outline:
-    outline = Outline(f"paths {column.heading!r}" + f" parted by {separator!r}" * bool(separator))
+    outline = Outline(f"paths {column.heading!r}" + (f" parted by {separator!r}" if separator else ""))
     paths = (_parts(column, row, separator) for row in range(len(column.cells)))
     return identify(columns, outline, [outline.add_path(parts) if parts else "" for parts in paths], [column])
 

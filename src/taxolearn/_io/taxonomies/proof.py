@@ -29,20 +29,14 @@ def account(columns: Columns, outline: Outline) -> None:
 def _objections(columns: Columns, outline: Outline) -> Iterator[str]:
     """Each says which flags ask for another reading, and what speaks for that."""
     for column in columns.filled:
-        if (
-            column.role == "depth"
-            and is_only_heading(column.heading)
-            and (row := _misplaced(outline, column))
-        ):
+        is_level = column.role == "depth" and is_only_heading(column.heading)
+        may_be_ids = columns.given("id") in (None, column) and not column.repeats
+        if is_level and (node := _misplaced(outline, column)):
             yield (
                 "--taxonomy-format ordered, with the rows in outline order\n"
-                f"    follows {column.heading!r}, by which {listing([outline.rows[row]])} lies elsewhere"
+                f"    follows {column.heading!r}, by which {listing([node])} lies elsewhere"
             )
-        elif (
-            columns.given("id") in (None, column)
-            and not column.repeats
-            and _spells_otherwise(outline, column)
-        ):
+        elif may_be_ids and _spells_otherwise(outline, column):
             flags = columns.options.flags({"format": "codes", "id": column.heading})
             yield f"{flags}\n    gives {described(Taxonomy(column.spelled))}"
     if outline.unused and not any(outline.parents.values()) and share(outline.rows) < 0.9:
@@ -56,8 +50,8 @@ def _objections(columns: Columns, outline: Outline) -> Iterator[str]:
         )
 
 
-def _misplaced(outline: Outline, levels: Column) -> int | None:
-    """A row whose level is not below its parent's, or is no root's, if there are more than a few."""
+def _misplaced(outline: Outline, levels: Column) -> str | None:
+    """A category whose level is not below its parent's, or is no root's, if there are more than a few."""
     if not all(value.isdecimal() for value in levels.values):
         return None
     level = {node: int(cell) for node, cell in zip(outline.rows, levels.cells, strict=True) if node and cell}
@@ -67,30 +61,21 @@ def _misplaced(outline: Outline, levels: Column) -> int | None:
         above = outline.parents[node]
         return any(level.get(up, -1) < level[node] for up in above) if above else level[node] == top
 
-    wrong = [row for row, node in enumerate(outline.rows) if node in level and not fits(node)]
-    return wrong[-1] if len(wrong) > 0.02 * len(level) else None
+    wrong = [node for node in level if not fits(node)]
+    return wrong[0] if len(wrong) > 0.02 * len(level) else None
 
 
 def _spells_otherwise(outline: Outline, codes: Column) -> bool:
     """Whether most codes nest, but the reading seldom puts a code's row below that of its prefix."""
     node_of = dict(zip(codes.cells, outline.rows, strict=True))
-    links = [
-        (node_of[code], node_of[up])
-        for code, above in codes.spelled.items()
-        for up in above
-        if up[0] == code[0]
-    ]
+    links = [(code, up) for code, above in codes.spelled.items() for up in above if up[0] == code[0]]
 
-    def is_below(node: str, upper: str) -> bool:
-        for _ in range(10):
-            node = next(iter(outline.parents.get(node, ())), "")
-            if node == upper:
-                return True
-        return False
+    def is_below(node: str, upper: str, steps: int = 4) -> bool:
+        above = outline.parents.get(node, [])[:2] if steps else []
+        return upper in above or any(is_below(parent, upper, steps - 1) for parent in above)
 
-    return (
-        len(links) >= max(4, len(outline.rows) / 2) and share(is_below(*link) for link in links[:2000]) < 0.5
-    )
+    kept = share(is_below(node_of[code], node_of[up]) for code, up in links[:2000])
+    return len(links) >= max(4, len(outline.rows) / 2) and kept < 0.5
 
 
 def described(taxonomy: Taxonomy) -> str:

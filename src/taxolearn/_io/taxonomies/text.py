@@ -147,7 +147,7 @@ def _word_guesses(rows: list[list[str]], *, is_asked: bool) -> Iterator[Guess[Ou
             outline.add_chain(row[::step])
         return outline
 
-    score = (SHOWN if is_pairs else LIKELY) * _are_links(rows)
+    score = (SHOWN if is_pairs else LIKELY) if _are_links(rows) else 0
     yield Guess(score, {"format": "edges" if step > 0 else "parents"}, read)
 
 
