@@ -41,6 +41,6 @@ def test_every_part_is_in_a_stored_model():
     found = {name.decode() for name in re.findall(rb'"part":"(\w+)"', stored)}
     only_pickled, since_format_3 = (
         {"per_parent_scorer", "choice"},
-        {"track_record", "weighing", "known_texts", "profile"},
+        {"track_record", "weighing", "known_texts", "overrides", "rule", "profile"},
     )
     assert set(PARTS) - found == only_pickled | since_format_3

@@ -257,3 +257,11 @@ def backup(folder: str, output: str) -> None:
     """Write the project to one file, while people go on working."""
     _opened(folder).backup(output)
     say(f"Wrote {output}. To restore it, unzip it into an empty folder.")
+
+
+@project.command()
+@_folder
+@flags.model_output
+def publish(folder: str, output: str) -> None:
+    """Write one model file with the project's matches and rules, for predict and serve."""
+    say(_opened(folder).publish(output))

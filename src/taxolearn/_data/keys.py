@@ -42,7 +42,7 @@ def _keys(schema: Schema, exact: bool, batch: Batch) -> np.ndarray:
     if schema.width is not None:
         return row_keys(batch.matrix)
     keys = np.zeros(len(batch), np.int64)
-    for name, kind in sorted(schema.kinds.items()):
+    for name, kind in sorted(schema.own_kinds.items()):
         if kind == NUMERIC:
             own = np.nan_to_num(batch.numbers(name) + 0.0, nan=np.inf).view(np.int64)
         elif kind == VECTOR:

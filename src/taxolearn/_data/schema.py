@@ -36,12 +36,14 @@ class Schema:
     kinds: dict[str, str]  # by column name. A matrix has none, unless it came as a data frame
     width: int | None = None  # of a matrix
     reading: Reading = field(default_factory=Reading)
+    rule_columns: tuple[str, ...] = ()  # those of `kinds` that only a published model's rules read
 
     def __post_init__(self) -> None:
         require(set(self.kinds.values()) <= set(KINDS), "known kinds of column")
         if self.width is not None:
             require(0 < self.width <= MAX_FEATURES and len(self.kinds) in (0, self.width), "a width")
         require(self.kinds or self.width, "a column")
+        require(set(self.rule_columns) <= self.kinds.keys(), "rules' columns that are read")
 
     @classmethod
     def of_matrix(cls, X: Any) -> tuple[Schema, Batch]:
@@ -83,6 +85,11 @@ class Schema:
     @property
     def names(self) -> list[str]:
         return list(self.kinds)
+
+    @property
+    def own_kinds(self) -> dict[str, str]:
+        """Of the columns that the features read."""
+        return {name: kind for name, kind in self.kinds.items() if name not in self.rule_columns}
 
     def named(self, kind: str) -> list[str]:
         return [name for name in self.kinds if self.kinds[name] == kind]

@@ -120,6 +120,8 @@ def _from_format_2(model: State) -> State:
         track_record=None,
         known=None,
         filled=(),
+        overrides=None,
+        schema=model.fields["schema"].given(rule_columns=()),
     )
 
 

@@ -10,6 +10,7 @@ from taxolearn._data.batch import Batch
 from taxolearn._features.featurizer import Shares
 from taxolearn._methods.scorer import Explains, Step
 from taxolearn._model.model import Model
+from taxolearn._model.overrides import MODEL, RULE
 from taxolearn._model.predictions import Request
 from taxolearn._model.tables import Example, examples_of
 from taxolearn._runtime.display import Table, as_html
@@ -63,9 +64,14 @@ class Explanation:
     runner_up_name: str
     runner_up_confidence: float
     examples: tuple[Example, ...] = ()  # the nearest training rows, if the model keeps their texts
+    source: str = MODEL  # or "match" or "rule", which have no steps
 
     def __str__(self) -> str:
         lines = [f"Answer: {_titled(self.label, self.name)}  (confidence {self.confidence:.1%})"]
+        if self.source != MODEL:
+            lines.append(
+                f"  It comes from one of the project's {'rules' if self.source == RULE else 'matches'}."
+            )
         lines += [f"  {number}. {step}" for number, step in enumerate(self.steps, 1)]
         if self.runner_up is not None:
             title = _titled(self.runner_up, self.runner_up_name)
@@ -109,8 +115,14 @@ def explain(model: Model, batch: Batch) -> Explanation:
     assert found.features is not None
     x, numbers = Rows.of(found.features), found.ranking.numbers[0]
     owners = model.features.attribute(batch, x)
-    steps = tuple(
-        _in_words(step, owners, model.labels, numbers[0]) for step in model.scorer.steps(x, int(numbers[0]))
+    source = MODEL if found.sources is None else found.sources[0]
+    steps = (
+        ()
+        if source != MODEL
+        else tuple(
+            _in_words(step, owners, model.labels, numbers[0])
+            for step in model.scorer.steps(x, int(numbers[0]))
+        )
     )
     first, second = (
         (label, "" if label is None else model.labels.hierarchy.name(label), confidence)
@@ -118,7 +130,7 @@ def explain(model: Model, batch: Batch) -> Explanation:
             model.labels.named(numbers).tolist(), found.ranking.probabilities[0].tolist(), strict=True
         )
     )
-    return Explanation(*first, steps, *second, examples_of(model, found)[0])
+    return Explanation(*first, steps, *second, examples_of(model, found)[0], source)
 
 
 def _in_words(step: Step, owners: list[Shares], labels: Labels, answer: int) -> ExplainedStep:

@@ -10,7 +10,7 @@ from taxolearn._data.batch import Batch
 from taxolearn._data.ledger import Ledger
 from taxolearn._methods.scorer import HasTree
 from taxolearn._methods.tree.label_tree import INNER, LabelTree
-from taxolearn._model.file import Origin
+from taxolearn._model.file import Origin, model_id
 from taxolearn._model.model import Model
 from taxolearn._model.parts import Settings
 from taxolearn._model.predictions import Request
@@ -27,6 +27,7 @@ class Info(Displayed):
 
     def __init__(self, model: Model, precision: float, origin: Origin | None) -> None:
         self.facts: dict[str, Any] = {
+            "model_id": model_id(model),
             "file": _file(origin),
             "data": _data(model),
             "parts": _parts(model),
@@ -35,6 +36,7 @@ class Info(Displayed):
         }
 
     def _blocks(self) -> Iterator[Block]:
+        yield f"Model {self.facts['model_id']}"
         for title in ("file", "data", "parts", "settings"):
             if lines := list(_lines(self.facts[title] or {})):
                 yield Table([title.capitalize(), ""], lines, "<<")
@@ -75,6 +77,8 @@ def _parts(model: Model) -> dict[str, object]:
         "encoder": model.features.embedding and model.features.embedding.name,
         "second_stage": model.second_stage is not None,
         "examples": model.has_examples,
+        "matches": model.overrides and len(model.overrides.keys),
+        "rules": model.overrides and len(model.overrides.rules),
     }
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from taxolearn._features.columns import CategoryColumn
 from taxolearn._features.union import Features
 from taxolearn._methods.scorer import ChoosesSets, CountsCost, Scorer
 from taxolearn._migrations.formats import State
+from taxolearn._model.overrides import Effect, Overrides, overridden
 from taxolearn._model.parts import FORMAT_VERSION, Settings, from_state, state_of_attributes, to_state
 from taxolearn._model.predictions import Decisions, Nearest, Offers, Predictions, Ranking, Request
 from taxolearn._rerank.neighbours import nearest
@@ -70,19 +73,26 @@ class Model:
     track_record: TrackRecord | None = None  # with an adviser, under this very calibration
     known: KnownTexts | None = None
     filled: tuple[str, ...] = ()  # the columns that training hardly ever saw empty
+    overrides: Overrides | None = None  # labels that only these can give come after the scorer's
     source: MappedFile | None = None  # which the arrays lie in
 
     def __post_init__(self) -> None:
         require(self.scorer.n_features == self.features.width, "a scorer as wide as the features")
         require(self.schema.width in (None, self.features.width), "features as wide as the matrix")
-        require(self.scorer.n_labels == len(self.labels), "a scorer with as many labels as the model")
+        n_labels = self.scorer.n_labels
+        given = self.overrides.ids if self.overrides else set()
+        require(given <= self.labels.numbers.keys(), "matches and rules with the model's labels")
+        require(
+            n_labels <= len(self.labels) and given >= set(self.labels.ids[n_labels:]),
+            "a scorer with as many labels as the model",
+        )
         require(self.calibration.exclusive == self.labels.exclusive, "a calibration for this form of labels")
-        require_array(self.supports, "supports", np.float32, len(self.labels))
-        require(self.ledger is None or self.ledger.n_labels == len(self.labels), "a ledger of these labels")
-        require(self.known is None or self.known.n_labels == len(self.labels), "known texts of these labels")
+        require_array(self.supports, "supports", np.float32, n_labels)
+        require(self.ledger is None or self.ledger.n_labels == n_labels, "a ledger of these labels")
+        require(self.known is None or self.known.n_labels == n_labels, "known texts of these labels")
         require(set(self.filled) <= self.schema.kinds.keys(), "filled columns that the model reads")
         if kept := self.precedents:
-            require(len(kept.sum_lengths) == len(self.labels), "precedents of these labels")
+            require(len(kept.sum_lengths) == n_labels, "precedents of these labels")
             require(len(kept.views) == self.features.width, "precedents with these features")
             require(kept.vectors.shape[1] in (0, self.features.dense_width), "precedents with these vectors")
         if stage := self.second_stage:
@@ -121,9 +131,36 @@ class Model:
         if found := batch.distinct():
             return self.infer(found[0], request, threads).take(found[1])
         if len(batch) <= _PART_ROWS:
-            return self._infer(request, batch)
+            return self._answer(request, batch)
         parts = [batch.take(part) for part in slices(len(batch), _PART_ROWS)]
-        return Predictions.join(spread(partial(self._infer, request), parts, threads, title="Predicting"))
+        return Predictions.join(spread(partial(self._answer, request), parts, threads, title="Predicting"))
+
+    def _answer(self, request: Request, batch: Batch) -> Predictions:
+        if self.overrides is None:
+            return self._infer(request, batch)
+        effects, rows_of = self.overrides.effects(self.schema, batch), defaultdict(list)
+        for row, effect in enumerate(effects):
+            if not self._obeys(effect, request.allowed):
+                effects[row] = Effect(is_held=True)
+            rows_of[effects[row].within].append(row)
+        request, parts = replace(request, probabilities=True), []
+        for within, rows in rows_of.items() or [((), [])]:
+            allowed = self._allowed_within(within, request.allowed) if within else request.allowed
+            parts.append(self._infer(replace(request, allowed=allowed), batch.take(np.array(rows, int))))
+        found = Predictions.join(parts).take(np.argsort(list(chain.from_iterable(rows_of.values()))))
+        found = overridden(found, effects, self.labels)
+        if request.promise and found.offers:
+            return replace(found, decisions=Decisions.of(found.offers, request.promise))
+        return found
+
+    def _obeys(self, effect: Effect, allowed: np.ndarray | None) -> bool:
+        """Whether an effect leaves an answer that the restriction allows, and that the model can give."""
+        if effect.within:
+            return bool(self._allowed_within(effect.within, allowed)[: self.scorer.n_labels].any())
+        return allowed is None or all(allowed[self.labels.numbers[label]] for label in effect.labels)
+
+    def _allowed_within(self, within: tuple[str, ...], allowed: np.ndarray | None) -> np.ndarray:
+        return self.labels.under(within) if allowed is None else self.labels.under(within) & allowed
 
     def _infer(self, request: Request, batch: Batch) -> Predictions:
         self.check_source()
@@ -142,10 +179,11 @@ class Model:
         if decides:
             whole = ranking if request.allowed is None else self._rank(inputs, depths[:1], None, True)
             offers = self.offers(whole, keys, self._ballots(keys))
+            if request.allowed is not None:
+                offers = self._obeying(offers, whole, request.allowed)
             if request.promise:
-                decisions = self._obeying(
-                    Decisions.of(offers, request.promise), whole, ranking, request.allowed
-                )
+                decisions = Decisions.of(offers, request.promise)
+                decisions = decisions if whole is ranking else self._shared_out(decisions, ranking)
         self.check_source()
         return Predictions(
             ranking.first(request.k),
@@ -162,6 +200,7 @@ class Model:
         self, inputs: _Inputs, depths: list[int], allowed: np.ndarray | None, calibrated: bool
     ) -> Ranking:
         rows, words = inputs.rows, inputs.words
+        allowed = None if allowed is None else allowed[: self.scorer.n_labels]
         found = self.scorer.top_k(rows, self.second_stage.depth if self.second_stage else depths[0], allowed)
         if self.second_stage:
             first = Ranking(*found, found[1], self.supports.take(found[0]), words)
@@ -177,7 +216,7 @@ class Model:
         ranking = Ranking(numbers, margins, np.empty((len(numbers), 0)), self.supports.take(numbers), trusted)
         if not calibrated:
             return ranking
-        n_labels = len(self.labels) if allowed is None else int(allowed.sum())
+        n_labels = self.scorer.n_labels if allowed is None else int(allowed.sum())
         # A label set is chosen by the probabilities, so a gap must not lower them.
         evidence = ranking.evidence if self.labels.exclusive else ranking.evidence._replace(words=words)
         ranking = replace(ranking, probabilities=self.calibration.probabilities(evidence, n_labels))
@@ -229,24 +268,24 @@ class Model:
             keys,
             ballots.known,
             ballots.disputed,
+            np.zeros(len(keys), bool),
         )
 
-    def _obeying(
-        self, decisions: Decisions, whole: Ranking, restricted: Ranking, allowed: np.ndarray | None
-    ) -> Decisions:
+    def _obeying(self, offers: Offers, whole: Ranking, allowed: np.ndarray) -> Offers:
         """The thresholds were found on unrestricted answers, so those stand only if they obey."""
-        if allowed is None:
-            return decisions
         wholly_allowed = ~allowed @ self.labels.ancestry == 0
+        return replace(
+            offers,
+            confidence=np.where(allowed[whole.numbers[:, 0]], offers.confidence, -1),
+            node_confidence=np.where(wholly_allowed[offers.nodes], offers.node_confidence, -1),
+        )
+
+    def _shared_out(self, decisions: Decisions, restricted: Ranking) -> Decisions:
+        """A restriction raises the labels' probabilities, and a parent must not show less than its labels."""
         head = restricted.first(self.calibration.depth)
         nodes, confidence = self.fallbacks.of(head.numbers, head.probabilities)
         shared = np.where(nodes == decisions.parents[:, None], confidence, 0).max(axis=1)
-        return replace(
-            decisions,
-            parent_confidence=np.maximum(decisions.parent_confidence, shared),  # as the labels' is shared out
-            accepted=decisions.accepted & allowed[whole.numbers[:, 0]],
-            parents=np.where(wholly_allowed[decisions.parents], decisions.parents, -1),
-        )
+        return replace(decisions, parent_confidence=np.maximum(decisions.parent_confidence, shared))
 
     def allowed(self, within: Any = None, outside: Any = None) -> np.ndarray | None:
         """A mask of the labels under the nodes `within`, but not under the nodes `outside`. None is all."""
@@ -255,7 +294,7 @@ class Model:
         mask = np.ones(len(self.labels), bool) if within is None else self.labels.under(within)
         if outside is not None:
             mask &= ~self.labels.under(outside)
-        if not mask.any():
+        if not mask[: self.scorer.n_labels].any():
             raise InputError("The restriction leaves none of the model's labels. Widen it.")
         return None if mask.all() else mask
 
@@ -267,6 +306,7 @@ class Model:
                 "This model is not calibrated, so it promises no precision. Calibrate it on held-out rows."
             )
         promise = self.certificate.promise(precision, confidence_level)
+        promise = replace(promise, has_overrides=self.overrides is not None)
         return promise if allowed is None else promise._restricted()
 
     def drift(self, batch: Profile) -> list[str]:

@@ -34,6 +34,8 @@ from taxolearn._methods.tree.search.codebook import Codebook
 from taxolearn._methods.tree.search.forest import Forest
 from taxolearn._migrations.formats import MIGRATIONS, State
 from taxolearn._migrations.pickles import GONE
+from taxolearn._model.overrides import Overrides
+from taxolearn._model.rules import Rule
 from taxolearn._rerank.judge import Judge
 from taxolearn._rerank.precedents import Precedents
 from taxolearn._rerank.second_stage import SecondStage
@@ -47,7 +49,7 @@ from taxolearn._trust.weighing import TrackRecord, Weighing
 
 MODEL_FIELDS = (
     "schema features scorer labels calibration set_rule supports settings certificate ledger "
-    "corrections precedents second_stage none_label track_record known filled"
+    "corrections precedents second_stage none_label track_record known filled overrides"
 )
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
@@ -96,13 +98,15 @@ PARTS: dict[str, tuple[type, str]] = {
         Precedents,
         "row_starts roles views posting_starts postings vectors vector_scales sum_lengths text_starts texts",
     ),
+    "overrides": (Overrides, "keys answers scores label_sets rules rule_scores"),
     "per_parent_scorer": (PerParentScorer, "tree choices beam n_labels n_features"),
     "profile": (Profile, "rows unknown confidence labels"),
     "reading": (Reading, "format label label_sep path_sep unlabelled drop_zero options"),
     "row_sample": (RowSample, "n_rows counts sample"),
     "rows": (Rows, "starts columns values width"),
+    "rule": (Rule, "phrase pattern column labels within review decided agree"),
     "scaling": (Scaling, "center row_length"),
-    "schema": (Schema, "kinds width reading"),
+    "schema": (Schema, "kinds width reading rule_columns"),
     "second_stage": (SecondStage, "judge depth"),
     "set_rule": (SetRule, "threshold most may_be_empty"),
     "settings": (Settings, "estimator parameters"),

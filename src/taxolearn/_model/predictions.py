@@ -121,6 +121,7 @@ class Offers(_ByRow):
     keys: np.ndarray  # exact
     known: np.ndarray  # training had this very text
     disputed: np.ndarray  # and gave it different labels
+    settled: np.ndarray  # a match or a rule gave the label, and its own confidence decides
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +153,7 @@ class Decisions(_ByRow):
         accepted, backed_off, place = promise._verdicts(
             offers.confidence, offers.node_confidence, offers.known, offers.disputed
         )
+        accepted = np.where(offers.settled, offers.confidence >= promise.precision, accepted)
         chosen = np.arange(len(place)), place
         return cls(accepted, np.where(backed_off, offers.nodes[chosen], -1), offers.node_confidence[chosen])
 
@@ -174,6 +176,7 @@ class Predictions(_ByRow):
     features: sparse.csr_array | None = None
     examples: Nearest | None = None
     evidence: np.ndarray | None = None
+    sources: np.ndarray | None = None  # of a published model's answers: "match", "rule" or "model"
 
     @property
     def new_texts(self) -> NewTexts:

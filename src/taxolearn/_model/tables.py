@@ -106,6 +106,8 @@ def answer_columns(model: Model, found: Predictions) -> dict[str, list]:
         columns[f"confidence{suffix}"] = confidence.round(4).tolist()
     if found.decisions is not None:
         columns["decision"] = found.decisions.actions.tolist()
+    if found.sources is not None:
+        columns["predicted_by"] = found.sources.tolist()
     if found.sets is not None:
         separator = model.schema.reading.label_sep or "|"
         columns["predicted_labels"] = list(map(separator.join, id_lists_of(found.sets, model.labels.ids)))

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from taxolearn._model.file import read_model
 from taxolearn._model.model import Model
+from taxolearn._model.rules import Rule
 from taxolearn._project.facts import Batch, Offer, Row, Settings, Training
 from taxolearn._project.revisions import Revisions
-from taxolearn._project.rules import Rule
 from taxolearn._project.sources import Source
 from taxolearn._project.sources.matches import Matches
 from taxolearn._project.sources.model import ModelSource

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from taxolearn._data.options import CrosswalkKeywords, DataKeywords, ExampleKeywords, Names, as_names
+from taxolearn._model.rules import Rule
 from taxolearn._project import deciding, removing, reviewing
 from taxolearn._project.cards import Card, Dealer
 from taxolearn._project.categories import Category, find_categories
@@ -21,8 +22,8 @@ from taxolearn._project.exchange import adding, exporting, labelling, rule_file
 from taxolearn._project.exchange.row_file import ColumnChoice
 from taxolearn._project.facts import ACCURACY, EXAMPLE, PRECISION, Settings, Target
 from taxolearn._project.history import RowHistory, history
+from taxolearn._project.publish import Published, publish
 from taxolearn._project.revise import revise
-from taxolearn._project.rules import Rule
 from taxolearn._project.running import run
 from taxolearn._project.sources.rules import with_records
 from taxolearn._project.status import Status, batch_shares, status
@@ -155,6 +156,10 @@ class Project:
     def backup(self, target: Place) -> None:
         """Write the project to one zip file, while people go on working. Unpacked, that is the project."""
         self._store.backup(target)
+
+    def publish(self, target: Place) -> Published:
+        """Write one model file that answers by the project's matches and rules, and then by its model."""
+        return publish(self._store, target, self._threads)
 
     def run(self, *, model: int | None = None, redo: str | None = None) -> Status:
         """Judge finished audits, learn from new decisions, and answer new batches.

@@ -5,8 +5,8 @@ from typing import Any
 
 from taxolearn._data.options import CrosswalkKeywords
 from taxolearn._io.crosswalks import read_crosswalk
+from taxolearn._model.rules import Rule
 from taxolearn._project.revisions import Revisions
-from taxolearn._project.rules import Rule
 from taxolearn._project.store import answers, catalogue, proposals, queue
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store

@@ -113,6 +113,8 @@ class Promise:
         None  # for texts known from training, if enough were measured. The rest is for new ones
     )
 
+    has_overrides: bool = False  # a project's matches and rules answer first
+
     @property
     def _answers_nothing(self) -> bool:
         return self.accept_threshold == self.parent_threshold == NEVER
@@ -148,6 +150,11 @@ class Promise:
             sentences.append(
                 f"It leaves out {self.left_out:,} rows with a label outside the taxonomy, so work that has "
                 "such rows will fall short; --unknown-labels wrong counts them."
+            )
+        if self.has_overrides:
+            sentences.append(
+                "That is for the model's own answers. A match or a rule is accepted if its record in the "
+                f"project suggests {target}, which is an estimate."
             )
         return " ".join(sentences)
 

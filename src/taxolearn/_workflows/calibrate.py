@@ -13,6 +13,7 @@ from taxolearn._data.keys import exact_keys
 from taxolearn._data.ledger import Ledger, RowSample
 from taxolearn._data.schema import TEXT
 from taxolearn._model.model import Model
+from taxolearn._model.overrides import Effect
 from taxolearn._model.predictions import Offers, Predictions, Ranking, Request
 from taxolearn._rerank.second_stage import SecondStage
 from taxolearn._runtime.errors import InputError
@@ -38,6 +39,14 @@ _REMEDY = "They would promise far too much. Calibrate on labelled rows that no t
 
 def calibrate(model: Model, rows: Labelled, threads: int, opinion: SecondOpinion | None = None) -> Model:
     """Measure a model on held-out rows. The scorer stays as it is, which makes the promise a guarantee."""
+    if model.overrides:  # the promise is for the rows that these leave to the model
+        rows = rows.take(
+            np.array([each == Effect() for each in model.overrides.effects(model.schema, rows.batch)])
+        )
+        if not len(rows):
+            raise InputError(
+                "Matches and rules answer all of these rows. Give rows that are left to the model."
+            )
     model, new = _measured(replace(model, track_record=None), rows, threads)
     if opinion is None:
         return model
@@ -137,7 +146,7 @@ def calibrated(
     calibration = recalibrated(
         model.calibration, Evidence(*(part[planning] for part in evidence)), hits[planning]
     )
-    ranking = replace(ranking, probabilities=calibration.probabilities(evidence, len(model.labels)))
+    ranking = replace(ranking, probabilities=calibration.probabilities(evidence, model.scorer.n_labels))
     model = replace(model, calibration=calibration)
     if not model.labels.exclusive:
         rule = model.set_rule.tuned(
@@ -166,7 +175,7 @@ def _with_known_texts(
     assert model.certificate
     planning, testing = _split(np.arange(len(ballots.rows)))
     ranking = replace(
-        ranking, probabilities=model.calibration.probabilities(ranking.evidence, len(model.labels))
+        ranking, probabilities=model.calibration.probabilities(ranking.evidence, model.scorer.n_labels)
     )
     recall = ballots.take(planning).recall(ranking.numbers[planning], ranking.probabilities[planning])
     table = model.known.fitted(recall, entries(truth.labels[planning], recall.numbers)[:, 0])

@@ -304,6 +304,6 @@ def _revised(model: Model, found: Predictions, answers: Answers) -> dict[str, li
         if "predicted_labels" in columns and as_id(own[0][0]) != label:
             columns["predicted_labels"][row] = label
     return columns | {
-        "predicted_by": np.where(answers.advised, "opinion", "model").tolist(),
+        "predicted_by": np.where(answers.advised, "opinion", columns.get("predicted_by", "model")).tolist(),
         "second_opinion": [model.labels.value_of(x.label) if x else None for x in answers.opinions],
     }

@@ -7,8 +7,8 @@ from taxolearn._data.options import DataKeywords
 from taxolearn._io.labels.reader import LabelReader
 from taxolearn._io.opening import open_table
 from taxolearn._io.table import Table, at_line, heading_key
+from taxolearn._model.rules import Rule, compiled, phrase_words
 from taxolearn._project.exchange.layout import cell_text
-from taxolearn._project.rules import Rule, compiled, phrase_words
 from taxolearn._project.sources.rules import with_records
 from taxolearn._project.store import batches, catalogue
 from taxolearn._project.store.folder import Store

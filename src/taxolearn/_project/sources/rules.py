@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from taxolearn._model.rules import Matcher, Rule
 from taxolearn._project.facts import RULE, Batch, Offer, Row
-from taxolearn._project.rules import Matcher, Rule
 from taxolearn._project.store import batches, catalogue, proposals
 from taxolearn._project.store.database import Database
 from taxolearn._taxonomy.ids import LabelSet, label_set
@@ -27,7 +27,12 @@ class Rules:
         rule = self._rules[at]
         if rule.labels is None:
             return Offer(origin=at, is_held=rule.review, branch=label_set(rule.within) or None)
-        return Offer(RULE, rule.labels, (rule.agree + _EXPECTED * _WORTH) / (rule.decided + _WORTH), at)
+        return Offer(RULE, rule.labels, rule_score(rule), at)
+
+
+def rule_score(rule: Rule) -> float:
+    """Give the expected chance that people agree with a rule."""
+    return (rule.agree + _EXPECTED * _WORTH) / (rule.decided + _WORTH)
 
 
 def with_records(db: Database, rules: Sequence[Rule]) -> list[Rule]:

@@ -1,6 +1,7 @@
 """Batches, the files that they came in, and the versions of their rows."""
 
 import json
+from collections.abc import Iterator
 
 from taxolearn._data.schema import Schema
 from taxolearn._project.facts import Batch, Row, Upload, hashed
@@ -73,6 +74,16 @@ def rows_padded(db: Database, id: str) -> list[Row]:
     """Give the rows whose id a spreadsheet would turn into this one, by dropping its leading zeros."""
     zeros = range(1, _LOST_ZEROS + 1) if id.isdecimal() else ()
     return [each for count in zeros for each in rows_named(db, "0" * count + id)]
+
+
+def decided_texts(db: Database) -> Iterator[list[tuple[int, list[object]]]]:
+    """Give the key and the inputs of each text that has a decision, some thousands at a time."""
+    found = db.execute(
+        """SELECT key, inputs FROM versions
+        WHERE inputs IS NOT NULL AND key IN (SELECT key FROM decisions) GROUP BY key"""
+    )
+    while chunk := found.fetchmany(4096):
+        yield [(key, json.loads(inputs)) for key, inputs in chunk]
 
 
 def keys_of(db: Database, row: int) -> list[int]:

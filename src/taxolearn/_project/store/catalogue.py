@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
+from taxolearn._model.rules import Rule
 from taxolearn._project.facts import Settings, Target, Training
 from taxolearn._project.revisions import Revisions
-from taxolearn._project.rules import Rule
 from taxolearn._project.store.database import Database, as_json, now
 from taxolearn._taxonomy.crosswalk import Crosswalk
 from taxolearn._taxonomy.taxonomy import Taxonomy

@@ -14,6 +14,7 @@ from taxolearn._data.batch import Batch
 from taxolearn._model.explanation import explain
 from taxolearn._model.file import model_id
 from taxolearn._model.model import Model
+from taxolearn._model.overrides import MODEL
 from taxolearn._model.predictions import NewTexts, Predictions, Request
 from taxolearn._model.tables import Example, answer_tables, examples_of
 from taxolearn._runtime.errors import InputError, listing
@@ -94,9 +95,13 @@ def predictions(model: Model, inputs: list[Any], options: Asked, is_batch: bool)
             "labels": None,
             "decision": None,
             "examples": None,
+            "source": MODEL,
         }
         for row in ranked
     ]
+    if found.sources is not None:
+        for row, source in zip(rows, found.sources, strict=True):
+            row["source"] = source
     if found.sets is not None:
         for row, labels in zip(rows, id_lists_of(found.sets, ids), strict=True):
             row["labels"] = [_category(model, label) for label in labels]

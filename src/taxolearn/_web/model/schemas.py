@@ -72,6 +72,7 @@ class Prediction(BaseModel):
     labels: list[CategoryBody] | None = Field(description="The label set, from a multi-label model.")
     decision: DecisionBody | None = Field(description="Given if the request has a precision.")
     examples: list[ExampleBody] | None = Field(description="Nearest first, if the request asks for some.")
+    source: Literal["match", "rule", "model"] = Field(description="Only a published model has the first two.")
 
 
 class Promised(BaseModel):

@@ -44,6 +44,8 @@ def update(
 ) -> tuple[Model, Changes]:
     """`plan` has the new taxonomy. Without `earlier`, `latest` must hold the earlier rows too."""
     model.check_source()
+    if model.overrides:
+        raise InputError("A project published this model. Add the rows there, run it, and publish again.")
     first, latest = (latest, None) if earlier is None else (earlier, latest)
     categories = Categories.of(model, plan.taxonomy, merges, latest.ids if latest else ())
     plan, changes = plan.given(taxonomy=categories.taxonomy), categories.changes_from(model.labels.taxonomy)

@@ -67,6 +67,7 @@ function show(answer) {
   showPart("decision", decision && [
     make(`span.action.${decision.action}`, ACTIONS[decision.action]),
     decision.action !== "review" && suggestionRow(decision),
+    answer.source !== "model" && make("div", `By one of the project’s ${answer.source === "rule" ? "rules" : "matches"}.`),
     make("div", make("small", answer.promise.statement)),
   ]);
   showPart("labels", answer?.labels?.map((label) => make("div.row", title(label))));

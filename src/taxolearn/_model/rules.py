@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-
-import re2
+from typing import TYPE_CHECKING
 
 from taxolearn._data.cells import as_text
 from taxolearn._data.schema import NUMERIC, VECTOR
 from taxolearn._io.table import heading_key
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, folded
+
+if TYPE_CHECKING:
+    import re2
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,8 @@ def phrase_words(text: str) -> list[str]:
 
 def compiled(pattern: str) -> re2._Regexp:
     """RE2 takes time in proportion to the text, whatever the pattern."""
+    import re2  # most models have no pattern, and need not wait for it
+
     options = re2.Options()
     options.case_sensitive, options.log_errors = False, False
     try:

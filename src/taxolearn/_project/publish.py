@@ -1,0 +1,116 @@
+"""Writing one model file that answers as the project does: by its matches, then its rules, then its model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from taxolearn._data.keys import exact_keys
+from taxolearn._data.schema import CATEGORICAL, Schema
+from taxolearn._io.table import heading_key
+from taxolearn._model.file import model_id, write_model
+from taxolearn._model.model import Model
+from taxolearn._model.overrides import Overrides
+from taxolearn._model.rules import Rule
+from taxolearn._project.facts import Offer, Row, as_table, match_key
+from taxolearn._project.machine import Machine
+from taxolearn._project.sources.matches import Matches
+from taxolearn._project.sources.rules import rule_score
+from taxolearn._project.store import batches, catalogue
+from taxolearn._project.store.database import Database
+from taxolearn._project.store.folder import Store
+from taxolearn._runtime.atomic import Place, check_output
+from taxolearn._runtime.errors import InputError, counted, listing
+from taxolearn._runtime.progress import log
+from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet
+from taxolearn._taxonomy.taxonomy import with_roots
+
+Match = tuple[LabelSet, float]  # its labels, which are none if people disagree, and its score
+_DISPUTED: Match = (), 0.0
+
+
+@dataclass(frozen=True)
+class Published:
+    """What `publish` wrote. Print it."""
+
+    model_id: str
+    model: int  # its number in the project
+    matches: int
+    rules: int
+    columns: list[str]  # that a file must have
+
+    def __str__(self) -> str:
+        return (
+            f"Published model {self.model} as {self.model_id}, with {counted(self.matches, 'known text')} "
+            f"and {counted(self.rules, 'rule')}. It reads {listing(self.columns, 20)}."
+        )
+
+
+def publish(store: Store, target: Place, threads: int) -> Published:
+    check_output(target, [store.folder])
+    with store.reading() as db:
+        training = catalogue.training_in_use(db)
+        if training is None or not store.model_path(training.id).exists():
+            raise InputError("The project has no model to publish. Add examples, and run it.")
+        machine = Machine.of(store, db, threads)
+        assert machine.model
+        model, schema = machine.model, machine.model.schema
+        matches = _matches(db, schema, model.labels.exclusive)
+        rules, columns = _rules(db, schema, machine.rules)
+    wider = replace(schema, kinds=schema.kinds | dict.fromkeys(columns, CATEGORICAL), rule_columns=columns)
+    model = _with_overrides(replace(model, schema=wider), matches, rules)
+    write_model(model, target)
+    n_matches = sum(match != _DISPUTED for match in matches.values())
+    return Published(model_id(model), training.id, n_matches, len(rules), wider.names)
+
+
+def _matches(db: Database, schema: Schema, exclusive: bool) -> dict[int, Match]:
+    """Ask the project's own source about every decided text, and file its word under the model's key."""
+    source, matches = Matches(db), dict[int, Match]()
+    for chunk in batches.decided_texts(db):
+        rows = [Row(0, 0, "", key, [], inputs) for key, inputs in chunk if match_key(inputs) == key]
+        keys = exact_keys(schema, schema.read(as_table(schema, (row.inputs for row in rows))))
+        for key, offer in zip(keys.tolist(), source.offer(rows, [Offer()] * len(rows)), strict=True):
+            if not (offer.source or offer.is_held):
+                continue
+            match = _DISPUTED
+            if offer.labels is not None and not (exclusive and len(offer.labels) > 1):
+                match = offer.labels or (CANNOT_BE_CODED,), offer.score or 0.0
+            # The project tells "a>b" from "a > b", and a model does not.
+            matches[key] = match if matches.get(key, match)[0] == match[0] else _DISPUTED
+    return matches
+
+
+def _rules(db: Database, schema: Schema, rules: list[Rule]) -> tuple[list[Rule], tuple[str, ...]]:
+    """Give the rules with the project's names for its columns, and the further columns that they read."""
+    uploads = [batch.upload for batch in batches.all_batches(db)]
+    names = {heading_key(name): name for upload in uploads for name in upload.columns}
+    names |= {heading_key(own): name for upload in uploads for name, own in upload.headings.items()}
+    names |= {heading_key(name): name for name in schema.kinds}
+    kept = []
+    for rule in rules:
+        if rule.column and heading_key(rule.column) not in names:
+            log.warning(f"The rule on {rule.condition} is left out, since no batch has that column.")
+        else:
+            kept.append(replace(rule, column=rule.column and names[heading_key(rule.column)]))
+    return kept, tuple(dict.fromkeys(x.column for x in kept if x.column and x.column not in schema.kinds))
+
+
+def _with_overrides(model: Model, matches: dict[int, Match], rules: list[Rule]) -> Model:
+    if model.labels.exclusive:  # it has no way to give several labels
+        rules = [replace(x, labels=None, review=True) if len(x.labels or ()) > 1 else x for x in rules]
+    keys = sorted(matches)
+    places = {
+        labels: at for at, labels in enumerate(sorted({(), *(labels for labels, _ in matches.values())}))
+    }
+    overrides = Overrides(
+        np.array(keys, np.int64),
+        np.array([places[matches[key][0]] for key in keys], np.int32),
+        np.array([matches[key][1] for key in keys], float),
+        tuple(places),
+        tuple(rules),
+        np.array(list(map(rule_score, rules)), float),
+    )
+    unlearned = sorted(overrides.ids - model.labels.numbers.keys())
+    taxonomy = with_roots(model.labels.hierarchy, [x for x in unlearned if x == CANNOT_BE_CODED])
+    labels = replace(model.labels, values=(*model.labels.values, *unlearned), taxonomy=taxonomy)
+    return replace(model, labels=labels, overrides=overrides)
