@@ -190,6 +190,14 @@ SHAPES = {
         "name,code\nblank,NA\n" + "".join(f"hat {chr(97 + n)},{n}\n" for n in range(25)),
         " ".join(["NA", *map(str, range(25))]),
     ),
+    "serial-and-later-ids.csv": (
+        "id,name\n" + "".join(f"{n},hat {chr(97 + n)}\n" for n in range(1, 25)) + "v9i3On,cap",
+        " ".join([*map(str, range(1, 25)), "v9i3On"]),
+    ),
+    "ranks-as-keys.json": (
+        '{"sections": [{"section": "a", "description": "Land", "divisions": [{"division": "01"}]}]}',
+        "a>01",
+    ),
     "names.txt": ("kites\nbells\nmaps", "kites bells maps"),
     "names.csv": ("label\nkites\nbells", "kites bells"),
 }
@@ -253,6 +261,7 @@ def test_a_flag_wins(file):
     [
         "- name: Food\n  children:\n  - name: Nuts\n  - name: Salt",
         "<li>Food</li>\n<li>Nuts</li>",
+        "Kites\n  101 102 103 104 105 106\nTops\n  201 202 203 204 205 206",
         "# Food\n- Nuts\n- Salt",
     ],
 )

@@ -21,7 +21,8 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.outline import Outline
 from taxolearn._taxonomy.taxonomy import Taxonomy, from_outline
 
-_MARKUP = re.compile(r"<.*>$|\{.*\},?$|[-*•|] |[a-z_-]+:\s")  # tags, records, list items and "key: value"
+# Tags, records, list items, "key: value", and runs of codes.
+_MARKUP = re.compile(r"<.*>$|\{.*\},?$|[-*•|] |[a-z_-]+:\s|([A-Z]?\d++\s++){5}")
 _LINK = re.compile(r"\S+://\S+$")
 
 _COLUMN_OPTIONS = ("id", "name", "parent", "paths", "level")

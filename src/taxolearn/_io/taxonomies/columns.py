@@ -15,7 +15,7 @@ from taxolearn._io.headings import is_code, role_of, words_of
 from taxolearn._io.opening import filled_rows
 from taxolearn._io.table import Row, Table
 from taxolearn._runtime.limits import MAX_NODES
-from taxolearn._taxonomy.codes import from_codes
+from taxolearn._taxonomy.codes import from_codes, section_codes
 from taxolearn._taxonomy.ids import code_and_name, is_nothing, unwrapped
 from taxolearn._taxonomy.label_sets import object_labels
 
@@ -269,7 +269,9 @@ def _own_rows(table: Table) -> Iterator[Row]:
 
 def _are_serial(codes: Sequence[str]) -> bool:
     """Serial numbers start with one another by chance. They leave few gaps, or end in any digit alike."""
-    codes = [code for code in codes if not is_nothing(code)]
+    numeric = [code for code in codes if code.isdigit()]
+    if len(numeric) > 0.75 * len(codes) and not section_codes(codes):
+        codes = numeric  # the others were added later, or stand for nothing
     stem = codes[0].rstrip("0123456789") if codes else ""
     tails = [code.removeprefix(stem) for code in codes]
     if not codes or not all(tail.isascii() and tail.isdigit() and len(tail) < 19 for tail in tails):

@@ -61,7 +61,10 @@ def _candidates(columns: Columns) -> Iterator[tuple[float, list[Level]]]:
     is_full = all(column.n_filled == len(column.cells) for column in texts)
     if ids and names and not names.repeats and (names.role in ("name", "description") or is_full):
         groups = _groups(columns, ids, names)
-        is_sure = all(x.key.is_sorted or (x.key.role and all(x.key.cells)) for x in groups)
+        headed = [
+            c for c in filled if c.role and all(c.cells) and words_of(c.heading) != ["unit"]
+        ]  # as in kg
+        is_sure = all(level.key.is_sorted or level.key in headed for level in groups)
         if groups:
             yield POSSIBLE if is_sure else PLAIN, groups
     else:
@@ -90,7 +93,7 @@ def _distinct(columns: list[Column]) -> list[Column]:
 
 def _without_bystanders(columns: list[Column]) -> list[Column]:
     """Without an outer column that is not needed to tell the rows apart, and fits neither above nor below."""
-    for outer, near, *rest in (columns, columns[::-1]) if len(columns) > 2 else ():
+    for outer, near, *rest in (columns[::-1], columns) if len(columns) > 2 else ():
         is_tail = outer is columns[-1] and all(columns[0].cells) and not all(outer.cells)
         skips_a_level = is_tail and not all(compress(near.cells, outer.cells))
         cuts_across = not (outer.is_sorted or _lies_within(near, outer))

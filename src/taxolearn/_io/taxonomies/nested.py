@@ -10,7 +10,7 @@ from taxolearn._data.cells import as_list, as_text
 from taxolearn._data.options import TaxonomyOptions
 from taxolearn._io.evidence import SHOWN, Guess
 from taxolearn._io.formats.records import json_table
-from taxolearn._io.headings import role_of, words_of
+from taxolearn._io.headings import is_code, role_of, words_of
 from taxolearn._io.source import Source
 from taxolearn._io.table import Table, distinct_names
 from taxolearn._io.taxonomies.choice import asked_format, table_guesses
@@ -111,6 +111,9 @@ def _merged(item: Any) -> Any:
 def _field(record: Record, role: str) -> Any:
     """The value under the shortest key that has the role."""
     keys = [key for key in record if role_of(key) == role and not isinstance(record[key], dict | bool)]
+    if role == "id" and not keys and _field(record, "name") is None:  # as in {"division": "01"}
+        ranks = (key for key in record if role_of(key) == "rank" and isinstance(record[key], str))
+        keys = [key for key in ranks if is_code(record[key].upper())]
     return record[min(keys, key=len)] if keys else None
 
 
