@@ -97,7 +97,7 @@ def _soundness(outline: Outline) -> float:
     odd = share(
         _MARKUP.match(outline.names.get(n, n)) or _LINK.match(outline.names.get(n, "")) for n in nodes
     )
-    return min(1, share(outline.rows or [True]) / 0.7) * min(1, (1 - odd) / 0.8)
+    return min(1, share(outline.rows or [True]) / 0.7) * min(1, (0.6 - odd) / 0.4)
 
 
 def _links(taxonomy: Taxonomy) -> dict[str, set[str]]:
