@@ -64,6 +64,8 @@ _settings = flags.together(
             metavar="SHARE",
             help="Of the rows, for a second coder.",
         ),
+        click.option("--encoder", metavar="NAME", help="A pretrained sentence model, or its folder."),
+        flags.llm_options,
         click.option("--seed", "random_state", type=click.IntRange(0), help="Of all random choices."),
     ]
 )
@@ -104,6 +106,7 @@ def change_settings(folder: str, **settings: Any) -> None:
 )
 @click.option("--hide", multiple=True, metavar="COLUMN", help="A column that coders must not see.")
 @click.option("--weight", metavar="COLUMN", help="The column that weights the shares.")
+@flags.opinion_column_options
 @click.option("--replace", is_flag=True, help="It is a batch's corrected file.")
 @_drop_decisions
 @_dry_run

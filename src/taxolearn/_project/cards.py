@@ -114,7 +114,7 @@ class Dealer:
                 if name not in left_out
             },
             self._categories(question.candidates),
-            self._neighbours(row, question.candidates, with_own_text=not is_check),
+            self.neighbours(row, question.candidates, with_own_text=not is_check),
             self._categories(listed(answer.labels)) if decision else [],
             question.remark,
             self._revisions.version,
@@ -128,7 +128,7 @@ class Dealer:
     def _categories(self, labels: LabelSet | list[str]) -> list[Category]:
         return [Category.of(self._taxonomy, label) for label in labels]
 
-    def _neighbours(self, row: Row, candidates: list[str], *, with_own_text: bool) -> list[Neighbour]:
+    def neighbours(self, row: Row, candidates: list[str], *, with_own_text: bool) -> list[Neighbour]:
         """Find the decided rows that share most rare words with a row, those of a moment ago included."""
         db, scores = self._db, dict[int, float]()
         total = decisions.last(db)

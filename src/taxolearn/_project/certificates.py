@@ -12,6 +12,7 @@ from taxolearn._project.facts import (
     BATCH_CERTIFIED,
     CERTIFIED,
     MATCH,
+    OPINION,
     POOLED,
     REVIEW,
     RULE,
@@ -109,7 +110,9 @@ class Certificates:
 
 def answers_of(source: str) -> str:
     """Name a source's answers, for a sentence."""
-    return {MATCH: "the matches", RULE: "the rules' answers"}.get(source, f"the {source}'s answers")
+    return {MATCH: "the matches", RULE: "the rules' answers", OPINION: "the second opinion's answers"}.get(
+        source, f"the {source}'s answers"
+    )
 
 
 def judge(db: Database, audit: Audit, batch_name: str) -> str | None:

@@ -14,8 +14,8 @@ from taxolearn._taxonomy.ids import LabelSet, folded
 Choices = tuple[LabelSet, ...]  # after a split, the candidates for each of a row's labels
 
 # Who answers a row.
-PERSON, MATCH, RULE, MODEL = "person", "match", "rule", "model"
-SOURCES = (PERSON, MATCH, RULE, MODEL)
+PERSON, MATCH, RULE, MODEL, OPINION = "person", "match", "rule", "model", "opinion"
+SOURCES = (PERSON, MATCH, RULE, MODEL, OPINION)
 POOLED = "machine"  # all sources but people, which an audit of accuracy judges as one
 
 # What a project signs for: each source's answers on their own, or the whole batch as delivered.
@@ -25,6 +25,10 @@ PRECISION, ACCURACY = "precision", "accuracy"
 PROVISIONAL, CERTIFIED, WITHDRAWN = "provisional", "certified", "withdrawn"
 PROMISED, UNAUDITED = "promised", "unaudited"
 BATCH_CERTIFIED = "batch accuracy"  # a certificate of accuracy vouches for no row on its own
+
+# What a round is for, if it comes before the audit, and the basis of a row that it keeps out of the queue.
+TRIAL, LESSON = "trial", "lesson"
+DEFERRED = "deferred"
 
 # Why a row is in the queue.
 AUDIT, ADJUDICATE, REVIEW, RECODE, SUSPECT = "audit", "adjudicate", "review", "recode", "suspect"
@@ -72,12 +76,24 @@ class Settings:
     # Random. It tells this project's files from another's, and hides how candidates are shuffled.
     key: str = field(repr=False)
     double_code: float | None = None  # None is the default share
+    encoder: str | None = None
+    llm: str | None = None
+    llm_url: str | None = None
+    llm_rows: int | None = None  # the most to send for each batch
+
+    @property
+    def recipe(self) -> str:
+        """How models are trained."""
+        return f"{self.preset} with {self.encoder}" if self.encoder else self.preset
 
     def __str__(self) -> str:
         target, double = self.target, "as by default" if self.double_code is None else f"{self.double_code:g}"
+        budget = "" if self.llm_rows is None else f", for at most {self.llm_rows:,} rows of a batch"
+        adviser = f" Second opinions from {self.llm} at {self.llm_url}{budget}." if self.llm else ""
         return (
             f"{target.measure.capitalize()} {target.level:g} at a confidence level of "
-            f"{target.confidence_level:g}; preset {self.preset}; double coding {double}; seed {self.seed}."
+            f"{target.confidence_level:g}; preset {self.recipe}; double coding {double}; seed {self.seed}."
+            f"{adviser}"
         )
 
 
@@ -97,6 +113,8 @@ class Upload:
     weight_decimal: str = "."
     ending: str = ""
     options: dict[str, str | int] = field(default_factory=dict)  # those that suit later files too
+    opinion: str | None = None  # the column of a second opinion
+    opinion_confidence: str | None = None
 
 
 @dataclass(frozen=True)
@@ -152,6 +170,24 @@ class Round:
     rule_set: int
     promise: str = ""  # the model's, in words, if answers rest on it
     drift: tuple[str, ...] = ()
+    purpose: str = ""  # TRIAL or LESSON, if it draws no audit yet
+    asked: int = 0  # the texts that it queues for that purpose
+    forecast: tuple[int, ...] = ()  # the texts likely left to people under PRECISION, and under ACCURACY
+
+
+class Advice(NamedTuple):
+    """A second opinion on a row, beside what the model said of it."""
+
+    adviser: str
+    label: str
+    stated: float | None  # the adviser's confidence
+    model_labels: LabelSet | None
+    model_confidence: float
+    support: float  # the model's probability for the adviser's label
+
+    @property
+    def agrees(self) -> bool:
+        return self.model_labels == (self.label,)
 
 
 class Offer(NamedTuple):
@@ -165,6 +201,8 @@ class Offer(NamedTuple):
     is_held: bool = False  # it goes to review, whatever later sources say
     branch: LabelSet | None = None  # the nodes that its answer must lie under
     suggestions: LabelSet = ()
+    chances: tuple[float, ...] = ()  # the model's, of its suggestions
+    advice: Advice | None = None
 
 
 class Proposal(NamedTuple):
@@ -179,7 +217,9 @@ class Proposal(NamedTuple):
     labels: LabelSet | None
     score: float | None  # the expected chance that people agree
     origin: int | None  # a match's decision, or a rule's place in its set
-    basis: str | None  # for accepting it without an audit: PROMISED or UNAUDITED
+    basis: (
+        str | None
+    )  # for accepting it without an audit: PROMISED or UNAUDITED. Before one: PROVISIONAL or DEFERRED
     audit: int | None
     step: int | None  # the first of the audit's thresholds that lets it through
     is_drawn: bool

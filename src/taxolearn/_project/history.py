@@ -5,8 +5,17 @@ from itertools import chain, islice
 
 from taxolearn._project.cards import listed, row_text
 from taxolearn._project.categories import Category
-from taxolearn._project.facts import EXAMPLE, MATCH, PERSON, RULE, UNDO, Answer, Decision, Reach
-from taxolearn._project.store import answers, audits, batches, catalogue, decisions, summaries, words
+from taxolearn._project.facts import EXAMPLE, MATCH, OPINION, PERSON, RULE, UNDO, Answer, Decision, Reach
+from taxolearn._project.store import (
+    answers,
+    audits,
+    batches,
+    catalogue,
+    decisions,
+    opinions,
+    summaries,
+    words,
+)
 from taxolearn._project.store.database import Database
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, folded
 
@@ -106,4 +115,10 @@ def _origin(db: Database, answer: Answer, batch: int, batch_names: dict[int, str
         return f"Rule {answer.origin + 1}: {catalogue.rules(db, round.rule_set)[answer.origin].condition}."
     if answer.source == RULE:
         return "A rule."
-    return f"Model {round.model}, with a confidence of {answer.confidence:.0%}."
+    sure, advice = f"with a confidence of {answer.confidence:.0%}", opinions.advice_of(db, proposal.id)
+    if advice is None:
+        return f"Model {round.model}, {sure}."
+    if answer.source == OPINION:
+        return f"The second opinion of {advice.adviser}, {sure}."
+    stance = "agrees" if advice.agrees else f"was {advice.label}"
+    return f"Model {round.model}, {sure}. The second opinion of {advice.adviser} {stance}."

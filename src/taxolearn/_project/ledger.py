@@ -16,6 +16,7 @@ from taxolearn._project.facts import (
     ADJUDICATE,
     AUDIT,
     CERTIFIED,
+    DEFERRED,
     EXAMPLE,
     MATCH,
     MODEL,
@@ -68,6 +69,7 @@ class Hold(Enum):
 
     VOID = "void"  # there is none, or what it rested on is gone
     OPEN = "open"  # it is too unsure
+    DEFERRED = DEFERRED  # it waits for a later round
     SAMPLED = "sampled"
     PROVISIONAL = PROVISIONAL
     CERTIFIED = CERTIFIED
@@ -75,7 +77,7 @@ class Hold(Enum):
     UNAUDITED = UNAUDITED
 
 
-_UNANSWERED = (Hold.VOID, Hold.OPEN, Hold.SAMPLED)
+_UNANSWERED = (Hold.VOID, Hold.OPEN, Hold.DEFERRED, Hold.SAMPLED)
 
 
 class Word(NamedTuple):
@@ -238,6 +240,8 @@ def _hold(proposal: Proposal, batch: int, text: Text, context: Context) -> Hold:
     if proposal.audit is None:
         if proposal.round < context.whole_rounds.get(batch, 0):
             return Hold.VOID
+        if proposal.is_sampled:  # for an adviser's trial
+            return Hold.SAMPLED
         hold = Hold(proposal.basis) if proposal.basis else Hold.OPEN
     else:
         audit = context.audits[proposal.audit]

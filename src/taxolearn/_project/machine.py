@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from taxolearn._model.file import read_model
 from taxolearn._model.model import Model
 from taxolearn._model.rules import Rule
+from taxolearn._opinions.language_model import LanguageModel
+from taxolearn._opinions.questions import Adviser
 from taxolearn._project.facts import Batch, Offer, Row, Settings, Training
 from taxolearn._project.revisions import Revisions
 from taxolearn._project.sources import Source
 from taxolearn._project.sources.matches import Matches
 from taxolearn._project.sources.model import ModelSource
+from taxolearn._project.sources.opinion import OpinionSource
 from taxolearn._project.sources.rules import Rules, with_records
-from taxolearn._project.store import catalogue
+from taxolearn._project.store import catalogue, opinions
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
 from taxolearn._trust.certificate import NEVER, Promise
@@ -29,18 +32,23 @@ class Machine:
     rule_set: int
     rules: list[Rule]
     threads: int
+    adviser: Adviser | None = None
 
     @classmethod
-    def of(cls, store: Store, db: Database, threads: int) -> Machine:
-        training = catalogue.training_in_use(db)
+    def of(cls, store: Store, db: Database, threads: int, adviser: Adviser | None = None) -> Machine:
+        """An `adviser` stands in for the project's language model."""
+        training, settings = catalogue.training_in_use(db), catalogue.settings(db)
+        if adviser is None and settings.llm and settings.llm_url:
+            adviser = LanguageModel(settings.llm, settings.llm_url)
         return cls(
-            catalogue.settings(db),
+            settings,
             catalogue.revisions(db),
             training,
             None if training is None else read_model(store.model_path(training.id)),
             catalogue.rule_set(db),
             with_records(db, catalogue.rules(db)),
             threads,
+            adviser,
         )
 
     @property
@@ -57,6 +65,17 @@ class Machine:
 
     def sources(self, db: Database, batch: Batch) -> list[Source]:
         """List who may answer a batch's rows, the first choice first."""
+        return [*self.own_sources(db, batch), *filter(None, [self.opinion_source(db, batch)])]
+
+    def opinion_source(self, db: Database, batch: Batch) -> OpinionSource | None:
+        """A batch's column goes first. Replies that were kept still count once their adviser is gone."""
+        if batch.upload.opinion:
+            return OpinionSource(db, batch, f"the column {batch.upload.opinion!r}")
+        name = self.adviser.name if self.adviser else opinions.last_adviser(db, batch.id)
+        return None if name is None else OpinionSource(db, batch, name)
+
+    def own_sources(self, db: Database, batch: Batch) -> list[Source]:
+        """List the sources that come before a second opinion."""
         sources: list[Source] = [Matches(db), Rules(self.rules, batch)]
         if self.model:
             sources.append(ModelSource(self.model, self.threads, self.promise))

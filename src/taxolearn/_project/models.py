@@ -68,6 +68,7 @@ class Lessons:
         return TextClassifier(
             with_roots(self.taxonomy, refusals),
             preset=self.settings.preset,
+            encoder=self.settings.encoder,
             text_columns=self.schema.named(TEXT),
             n_jobs=threads,
             random_state=self.settings.seed,
@@ -79,7 +80,7 @@ def is_training_due(store: Store, db: Database, *, batch_waits: bool) -> bool:
     if in_use is None or not store.model_path(in_use.id).exists():
         return batches.schema(db) is not None
     last = catalogue.trainings(db)[-1]
-    if last.preset != catalogue.settings(db).preset:
+    if last.preset != catalogue.settings(db).recipe:
         return True
     if decisions.count(db, last.last_decision, corrections=True):
         return True
@@ -107,7 +108,7 @@ def learn(store: Store, lessons: Lessons, threads: int) -> str | None:
     store.model_path(number).parent.mkdir(exist_ok=True)  # a copy may have lost an empty folder
     write_model(model, store.model_path(number))
     with store.writing() as db:
-        facts = lessons.version, lessons.last_decision, rows, lessons.several, lessons.settings.preset
+        facts = lessons.version, lessons.last_decision, rows, lessons.several, lessons.settings.recipe
         contest = {"tested": len(tested) if rival else 0, "correct": correct, "rival_correct": rival_correct}
         catalogue.add_training(db, Training(number, *facts, profile.stored), **contest)
         if is_used:
@@ -188,7 +189,7 @@ def refresh_suspects(store: Store, lessons: Lessons, threads: int) -> None:
     """Find the decided rows that deserve a second look."""
     everything, (share, least, most) = np.ones(len(lessons.rows), bool), _SUSPECTS
     count = int(np.clip(share * len(lessons.rows), least, most))
-    estimator = lessons.estimator(threads).set_params(preset="fast", use_names=False)
+    estimator = lessons.estimator(threads).set_params(preset="fast", encoder=None, use_names=False)
     found = estimator.suspects(lessons.X(everything), lessons.y(everything), n=count) if lessons.rows else []
     with store.writing() as db:
         sure = (each for each in found if each.confidence >= _SURE_OF_ANOTHER)

@@ -6,13 +6,15 @@ import dataclasses
 import getpass
 import os
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from taxolearn._data.options import CrosswalkKeywords, DataKeywords, ExampleKeywords, Names, as_names
 from taxolearn._model.rules import Rule
+from taxolearn._opinions.language_model import LanguageModel
+from taxolearn._opinions.questions import Function, Question
 from taxolearn._project import deciding, removing, reviewing
 from taxolearn._project.cards import Card, Dealer
 from taxolearn._project.categories import Category, find_categories
@@ -63,6 +65,10 @@ class Project:
         confidence_level: float = CONFIDENCE_LEVEL,
         preset: str = "default",
         double_code: float | None = None,
+        encoder: Place | None = None,
+        llm: str | None = None,
+        llm_url: str | None = None,
+        llm_rows: int | None = None,
         random_state: int = 0,
         n_jobs: int | None = None,
     ) -> Project:
@@ -74,6 +80,7 @@ class Project:
         settings = _changed(
             settings, precision, accuracy, confidence_level, preset, double_code, random_state
         )
+        settings = _with_models(settings, encoder, llm, llm_url, llm_rows)
         Store.create(folder, settings, _as_taxonomy(taxonomy))
         return cls(folder, n_jobs=n_jobs)
 
@@ -85,16 +92,23 @@ class Project:
         confidence_level: float | None = None,
         preset: str | None = None,
         double_code: float | None = None,
+        encoder: Place | None = None,
+        llm: str | None = None,
+        llm_url: str | None = None,
+        llm_rows: int | None = None,
         random_state: int | None = None,
     ) -> None:
         """Change some settings, from the next run on. What is certified stays as it is.
 
         `precision` is a target for each source's answers, and `accuracy` one for the whole batch.
-        `double_code` is the share of the coded rows that go to a second coder.
+        `double_code` is the share of the coded rows that go to a second coder. `encoder` is a pretrained
+        model for the texts. The language model `llm`, at `llm_url`, is asked about at most `llm_rows` unsure
+        rows of each batch. An empty `encoder` or `llm` does without.
         """
         with self._store.alone(), self._store.writing() as db:
             given = precision, accuracy, confidence_level, preset, double_code, random_state
-            catalogue.write_settings(db, _changed(catalogue.settings(db), *given))
+            changed = _changed(catalogue.settings(db), *given)
+            catalogue.write_settings(db, _with_models(changed, encoder, llm, llm_url, llm_rows))
             answers.refresh_doubles(db)
 
     @property
@@ -119,6 +133,8 @@ class Project:
         id: str | None = None,
         hide: Names = (),
         weight: str | None = None,
+        opinion: str | None = None,
+        opinion_confidence: str | None = None,
         replace: bool = False,
         dry_run: bool = False,
         drop_decisions: bool = False,
@@ -127,11 +143,13 @@ class Project:
         """Add a batch. Rows with a label are examples, and the others are work. Columns are remembered.
 
         `hide` names columns that coders are not shown, and `weight` the one that weights the shares.
+        `opinion` names a column of second opinions, and `opinion_confidence` one of their confidence.
         `replace` takes the data as a batch's corrected file. If that lacks rows which people have decided, it
         needs `drop_decisions`. A `dry_run` only says what would change.
         """
         placing = adding.Placing(batch, replace, dry_run, drop_decisions)
-        return adding.add(self._store, data, placing, ColumnChoice(id, as_names(hide), weight, options))
+        choice = ColumnChoice(id, as_names(hide), weight, options, opinion, opinion_confidence)
+        return adding.add(self._store, data, placing, choice)
 
     def preview(
         self,
@@ -161,13 +179,21 @@ class Project:
         """Write one model file that answers by the project's matches and rules, and then by its model."""
         return publish(self._store, target, self._threads)
 
-    def run(self, *, model: int | None = None, redo: str | None = None) -> Status:
+    def run(
+        self,
+        *,
+        model: int | None = None,
+        redo: str | None = None,
+        opinion: Callable[[Question], Any] | None = None,
+    ) -> Status:
         """Judge finished audits, learn from new decisions, and answer new batches.
 
-        `model` goes back to an earlier model. `redo` answers a batch again, with a new audit.
+        `model` goes back to an earlier model. `redo` answers a batch again, with a new audit. `opinion`
+        is a function to ask about the unsure rows; its replies are kept under its name.
         """
+        adviser = None if opinion is None else Function(opinion)
         with self._store.alone():
-            return self._after(*run(self._store, self._threads, model=model, redo=redo))
+            return self._after(*run(self._store, self._threads, model=model, redo=redo, adviser=adviser))
 
     def export(
         self,
@@ -419,6 +445,23 @@ def _changed(
     if seed is not None:
         settings = replace(settings, seed=check_whole("random_state", seed, 0))
     return replace(settings, target=target)
+
+
+def _with_models(
+    settings: Settings, encoder: Place | None, llm: str | None, url: str | None, rows: int | None
+) -> Settings:
+    """Check the encoder and the language model that a user named, and put them in place of the old."""
+    if encoder is not None:
+        is_folder = encoder != "" and Path(encoder).exists()  # later runs may start elsewhere
+        name = os.fspath(Path(encoder).resolve() if is_folder else encoder)
+        settings = dataclasses.replace(settings, encoder=name or None)
+    if llm == "":
+        return dataclasses.replace(settings, llm=None, llm_url=None, llm_rows=None)
+    if llm is url is rows is None:
+        return settings
+    checked = LanguageModel(llm or settings.llm or "", url or settings.llm_url or "")
+    budget = settings.llm_rows if rows is None else check_whole("llm_rows", rows, 0)
+    return dataclasses.replace(settings, llm=checked.name, llm_url=checked.url, llm_rows=budget)
 
 
 def _as_taxonomy(given: Taxonomy | Place) -> Taxonomy:

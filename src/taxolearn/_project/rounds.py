@@ -1,29 +1,38 @@
 """A round fixes the machine's answers for some of a batch's rows, and draws their audits."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
+from taxolearn._project import preparing
 from taxolearn._project.drift import Profile, drift
 from taxolearn._project.facts import (
     ACCURACY,
+    DEFERRED,
+    LESSON,
     MATCH,
     MODEL,
     POOLED,
+    PRECISION,
     PROMISED,
+    PROVISIONAL,
     RULE,
+    TRIAL,
     UNAUDITED,
     Audit,
     Batch,
     Finding,
     Round,
+    Target,
     as_table,
     hashed,
 )
 from taxolearn._project.machine import Machine, ask
 from taxolearn._project.sources import Source
 from taxolearn._project.sources.model import ModelSource
+from taxolearn._project.sources.opinion import OpinionSource
 from taxolearn._project.store import answers, audits, decisions, proposals
 from taxolearn._project.store.database import CHUNK, Database
 from taxolearn._project.store.folder import Store
@@ -35,7 +44,7 @@ from taxolearn._workflows.curate import pick
 _PICKED, _PICKED_FROM = 1000, 10_000
 _COPIES_WAIT = 10_000  # in the queue. The first copy's decision will answer them
 _FEW = 50  # texts. No audit could judge so few matches or rules' answers, so they are taken at their word
-_BASES = (None, PROMISED, UNAUDITED)
+_BASES = (None, PROMISED, UNAUDITED, PROVISIONAL, DEFERRED)
 
 
 @dataclass
@@ -44,6 +53,9 @@ class _Plan:
 
     offers: np.ndarray
     first_steps: dict[str, int] = field(default_factory=dict)  # of each audit, by its source
+    spared: float = 0  # the texts that the audits are expected to spare
+    purpose: str = ""  # of a round that comes before the audits
+    asked: np.ndarray | None = None  # the places of the texts that such a round queues
 
     def __post_init__(self) -> None:
         self.audits = np.full(len(self.offers), -1)  # places in `first_steps`
@@ -51,28 +63,51 @@ class _Plan:
         self.drawn = np.zeros(len(self.offers), bool)
         self.bases = np.zeros(len(self.offers), int)  # places in _BASES
 
+    @property
+    def open_texts(self) -> np.ndarray:
+        """The places of the texts that go to people whatever the audits show."""
+        places = np.flatnonzero((self.audits < 0) & (self.bases == 0))
+        return places[np.unique(self.offers["key"][places], return_index=True)[1]]
+
+    @property
+    def work(self) -> int:
+        """The texts that people are expected to code."""
+        return round(len(np.unique(self.offers["key"][self.bases == 0])) - self.spared)
+
     def of(self, source: str) -> np.ndarray:
         """Give a mask of the offers that a source, or the machine as one, could stand behind."""
         has_score = ~np.isnan(self.offers["score"])
         return has_score if source == POOLED else has_score & (self.offers["source"] == source.encode())
 
 
-def hold_round(store: Store, machine: Machine, batch: Batch, scope: Scope) -> None:
+def hold_round(store: Store, machine: Machine, batch: Batch, scope: Scope, *, may_prepare: bool) -> Round:
     """Answer the rows of a scope. All is worked out aside, so that people need not wait for it."""
+    target = machine.settings.target
     with store.connected() as db:
         with db.reading():
             since, sources = decisions.last(db), machine.sources(db, batch)
             _stage_offers(db, sources, batch, scope)
-            warnings = _drift(db, machine, sources, scope)
-            plan = _Plan(proposals.staged(db))
-            _decide_fates(db, plan, machine, batch, scope, has_drifted=bool(warnings))
-            rng = np.random.default_rng([machine.settings.seed, len(plan.offers)])
-            priorities = _priorities(plan, _picked(db, plan, machine), rng)
+            offers, warnings = proposals.staged(db), _drift(db, machine, sources, scope)
+            plan_for = partial(_plan_audits, db, offers, machine.settings.seed, batch, scope, bool(warnings))
+            plan, forecast = plan_for(target), tuple[int, ...]()
+            if scope.is_whole and not _earlier_looks(db, batch, POOLED, scope):
+                targets = (replace(target, measure=measure) for measure in (PRECISION, ACCURACY))
+                forecast = tuple((plan if each == target else plan_for(each)).work for each in targets)
+            rng = np.random.default_rng([machine.settings.seed, len(offers)])
+            if may_prepare and scope.is_whole and not _has_pooled_audit(db, batch, scope):
+                plan = _prepare(db, offers, machine, batch, sources, rng) or plan
+            picked = _picked(db, offers, plan.open_texts, machine) if plan.asked is None else plan.asked
+            priorities = _priorities(plan, picked, rng)
         with db.writing():
             is_promised = bool((plan.bases == _BASES.index(PROMISED)).any())
-            facts = machine.settings.target, machine.revisions.version, machine.model_number, machine.rule_set
             round = Round(
-                0, batch.id, scope.is_whole, *facts, str(machine.promise) if is_promised else "", warnings
+                *(0, batch.id, scope.is_whole, target),
+                *(machine.revisions.version, machine.model_number, machine.rule_set),
+                promise=str(machine.promise) if is_promised else "",
+                drift=warnings,
+                purpose=plan.purpose,
+                asked=0 if plan.asked is None else len(plan.asked),
+                forecast=forecast,
             )
             closing = [each for each in audits.all_audits(db, batch.id) if each.id in scope.closing]
             number = audits.add_round(db, round, closing)
@@ -82,6 +117,37 @@ def hold_round(store: Store, machine: Machine, batch: Batch, scope: Scope) -> No
             ]
             proposals.store_staged(db, number, since, machine.model_number, _fates(plan, numbers, priorities))
             answers.refresh_batch(db, batch.id)
+    return replace(round, id=number)
+
+
+def _prepare(
+    db: Database,
+    offers: np.ndarray,
+    machine: Machine,
+    batch: Batch,
+    sources: Sequence[Source],
+    rng: np.random.Generator,
+) -> _Plan | None:
+    """Plan a trial or a lesson, if one should come before the audit."""
+    target, batch_rows = machine.settings.target, answers.size(db, batch.id)
+    n_checked = next((each.n_checked for each in sources if isinstance(each, OpinionSource)), 0)
+    purpose, asked = TRIAL, preparing.trial(offers, n_checked, rng)
+    if not len(asked):
+        n_examples = machine.training.rows if machine.training else 0
+        if not (preparing.pending(db, batch.id) or preparing.starts_from_nothing(offers, n_examples)):
+            return None
+        hopeless = preparing.beyond_hope(offers, target, batch_rows)
+        if not (size := preparing.lesson_size(len(hopeless), n_examples, batch_rows)):
+            return None
+        # A model that has seen no example knows too little to pick, and a random lesson is hard to beat.
+        picked = _picked(db, offers, hopeless, machine) if n_examples else hopeless[:0]
+        others = rng.permutation(np.setdiff1d(hopeless, picked))
+        purpose, asked = LESSON, np.concatenate([picked, others])[:size]
+    plan = _Plan(offers, purpose=purpose, asked=asked)
+    is_likely = offers["score"] >= target.level
+    plan.bases[:] = np.where(is_likely, _BASES.index(PROVISIONAL), _BASES.index(DEFERRED))
+    plan.bases[np.isin(offers["key"], offers["key"][asked])] = 0
+    return plan
 
 
 def _stage_offers(db: Database, sources: Sequence[Source], batch: Batch, scope: Scope) -> None:
@@ -113,18 +179,26 @@ def _earlier_looks(db: Database, batch: Batch, source: str, scope: Scope) -> lis
     ]
 
 
-def _decide_fates(
-    db: Database, plan: _Plan, machine: Machine, batch: Batch, scope: Scope, *, has_drifted: bool
-) -> None:
-    """Under a target of precision each source is audited alone, so that none lends another its allowance."""
-    target = machine.settings.target
-    sources = [each.decode() for each in np.unique(plan.offers["source"]) if each]
-    is_pooled = target.measure == ACCURACY
-    live = [
+def _kept_audits(db: Database, batch: Batch, scope: Scope) -> list[Audit]:
+    return [
         each for each in audits.all_audits(db, batch.id) if not (each.is_closed or each.id in scope.closing)
     ]
-    if any(each.source == POOLED for each in live):
-        return  # that audit has the whole batch's allowance, so all other rows are for people
+
+
+def _has_pooled_audit(db: Database, batch: Batch, scope: Scope) -> bool:
+    return any(each.source == POOLED for each in _kept_audits(db, batch, scope))
+
+
+def _plan_audits(
+    db: Database, offers: np.ndarray, seed: int, batch: Batch, scope: Scope, has_drifted: bool, target: Target
+) -> _Plan:
+    """Under a target of precision each source is audited alone, so that none lends another its allowance."""
+    plan = _Plan(offers)
+    sources = [each.decode() for each in np.unique(plan.offers["source"]) if each]
+    is_pooled = target.measure == ACCURACY
+    live = _kept_audits(db, batch, scope)
+    if _has_pooled_audit(db, batch, scope):
+        return plan  # that audit has the whole batch's allowance, so all other rows are for people
     for judged in [POOLED] if is_pooled else sources:
         own, earlier = plan.of(judged), _earlier_looks(db, batch, judged, scope)
         scores = _tempered(db, plan.offers["score"], earlier)
@@ -140,9 +214,7 @@ def _decide_fates(
             kept = sum(unseen for each in live for _, unseen, _ in audits.progress(db, each))
             budget = (1 - target.level) * (answers.size(db, batch.id) - kept)
         claim = Claim(target.level, risk_of_look(target.confidence_level, len(earlier)), budget)
-        rng = np.random.default_rng(
-            [machine.settings.seed, abs(hashed(f"{batch.name}\n{judged}")), len(earlier)]
-        )
+        rng = np.random.default_rng([seed, abs(hashed(f"{batch.name}\n{judged}")), len(earlier)])
         audit = plan_audit(scores[own], plan.offers["key"][own], claim, rng, must_repay=bool(bases.any()))
         if audit is None:
             plan.bases[own] = bases[own]
@@ -150,6 +222,8 @@ def _decide_fates(
             plan.audits[own] = np.where(audit.steps >= 0, len(plan.first_steps), -1)
             plan.steps[own], plan.drawn[own] = audit.steps, audit.drawn
             plan.first_steps[judged] = audit.first_step
+            plan.spared += audit.spared
+    return plan
 
 
 def _tempered(db: Database, scores: np.ndarray, earlier: Sequence[Audit]) -> np.ndarray:
@@ -174,13 +248,12 @@ def _is_discredited(db: Database, source: str, earlier: Sequence[Audit], level: 
     return sum(each.is_error for each in findings) > (1 - level) * len(findings)
 
 
-def _picked(db: Database, plan: _Plan, machine: Machine) -> np.ndarray:
-    """Give the places of the open offers that the next model would learn most from, best first."""
-    places = np.flatnonzero((plan.audits < 0) & (plan.bases == 0))
-    places = places[np.unique(plan.offers["key"][places], return_index=True)[1][:_PICKED_FROM]]
+def _picked(db: Database, offers: np.ndarray, among: np.ndarray, machine: Machine) -> np.ndarray:
+    """Give those of some places that the next model would learn most from, best first."""
+    places = among[:_PICKED_FROM]
     if machine.model is None or not len(places):
         return places[:0]
-    inputs = proposals.inputs_of(db, plan.offers["row"][places].tolist())
+    inputs = proposals.inputs_of(db, offers["row"][places].tolist())
     batch = machine.model.read(as_table(machine.model.schema, inputs))
     return places[pick(machine.model, batch, _PICKED, machine.threads)]
 
@@ -200,6 +273,8 @@ def _fates(plan: _Plan, audit_numbers: Sequence[int], priorities: np.ndarray) ->
     """Yield each row with its basis, audit, step, draw, sampling and priority."""
     keys, numbers = plan.offers["key"], [*audit_numbers, None]
     sampled = np.isin(keys, keys[plan.drawn]) & (plan.audits >= 0)
+    if plan.purpose == TRIAL:
+        sampled = plan.bases == 0
     columns = plan.offers["row"], plan.bases, plan.audits, plan.steps, plan.drawn, sampled, priorities
     for start in range(0, len(keys), CHUNK):
         for row, basis, audit, step, *rest in zip(

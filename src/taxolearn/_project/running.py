@@ -2,24 +2,36 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
+from itertools import groupby
 
-from taxolearn._project import certificates, models
-from taxolearn._project.facts import MATCH, MODEL, POOLED, RULE, Audit, Batch, Offer, Round
+from taxolearn._opinions.questions import Adviser
+from taxolearn._project import certificates, models, preparing
+from taxolearn._project.consulting import ask_adviser, budget_left
+from taxolearn._project.facts import LESSON, MATCH, MODEL, POOLED, RULE, TRIAL, Audit, Batch, Offer, Round
 from taxolearn._project.machine import Machine
 from taxolearn._project.recoding import recode
 from taxolearn._project.rounds import hold_round
 from taxolearn._project.sources.model import ModelSource
 from taxolearn._project.sources.rules import Rules
-from taxolearn._project.store import answers, audits, batches, decisions, proposals, summaries
+from taxolearn._project.store import answers, audits, batches, decisions, opinions, proposals, summaries
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
 from taxolearn._project.store.proposals import Scope
+from taxolearn._runtime.errors import counted
 
 _WORTH_ANOTHER_TRY = 200  # open rows, for which a newer model answers a batch again
 _WORTH_STARTING_OVER = 0.1  # new rows, as a share of a batch whose audit nobody has begun
 
 
-def run(store: Store, threads: int, *, model: int | None = None, redo: str | None = None) -> Iterator[str]:
+def run(
+    store: Store,
+    threads: int,
+    *,
+    model: int | None = None,
+    redo: str | None = None,
+    adviser: Adviser | None = None,
+) -> Iterator[str]:
     """Judge audits, train, and answer batches. Yield what was done. The caller holds `store.alone`."""
     with store.reading() as db:
         redone, all_batches = None if redo is None else batches.find_batch(db, redo), batches.all_batches(db)
@@ -37,18 +49,57 @@ def run(store: Store, threads: int, *, model: int | None = None, redo: str | Non
     if lessons and (trained := models.learn(store, lessons, threads)):
         yield trained
     with store.reading() as db:
-        machine = Machine.of(store, db, threads)
+        machine = Machine.of(store, db, threads, adviser)
     for batch in all_batches:
-        with store.reading() as db:
-            scope = _scope(db, batch, machine, is_redone=batch == redone)
-        if scope:
-            hold_round(store, machine, batch, scope)
-            yield f"Answered the batch {batch.name!r}."
+        yield from _answer(store, machine, batch, is_redone=batch == redone)
     _suggest_again(store, machine)
     if moved := recode(store, machine):
         yield f"The model gave {moved:,} rows of split categories their new code."
     if lessons:
         models.refresh_suspects(store, lessons, threads)
+
+
+def _answer(store: Store, machine: Machine, batch: Batch, *, is_redone: bool) -> Iterator[str]:
+    """Get the second opinions that a batch lacks, and hold a round if one is due."""
+    with store.reading() as db:
+        scope = _scope(db, batch, machine, is_redone=is_redone)
+        unadvised = _scope_to_ask(db, batch, machine, scope)
+    if unadvised and (replies := ask_adviser(store, machine, batch, unadvised)):
+        yield f"Got a reply on {counted(replies, 'unsure text')} of {batch.name!r}."
+        with store.reading() as db:
+            scope = _scope(db, batch, machine, is_redone=is_redone)
+    if scope:
+        round = hold_round(store, machine, batch, scope, may_prepare=not is_redone)
+        yield f"Answered the batch {batch.name!r}."
+        if round.forecast:
+            yield _forecast(round)
+
+
+def _forecast(round: Round) -> str:
+    (precision, accuracy), level = round.forecast, f"{round.target.level:g}"
+    premise = {TRIAL: "If the second opinion is as good as it says", LESSON: "With no better model than this"}
+    return (
+        f"{premise.get(round.purpose, 'With the audit')}, people are likely to code {precision:,} more texts "
+        f"for --precision {level}, or {accuracy:,} for --accuracy {level}, the weaker promise."
+    )
+
+
+def _scope_to_ask(db: Database, batch: Batch, machine: Machine, scope: Scope | None) -> Scope | None:
+    """Give the rows that are about to be answered, and open ones that an earlier run could not ask about."""
+    if machine.adviser is None or budget_left(db, machine, batch) == 0:
+        return None
+    if scope and scope.is_whole:
+        return scope
+    if not opinions.lacks_replies(db, machine.adviser.name, batch.id, machine.settings.target.level):
+        return scope
+    begun = [
+        x
+        for x in audits.all_audits(db, batch.id)
+        if not (x.is_closed or has_failed(x)) and audits.was_seen(db, x)
+    ]
+    if any(each.source == POOLED for each in begun):
+        return None  # that audit has the whole batch's allowance
+    return Scope(batch.id, True, [each.id for each in begun])
 
 
 def _waits(db: Database, batch: Batch) -> bool:
@@ -81,6 +132,16 @@ def _scope(db: Database, batch: Batch, machine: Machine, *, is_redone: bool) -> 
         scope = whole(live)
     elif rounds[-1].target != machine.settings.target:
         scope = whole([each for each in live if each.verdict is None or each.verdict.step is None])
+    elif opinions.came_after(db, rounds[-1]):
+        scope = whole(failed + unbegun)
+    elif rounds[-1].purpose:
+        is_outdated = (rounds[-1].taxonomy, rounds[-1].rule_set) != (
+            machine.revisions.version,
+            machine.rule_set,
+        )
+        if not (is_outdated or preparing.is_done(db, rounds[-1]) or _waits(db, batch)):
+            return None
+        scope = whole(failed + unbegun)
     else:
         ruled = _ruled_otherwise(db, batch, machine) if rounds[-1].rule_set != machine.rule_set else []
         if _should_start_over(db, rounds[-1], machine, live, unbegun, are_rules_new=bool(ruled)):
@@ -97,6 +158,7 @@ def _is_fresh(db: Database, round: Round, machine: Machine) -> bool:
     return (
         (round.target, round.taxonomy, round.model, round.rule_set) == now
         and round.is_whole
+        and not round.purpose
         and proposals.since_of(db, round) == decisions.last(db)
         and all(each.is_closed or each.round == round for each in audits.all_audits(db, round.batch))
         and not proposals.scope_size(db, Scope(round.batch))
@@ -152,14 +214,18 @@ def _suggest_again(store: Store, machine: Machine) -> None:
     with store.connected() as db:
         with db.reading():
             proposals.start_staging(db)
+            by_number = {each.id: each for each in batches.all_batches(db)}
+            opinion_source = cache(lambda number: machine.opinion_source(db, by_number[number]))
             for chunk in proposals.with_old_suggestions(db, machine.training.id):
                 rows = [row for row, _, _ in chunk]
                 branches = (
                     machine.revisions.candidates(branch or (), version) for _, branch, version in chunk
                 )
-                proposals.stage(
-                    db, rows, source.offer(rows, [Offer(branch=tuple(x) or None) for x in branches])
-                )
+                offers = source.offer(rows, [Offer(branch=tuple(x) or None) for x in branches])
+                for number, group in groupby(zip(rows, offers, strict=True), lambda pair: pair[0].batch):
+                    own, offered = zip(*group, strict=True)
+                    opinion = opinion_source(number)
+                    proposals.stage(db, own, opinion.offer(own, offered) if opinion else offered)
         with db.writing():
             proposals.store_suggestions(db, machine.training.id)
 
@@ -171,6 +237,8 @@ def void_answers_of(db: Database, dropped: list[int]) -> None:
         latest_whole = max((each.id for each in rounds if each.is_whole), default=0)
         if any(each.model in dropped for each in rounds if each.id >= latest_whole):
             live = [each for each in audits.all_audits(db, batch.id) if not each.is_closed]
-            empty = replace(rounds[-1], is_whole=True, model=None, promise="", drift=())
+            empty = replace(
+                rounds[-1], is_whole=True, model=None, promise="", drift=(), purpose="", forecast=()
+            )
             audits.add_round(db, empty, [each for each in live if not audits.was_seen(db, each)])
             answers.refresh_batch(db, batch.id)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from typing import Any
 
+from taxolearn._project import preparing
 from taxolearn._project.cards import listed
 from taxolearn._project.certificates import AuditEvidence, Certificates, answers_of
 from taxolearn._project.facts import (
@@ -17,6 +18,7 @@ from taxolearn._project.facts import (
     CERTIFIED,
     PERSON,
     POOLED,
+    PRECISION,
     PROMISED,
     PROVISIONAL,
     REASONS,
@@ -91,6 +93,8 @@ class BatchStatus:
     certificates: dict[str, int]  # the machine's rows, by what an export says of them
     second_codings: int  # of the texts to review, those that have a label and wait for a second coder
     is_run_due: bool
+    stage: str = ""  # "trial" or "lesson", while people code rows that come before the audit
+    forecast: dict[str, int] = field(default_factory=dict)  # texts likely left to people, by target
 
     def __str__(self) -> str:
         answered = [f"{count:,} by {source}" for source, count in self.sources.items() if count]
@@ -138,6 +142,8 @@ class Status:
             steps.append("Rows to adjudicate are for someone who has not coded them.")
         if any(each.is_run_due for each in self.batches):
             steps.append("A run is due.")
+        elif any(each.stage for each in self.batches):
+            steps.append("Then run again.")
         steps = steps or ["No row is left for people." if self.batches else "Add a file of rows."]
         if suspects := self.queue[SUSPECT]:
             steps.append(f"Worth a look, if there is time: {suspects:,} suspect.")
@@ -197,6 +203,9 @@ def batch_status(db: Database, batch: Batch, *, with_shares: bool = False) -> Ba
         for number, each in certificates.evidence.items()
     ]
     certificate = _certificate(parts, rounds, marks, unaudited, sources[None], due)
+    if stage := preparing.pending(db, batch.id) if certificate.state != DECIDED else None:
+        earlier = [each.text for each in parts if each.state == CERTIFIED]
+        certificate = BatchCertificate(PROVISIONAL, " ".join([*earlier, preparing.in_words(stage)]))
     is_judged_otherwise = any(_is_verdict_due(db, each) for each in certificates.evidence.values())
     return BatchStatus(
         batch.name,
@@ -213,7 +222,10 @@ def batch_status(db: Database, batch: Batch, *, with_shares: bool = False) -> Ba
         parts,
         {mark: count for mark, count in marks.items() if mark},
         queued["second"],
-        certificate.state != DECIDED and (due > 0 or is_judged_otherwise),
+        certificate.state != DECIDED
+        and (due > 0 or is_judged_otherwise or bool(stage and preparing.is_done(db, stage))),
+        stage.purpose if stage else "",
+        dict(zip((PRECISION, ACCURACY), rounds[-1].forecast if rounds else (), strict=False)),
     )
 
 

@@ -20,7 +20,7 @@ _LEAST = 0.005  # no probability counts as nearer to 0 or 1
 _STIFFNESS = np.array([0.5, 4.0, 2.0, 4.0])  # each weight's pull towards its start
 
 # Weights to start from, for: both agree; the opinion, against the model; the model, against the opinion.
-_TRUSTED = np.array([[1.0, 0.5, 1.0, 0.0], [0.0, -0.3, 1.0, 0.2], [-1.0, 0.7, -0.7, 0.0]])
+_TRUSTED = np.array([[0.5, 0.4, 0.9, 0.0], [0.0, -0.3, 1.0, 0.2], [-1.0, 0.7, -0.7, 0.0]])
 _USELESS = np.array([[0.0, 1.0, 0.0, 0.0], [-5.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0]])
 
 
@@ -72,11 +72,12 @@ class Weighing:
         best = min(fits, key=lambda fit: sum(loss for _, loss in fit))
         return cls(np.array([weights for weights, _ in best]))
 
-    def combine(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+    def combine(self, pairs: Pairs, may_overrule: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Whether each row takes the opinion's label, and the chance that the label it takes is right."""
         both, opinion, model = 1 / (1 + np.exp(-np.einsum("cf,rf->cr", self.weights, pairs.features)))
-        either = np.maximum(opinion, model) / np.maximum(opinion + model, 1)
-        return pairs.agree | (opinion > model), np.where(pairs.agree, both, either)
+        overrules = (opinion > model) & may_overrule
+        either = np.where(overrules, opinion, model) / np.maximum(opinion + model, 1)
+        return pairs.agree | overrules, np.where(pairs.agree, both, either)
 
 
 @dataclass(frozen=True, eq=False)

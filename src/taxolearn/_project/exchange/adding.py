@@ -218,7 +218,16 @@ def _store(db: Database, table: Table, upload: Upload, stem: str, placing: Placi
 
 def _is_same(stored: Upload, new: Upload) -> bool:
     """Tell whether two files have the same cells, in the same roles."""
-    roles = ("digest", "columns", "headings", "id_column", "label_columns", "hidden", "weight")
+    roles: tuple[str, ...] = (
+        "digest",
+        "columns",
+        "headings",
+        "id_column",
+        "label_columns",
+        "hidden",
+        "weight",
+    )
+    roles += ("opinion", "opinion_confidence")
     return all(getattr(stored, role) == getattr(new, role) for role in roles)
 
 

@@ -15,6 +15,7 @@ from taxolearn._data.options import DataOptions, ExampleKeywords, as_names
 from taxolearn._io.labelled_rows import LabelledRows
 from taxolearn._io.opening import open_table
 from taxolearn._io.table import Table
+from taxolearn._opinions.questions import Checker
 from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, cell_text, is_export
 from taxolearn._project.facts import PERSON, Batch, Upload, match_key
 from taxolearn._project.store.staging import Incoming
@@ -35,6 +36,8 @@ class ColumnChoice:
     hide: Sequence[str] = ()
     weight: str | None = None  # "" for none
     keywords: ExampleKeywords = field(default_factory=ExampleKeywords)
+    opinion: str | None = None  # "" for none
+    opinion_confidence: str | None = None
 
 
 def file_name(data: Any) -> str:
@@ -112,6 +115,9 @@ class RowFile:
         self._weight_at = self._column(choice.weight, "--weight", [each.weight for each in self._uploads])
         self._hidden_at = {table.find(name, "Correct --hide.") for name in choice.hide}
         self._hidden_at.update(at for each in self._uploads for x in each.hidden for at in table.matches(x))
+        self._opinion_at, self._stated_at = self._opinion_columns(choice)
+        # A coder who saw which label is the opinion's could not audit it.
+        self._hidden_at.update(at for at in (self._opinion_at, self._stated_at) if at is not None)
         separators = [each.label_sep for each in self._uploads if each.label_sep is not None]
         self._label_sep = keywords.get("label_sep", separators[0] if separators else None)
         source_at = table.first_of("source") if is_export(table) else None
@@ -128,6 +134,11 @@ class RowFile:
             raise table.error(
                 f"Coders must see {listing(shown)}, which the model reads. Hide only other columns."
             )
+        if self._opinion_at in self._rows.label_places:
+            raise table.error(
+                "A second opinion is no person's label. Give --opinion another column, or --label."
+            )
+        self._check = Checker(taxonomy)
         self._digest, self._marks = sha256(), {".", ","}
         self._ambiguous_line: int | None = None
 
@@ -151,6 +162,8 @@ class RowFile:
         parts.append("no id column" if self.id_at is None else f"id {listing([self._name(self.id_at)])}")
         if self._weight_at is not None:
             parts.append(f"weight {listing([self._name(self._weight_at)])}")
+        if self._opinion_at is not None:
+            parts.append(f"second opinion {listing([self._name(self._opinion_at)])}")
         if self._hidden_at:
             parts.append(f"hidden {listing(self._hidden)}")
         return "; ".join(parts)
@@ -162,9 +175,12 @@ class RowFile:
                 id = None if self.id_at is None else self._checked_id(cell_text(cells, self.id_at), line)
                 if self._weight_at is not None:
                     self._check_weight(cells[self._weight_at], line)
+                if self._opinion_at is not None:
+                    self._check(cells[self._opinion_at])
                 yield Incoming(line, id, match_key(inputs), cells, inputs, labels, note)
                 if count % 1000 == 0:
                     advance(1000)
+        self._check.warn_of_strangers(f"the column {self._name(self._opinion_at)!r}")
 
     def upload(self, data: Any) -> Upload:
         if self._ambiguous_line and len(self._marks) > 1 and not self._keywords.get("decimal"):
@@ -185,6 +201,8 @@ class RowFile:
             self._keywords.get("decimal") or max(self._marks, default="."),
             _ending(data),
             options,
+            self._name(self._opinion_at),
+            self._name(self._stated_at),
         )
 
     @property
@@ -198,6 +216,16 @@ class RowFile:
         if wish is None:
             return self.table.first_of(*usual)
         return self.table.find(wish, f"Correct {flag}.") if wish else None
+
+    def _opinion_columns(self, choice: ColumnChoice) -> tuple[int | None, int | None]:
+        """Give the places of a second opinion's labels, and of its confidence."""
+        labels = self._column(choice.opinion, "--opinion", [each.opinion for each in self._uploads])
+        if labels is None:
+            if choice.opinion_confidence:
+                raise InputError("--opinion-confidence needs --opinion, the column of labels.")
+            return None, None
+        usual = [each.opinion_confidence for each in self._uploads if each.opinion == self._name(labels)]
+        return labels, self._column(choice.opinion_confidence, "--opinion-confidence", usual)
 
     def _label_columns(self) -> list[str]:
         """Give those that were named; or else an earlier file's, if this one has them and they are filled."""

@@ -77,8 +77,15 @@ class ModelSource:
                 chance if has_words else None,
                 is_promised=is_promised,
                 suggestions=tuple(ids[number] for number in ranked[:SUGGESTIONS] if number >= 0),
+                chances=tuple(chances),
             )
-            for own, ranked, chance, has_words, is_promised in zip(
-                chosen, numbers, confidence.tolist(), is_known.tolist(), promised.tolist(), strict=True
+            for own, ranked, chances, chance, has_words, is_promised in zip(
+                chosen,
+                numbers,
+                ranking.probabilities[:, :SUGGESTIONS].tolist(),
+                confidence.tolist(),
+                is_known.tolist(),
+                promised.tolist(),
+                strict=True,
             )
         ]

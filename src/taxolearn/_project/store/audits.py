@@ -26,14 +26,19 @@ class Drawn(NamedTuple):
 def rounds(db: Database, batch: int | None = None) -> list[Round]:
     """Give the rounds of one batch or of all, oldest first."""
     found = db.execute(
-        """SELECT id, batch, is_whole, target, taxonomy, model, rule_set, promise, drift FROM rounds
-        WHERE batch = coalesce(?, batch) ORDER BY id""",
+        """SELECT id, batch, is_whole, target, taxonomy, model, rule_set, promise, drift, purpose, asked,
+        forecast FROM rounds WHERE batch = coalesce(?, batch) ORDER BY id""",
         (batch,),
     )
-    return [
-        Round(number, own, bool(is_whole), Target(**json.loads(target)), *rest, tuple(json.loads(drift)))  # type: ignore[call-arg]
-        for number, own, is_whole, target, *rest, drift in found
-    ]
+    return list(map(_as_round, found))
+
+
+def _as_round(fields: tuple) -> Round:
+    number, batch, is_whole, target, taxonomy, model, rule_set, promise, drift, purpose, asked, forecast = (
+        fields
+    )
+    head = number, batch, bool(is_whole), Target(**json.loads(target)), taxonomy, model, rule_set, promise
+    return Round(*head, unpacked(drift), purpose, asked, unpacked(forecast))
 
 
 def whole_rounds(db: Database) -> dict[int, int]:
@@ -60,7 +65,12 @@ def all_audits(db: Database, batch: int | None = None) -> list[Audit]:
 
 def add_round(db: Database, round: Round, closing: Iterable[Audit] = ()) -> int:
     """Store a round under a new number, and give that. It closes the audits whose rows it answers again."""
-    stored = {"id": None, "target": as_json(asdict(round.target)), "drift": as_json(round.drift)}
+    stored = {
+        "id": None,
+        "target": as_json(asdict(round.target)),
+        "drift": as_json(round.drift),
+        "forecast": as_json(round.forecast),
+    }
     number = db.add("rounds", **asdict(round) | stored, made_at=now())
     for audit in closing:
         db.add("closings", audit=audit.id, round=number)

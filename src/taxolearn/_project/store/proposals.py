@@ -50,6 +50,13 @@ def since_of(db: Database, round: Round) -> int | None:
     )
 
 
+def still_queued(db: Database, round: Round) -> int:
+    """Count the texts that a round has queued, and that nobody has decided yet."""
+    query = """SELECT count(DISTINCT answers.key) FROM answers CROSS JOIN proposals ON proposals.id = proposal
+        WHERE batch = ? AND reason NOT NULL AND NOT is_settled AND round = ? AND basis IS NULL"""
+    return db.value(query, round.batch, round.id)
+
+
 def changeable(db: Database, batch: int) -> Iterator[tuple[Row, Offer, int]]:
     """Yield the rows that a new rule may change, with what was proposed and its taxonomy's version."""
     for *fields, source, labels, origin, is_held, branch, version in db.execute(
@@ -76,25 +83,35 @@ def start_staging(db: Database) -> None:
     db.execute(
         """CREATE TEMP TABLE offers
         (row INTEGER PRIMARY KEY, key, source, labels, score, origin, is_promised, is_held, branch,
-        suggestions)"""
+        suggestions, advice)"""
     )
 
 
 def stage(db: Database, rows: Sequence[Row], offers: Sequence[Offer]) -> None:
     db.executemany(
-        "INSERT INTO offers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO offers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            (row.number, row.key, source, packed(labels), *middle, packed(branch), as_json(suggestions))
-            for row, (source, labels, *middle, branch, suggestions) in zip(rows, offers, strict=True)
+            (
+                row.number,
+                row.key,
+                source,
+                packed(labels),
+                *middle,
+                packed(branch),
+                as_json(suggested),
+                advice and as_json(advice),
+            )
+            for row, (source, labels, *middle, branch, suggested, _, advice) in zip(rows, offers, strict=True)
         ),
     )
 
 
 def staged(db: Database) -> np.ndarray:
     """Give a record for each staged offer. A score of NaN means that there is none."""
-    query = "SELECT row, key, coalesce(source, ''), coalesce(score, -1), is_promised FROM offers ORDER BY row"
+    query = """SELECT row, key, coalesce(source, ''), coalesce(score, -1), is_promised, advice NOT NULL
+        FROM offers ORDER BY row"""
     kinds = [("row", int), ("key", int), ("source", "S8"), ("score", float), ("is_promised", bool)]
-    found = np.fromiter(db.execute(query), kinds)
+    found = np.fromiter(db.execute(query), [*kinds, ("is_advised", bool)])
     found["score"][found["score"] < 0] = np.nan
     return found
 
@@ -108,9 +125,9 @@ def store_staged(db: Database, round: int, since: int, model: int | None, plan: 
     """Fix the staged offers. `plan` has each row with its basis, audit, step, draw, sampling and priority."""
     db.executemany(
         f"""INSERT INTO proposals (row, basis, audit, step, is_drawn, is_sampled, priority,
-            round, since, key, source, labels, score, origin, is_held, branch)
+            round, since, key, source, labels, score, origin, is_held, branch, advice)
         SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, {round}, {since}, key, source, labels, score, origin, is_held,
-        branch
+        branch, advice
         FROM offers WHERE row = ?1""",
         plan,
     )

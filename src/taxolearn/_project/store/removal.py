@@ -60,7 +60,7 @@ def remove_batch(db: Database, batch: int) -> list[int]:
         for table in ("verdicts", "closings"):
             db.execute(f"DELETE FROM {table} WHERE audit IN ({audits})")
         db.execute(f"DELETE FROM audits WHERE round IN ({rounds})")
-        for table in ("rounds", "uploads", "rows"):
+        for table in ("replies", "rounds", "uploads", "rows"):
             db.execute(f"DELETE FROM {table} WHERE batch = {batch}")
         db.execute(f"DELETE FROM batches WHERE id = {batch}")
     db.execute("DELETE FROM skips WHERE NOT EXISTS (SELECT 1 FROM answers WHERE key = skips.key)")
@@ -99,6 +99,7 @@ def erase_rows(db: Database, id: str, rows: Sequence[int]) -> list[int]:
         db.execute(f"UPDATE rows SET name = NULL WHERE id IN ({chosen})")
         db.execute(f"UPDATE versions SET cells = NULL, inputs = NULL WHERE row IN ({chosen})")
         db.execute(f"UPDATE decisions SET note = '', shown = '[]', request = NULL WHERE row IN ({chosen})")
+        db.execute(f"UPDATE proposals SET advice = NULL WHERE row IN ({chosen})")
         for key in db.column(f"SELECT DISTINCT key FROM versions WHERE row IN ({chosen})"):
             if not db.value("SELECT 1 FROM versions WHERE key = ? AND inputs NOT NULL", key):
                 _forget_text(db, key)
@@ -117,7 +118,8 @@ def _forget_text(db: Database, key: int) -> None:
     other = secrets.randbits(63)
     for table in _WITH_KEYS:
         db.execute(f"UPDATE {table} SET key = ? WHERE key = ?", (other, key))
-    db.execute("DELETE FROM skips WHERE key = ?", (key,))
+    for table in ("skips", "replies"):
+        db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
     answers.rekey(db, key, other)
 
 

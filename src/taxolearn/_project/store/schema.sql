@@ -107,7 +107,10 @@ CREATE TABLE rounds (
     model INTEGER REFERENCES models,
     rule_set INTEGER NOT NULL,  -- 0 for no rules
     promise TEXT NOT NULL,
-    drift TEXT NOT NULL    -- JSON
+    drift TEXT NOT NULL,   -- JSON
+    purpose TEXT NOT NULL,
+    asked INTEGER NOT NULL,
+    forecast TEXT NOT NULL  -- JSON
 );
 
 CREATE TABLE audits (
@@ -145,11 +148,28 @@ CREATE TABLE proposals (
     is_sampled INTEGER NOT NULL,
     priority REAL NOT NULL,
     is_held INTEGER NOT NULL,  -- a rule forces review
-    branch TEXT                -- the nodes that a rule limits the row to
+    branch TEXT,               -- the nodes that a rule limits the row to
+    advice TEXT                -- JSON: an Advice
 );
 CREATE INDEX proposals_by_row ON proposals (row);
 CREATE INDEX proposals_by_audit ON proposals (audit, step, labels) WHERE audit IS NOT NULL;
 CREATE INDEX proposals_drawn ON proposals (row) WHERE is_drawn;
+CREATE INDEX proposals_advised ON proposals (id) WHERE advice IS NOT NULL;
+
+-- What an adviser said of a text. Only the checked code is kept, and none of its words.
+CREATE TABLE replies (
+    id INTEGER PRIMARY KEY,
+    adviser TEXT NOT NULL,
+    key INTEGER NOT NULL,
+    batch INTEGER NOT NULL REFERENCES batches,  -- whose budget it came from
+    label TEXT,                                 -- NULL if it named no category
+    confidence REAL,
+    taxonomy INTEGER NOT NULL REFERENCES taxonomies,
+    after_round INTEGER NOT NULL,
+    made_at TEXT NOT NULL,
+    UNIQUE (key, adviser)
+);
+CREATE INDEX replies_by_batch ON replies (batch);
 
 CREATE TABLE recodings (
     id INTEGER PRIMARY KEY,

@@ -1,0 +1,100 @@
+"""A second opinion is weighed against the model's answer.
+
+A label that the model gave stays the model's, however much surer the opinion makes it. Only a label that
+overrules the model's is the opinion's, so those answers must pass an audit on their own merits.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from taxolearn._opinions.questions import Checker, Opinion
+from taxolearn._project.facts import MODEL, OPINION, Advice, Batch, Offer, Row
+from taxolearn._project.sources.model import SUGGESTIONS
+from taxolearn._project.store import catalogue, opinions
+from taxolearn._project.store.database import Database
+from taxolearn._trust.weighing import Pairs, Weighing
+
+_LEARNED_FROM = 2000  # of the latest decisions, so that the weights follow an adviser that changes
+
+
+class OpinionSource:
+    """It takes opinions from the batch's column if there is one, and otherwise from the kept replies."""
+
+    def __init__(self, db: Database, batch: Batch, adviser: str) -> None:
+        self._db, self._upload, self._adviser = db, batch.upload, adviser
+        self._revisions = catalogue.revisions(db)
+        self._check = Checker(self._revisions.taxonomy())
+        self._outcomes = opinions.outcomes(db, adviser, _LEARNED_FROM)
+
+    @property
+    def n_checked(self) -> int:
+        """How many of this adviser's opinions people have checked."""
+        return len(self._outcomes)
+
+    def offer(self, rows: Sequence[Row], offers: Sequence[Offer]) -> list[Offer]:
+        stated = self._stated(rows)
+        advice = {
+            at: self._advice(opinion, offer)
+            for at, (opinion, offer) in enumerate(zip(stated, offers, strict=True))
+            if opinion and is_for_adviser(offer)
+        }
+        # The model's promise was measured on its own labels, so no opinion takes a row from under it.
+        may_overrule = np.array([not offers[at].is_promised for at in advice], bool)
+        taken, scores = self._weighing.combine(_pairs(list(advice.values())), may_overrule)
+        result = list(offers)
+        for (at, each), is_taken, score in zip(advice.items(), taken.tolist(), scores.tolist(), strict=True):
+            result[at] = _advised(offers[at], each, is_taken, score)
+        return result
+
+    def _stated(self, rows: Sequence[Row]) -> list[Opinion | None]:
+        if self._upload.opinion:
+            names = filter(None, (self._upload.opinion, self._upload.opinion_confidence))
+            places = [self._upload.columns.index(name) for name in names]
+            return [self._check(*(row.cells[at] for at in places)) for row in rows]
+        current: dict[int, Opinion] = {}
+        for key, (opinion, version) in opinions.on_texts(
+            self._db, self._adviser, {x.key for x in rows}
+        ).items():
+            if labels := self._revisions.moved((opinion.label,), version):
+                current[key] = opinion._replace(label=labels[0])
+        return [current.get(row.key) for row in rows]
+
+    def _advice(self, opinion: Opinion, offer: Offer) -> Advice:
+        support = dict(zip(offer.suggestions, offer.chances, strict=False)).get(opinion.label, 0)
+        return Advice(self._adviser, *opinion, offer.labels, offer.score or 0, support)
+
+    @cached_property
+    def _weighing(self) -> Weighing:
+        moved, model_right, opinion_right = self._revisions.moved, [], []
+        for advice, version, labels in self._outcomes:
+            model_right.append(
+                advice.model_labels is not None and moved(advice.model_labels, version) == labels
+            )
+            opinion_right.append(moved((advice.label,), version) == labels)
+        pairs = _pairs([each.advice for each in self._outcomes])
+        return Weighing.fit(pairs, np.array(model_right, bool), np.array(opinion_right, bool))
+
+
+def is_for_adviser(offer: Offer) -> bool:
+    """Tell whether neither a match nor a rule has had a say on a row."""
+    return offer.source in (None, MODEL) and not offer.is_held and offer.branch is None
+
+
+def _pairs(advice: Sequence[Advice]) -> Pairs:
+    return Pairs(
+        np.array([each.agrees for each in advice], bool),
+        np.array([each.model_confidence for each in advice], float),
+        np.array([each.stated for each in advice], float),
+        np.array([each.support for each in advice], float),
+    )
+
+
+def _advised(offer: Offer, advice: Advice, is_taken: bool, score: float) -> Offer:
+    others = [label for label in offer.suggestions if label != advice.label]
+    others.insert(0 if is_taken else 1, advice.label)
+    offer = offer._replace(advice=advice, suggestions=tuple(others[:SUGGESTIONS]), chances=())
+    if is_taken and not advice.agrees:
+        return offer._replace(source=OPINION, labels=(advice.label,), score=score)
+    return offer if offer.score is None and not is_taken else offer._replace(score=score)
