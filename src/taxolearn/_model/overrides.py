@@ -13,8 +13,9 @@ from taxolearn._data.batch import Batch
 from taxolearn._data.columns import is_missing
 from taxolearn._data.keys import exact_keys
 from taxolearn._data.schema import Schema
+from taxolearn._model.patterns import Pattern
 from taxolearn._model.predictions import Offers, Predictions, Ranking
-from taxolearn._model.rules import Matcher, Rule, compiled, phrase_words
+from taxolearn._model.rules import Matcher, Rule, phrase_words
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED
 from taxolearn._taxonomy.labels import Labels, id_lists_of, marked
 
@@ -49,7 +50,7 @@ class Overrides:
         require_array(self.rule_scores, "the rules' scores", np.float64, len(self.rules), below=2)
         for rule in self.rules:
             require(
-                compiled(rule.pattern) if rule.pattern else phrase_words(rule.phrase), "a rule's condition"
+                Pattern(rule.pattern) if rule.pattern else phrase_words(rule.phrase), "a rule's condition"
             )
 
     @cached_property

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cache
 
 from taxolearn._data.cells import as_text
 from taxolearn._data.schema import NUMERIC, VECTOR
 from taxolearn._io.table import heading_key
-from taxolearn._runtime.errors import InputError, listing
+from taxolearn._model.patterns import Pattern
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, folded
 
-if TYPE_CHECKING:
-    import re2
+_PLAIN_WORD = re.compile(r"\w+[+#]*")
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,11 @@ class Matcher:
 class _Conditions:
     def __init__(self) -> None:
         self._phrases: dict[str, list[tuple[int, list[str]]]] = {}  # by their first word
-        self._patterns: list[tuple[int, re2._Regexp]] = []
+        self._patterns: list[tuple[int, Pattern]] = []
 
     def add(self, at: int, rule: Rule) -> None:
         if rule.pattern:
-            self._patterns.append((at, compiled(rule.pattern)))
+            self._patterns.append((at, Pattern(rule.pattern)))
         else:
             words = phrase_words(rule.phrase)
             self._phrases.setdefault(words[0], []).append((at, words))
@@ -87,26 +88,17 @@ class _Conditions:
             yield from (
                 at for at, own in self._phrases.get(word, ()) if words[start : start + len(own)] == own
             )
-        yield from (at for at, pattern in self._patterns if pattern.search(text))
+        yield from (at for at, pattern in self._patterns if pattern.fits(text))
 
 
 def phrase_words(text: str) -> list[str]:
-    """Chinese, Japanese and Thai have no spaces, so each of their characters counts as a word."""
-    unspaced = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-    return re.findall(rf"[{unspaced}]|[^\W{unspaced}]+[+#]*", folded(text))
+    """Split a text into words. Chinese, Japanese and Thai have no spaces, so each character counts as one."""
+    text = folded(text)
+    return (_PLAIN_WORD if text.isascii() else _word_with_marks()).findall(text)
 
 
-def compiled(pattern: str) -> re2._Regexp:
-    """RE2 takes time in proportion to the text, whatever the pattern."""
-    import re2  # most models have no pattern, and need not wait for it
-
-    options = re2.Options()
-    options.case_sensitive, options.log_errors = False, False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        fault = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-        raise InputError(
-            f"The pattern {listing([pattern])} is not valid ({fault}). "
-            "Patterns have RE2's syntax, without look-arounds and back-references."
-        ) from None
+@cache
+def _word_with_marks() -> re.Pattern[str]:
+    """Marks are the vowels of many scripts, but Python counts them among no word's characters."""
+    marks = "".join(x for x in map(chr, range(0x20000)) if unicodedata.category(x).startswith("M"))
+    return re.compile(rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}])[\w{marks}])+[+#]*")

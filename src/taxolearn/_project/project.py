@@ -474,4 +474,7 @@ def _checked_id(id: object) -> str:
 
 
 def _name_or_login(by: str | None) -> str:
-    return checked_name(getpass.getuser() if by is None else by)
+    try:
+        return checked_name(getpass.getuser() if by is None else by)
+    except (OSError, KeyError, ImportError):  # as in a container, whose user has no name
+        raise InputError("This system does not say who you are. Give your name with --by.") from None

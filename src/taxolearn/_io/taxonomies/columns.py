@@ -184,6 +184,7 @@ class Columns:
             and column is not self.given("name")
             and (column.role == "id" or (column.has_codes and column.role not in _NO_IDS))
             and len(column.values) > 0.6 * len(self.lines)
+            and (column.role or len(column.values) == column.n_filled or max(map(len, column.values)) > 1)
         ]
         return max(candidates, key=merit) if candidates[1:] else next(iter(candidates), None)
 

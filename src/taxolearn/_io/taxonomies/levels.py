@@ -61,10 +61,10 @@ def _candidates(columns: Columns) -> Iterator[tuple[float, list[Level]]]:
     is_full = all(column.n_filled == len(column.cells) for column in texts)
     if ids and names and not names.repeats and (names.role in ("name", "description") or is_full):
         groups = _groups(columns, ids, names)
-        headed = [
-            c for c in filled if c.role and all(c.cells) and words_of(c.heading) != ["unit"]
-        ]  # as in kg
-        is_sure = all(level.key.is_sorted or level.key in headed for level in groups)
+        keys = [level.key for level in groups]  # a lone "unit" is as often one of measure
+        is_sure = all(
+            all(c.cells) and (c.is_sorted or (c.role and words_of(c.heading) != ["unit"])) for c in keys
+        )
         if groups:
             yield POSSIBLE if is_sure else PLAIN, groups
     else:

@@ -7,7 +7,8 @@ from taxolearn._data.options import DataKeywords
 from taxolearn._io.labels.reader import LabelReader
 from taxolearn._io.opening import open_table
 from taxolearn._io.table import Table, at_line, heading_key
-from taxolearn._model.rules import Rule, compiled, phrase_words
+from taxolearn._model.patterns import check_pattern
+from taxolearn._model.rules import Rule, phrase_words
 from taxolearn._project.exchange.layout import cell_text
 from taxolearn._project.sources.rules import with_records
 from taxolearn._project.store import batches, catalogue
@@ -71,7 +72,7 @@ def _rule(cells: dict[str, str], read_labels: LabelReader, headings: Sequence[st
     if phrase and not phrase_words(phrase):
         raise InputError(f"The phrase {listing([phrase])} has no word. Write it as a pattern.")
     if pattern:
-        compiled(pattern)
+        check_pattern(pattern)
     if name and heading_key(name) not in map(heading_key, headings):
         raise InputError(f"No batch has a column {listing([name])}. They have {listing(set(headings), 12)}.")
     if review not in _YES + _NO:

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import errno
 import json
+import os
+import re
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from filelock import BaseFileLock, FileLock, Timeout
+
 from taxolearn._runtime.errors import InputError
+from taxolearn._runtime.progress import log
 
 if TYPE_CHECKING:
     from taxolearn._project.revisions import Revisions
 
 CHUNK = 5000  # rows
 _PATIENCE = 300  # seconds to wait for another writer, which may be adding millions of rows
+_QUIET_WAIT = 2  # seconds
 _DATE = "\x1fdate"  # the key of an object that stands for a date
 _UNWRITABLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
@@ -27,6 +34,15 @@ class Database(sqlite3.Connection):
     """A connection, with the taxonomies that its project has parsed so far."""
 
     parsed: dict[int, Revisions]
+    path: Path
+
+    def execute(self, query: str, parameters: Any = ()) -> sqlite3.Cursor:
+        plain, order = _unnumbered(query)
+        return super().execute(plain, [parameters[at] for at in order] if order else parameters)
+
+    def executemany(self, query: str, rows: Iterable[Any]) -> sqlite3.Cursor:
+        plain, order = _unnumbered(query)
+        return super().executemany(plain, ([row[at] for at in order] for row in rows) if order else rows)
 
     def value(self, query: str, *parameters: object) -> Any:
         """Give the first cell of a query's result, or None."""
@@ -64,21 +80,95 @@ class Database(sqlite3.Connection):
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Wait for other writers, and then save all that the block does, or nothing."""
-        self.execute("BEGIN IMMEDIATE")
-        with self:
+        with self.only_writer():
+            self.execute("PRAGMA busy_timeout = 100")  # SQLite would sleep through Ctrl-C
+            _wait_for(self._begin, self.path)
+            self.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE}")
+            with self:
+                yield
+
+    @contextmanager
+    def only_writer(self) -> Iterator[None]:
+        """Take a turn. Before SQLite 3.51.3, a checkpoint beside another writer can lose a commit."""
+        lock = shared_lock(self.path, "write.lock")
+
+        def acquire() -> bool:
+            with suppress(Timeout):
+                lock.acquire(timeout=0.1, poll_interval=0.002)
+            return lock.is_locked
+
+        _wait_for(acquire, self.path)
+        try:
             yield
+        finally:
+            lock.release()
+
+    def _begin(self) -> bool:
+        try:
+            self.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+        return self.in_transaction
+
+
+def shared_lock(database: Path, name: str) -> BaseFileLock:
+    """A lock beside the database, which all can take who can write that."""
+    return FileLock(database.with_name(name), mode=database.stat().st_mode & 0o666)
+
+
+def _wait_for(attempt: Callable[[], bool], path: Path) -> None:
+    """Repeat a short attempt until it succeeds, and say so if that takes long."""
+    start, has_told = time.monotonic(), False
+    while not attempt():
+        if (waited := time.monotonic() - start) > _PATIENCE:
+            raise OSError(errno.EBUSY, "Another program keeps it locked. Try again", str(path))
+        if waited > _QUIET_WAIT and not has_told:
+            log.info(f"Waiting for another command to finish writing to {path.parent}.")
+            has_told = True
+
+
+@lru_cache(1024)
+def _unnumbered(query: str) -> tuple[str, list[int]]:
+    """Turn `?2` into `?`, and give the parameters' order. Python 3.12.0 to 3.12.3 take `?2` for a name."""
+    order: list[int] = []
+
+    def plain(found: re.Match[str]) -> str:
+        if found[1] is None:  # a text or a comment
+            return found[0]
+        order.append(int(found[1]) - 1 if found[1] else max(order, default=-1) + 1)
+        return "?"
+
+    unnumbered = re.sub(r"'[^']*'|--.*|\?(\d*)", plain, query)
+    return unnumbered, order if unnumbered != query else []
+
+
+@cache
+def _check_sqlite() -> None:
+    with closing(sqlite3.connect(":memory:")) as db, suppress(sqlite3.OperationalError):
+        db.execute("CREATE VIRTUAL TABLE words USING fts5(text)")
+        db.execute("SELECT json('1')")
+        if sqlite3.sqlite_version_info >= (3, 35):
+            return
+    raise InputError(
+        "A project needs SQLite 3.35 or newer, with FTS5 and JSON, and this Python has "
+        f"{sqlite3.sqlite_version}. Use a newer Python, such as python.org's or conda-forge's."
+    )
 
 
 @contextmanager
 def connection(path: Path, parsed: dict[int, Revisions] | None = None) -> Iterator[Database]:
     """Open a database. The faults of a disk or a file become errors that name the remedy."""
+    _check_sqlite()
     try:
         with closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None, factory=Database)) as db:
             db.parsed = {} if parsed is None else parsed
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("PRAGMA synchronous = FULL")  # a confirmed decision outlives a power cut
+            db.execute("PRAGMA fullfsync = ON")  # on macOS too
             db.execute("PRAGMA cache_size = -32768")
             db.execute("PRAGMA journal_size_limit = 16000000")  # give the disk back after a large batch
+            db.path = path
             yield db
     except sqlite3.Error as error:
         kind = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -86,6 +176,9 @@ def connection(path: Path, parsed: dict[int, Revisions] | None = None) -> Iterat
             raise InputError(f"{path} is damaged ({error}). Restore the folder from a backup.") from error
         if kind == sqlite3.SQLITE_BUSY:
             raise OSError(errno.EBUSY, "Another program keeps it locked. Try again", str(path)) from error
+        if kind in _UNWRITABLE and not all(os.access(each, os.W_OK) for each in (path, path.parent)):
+            remedy = "Even reading a project needs the right to write here. Get it, or copy the folder"
+            raise OSError(errno.EACCES, remedy, str(path.parent)) from error
         if kind in _UNWRITABLE:
             remedy = (
                 "Nothing saved earlier is lost. Check for free space and the right to write, and try again"

@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from taxolearn._project.facts import Settings
 from taxolearn._project.revisions import Revisions
 from taxolearn._project.store import catalogue, migrations, removal
-from taxolearn._project.store.database import Database, connection
+from taxolearn._project.store.database import Database, connection, shared_lock
 from taxolearn._runtime.atomic import Place, check_output, replacing
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.progress import log
@@ -51,7 +51,7 @@ class Store:
         if path.is_file():
             raise InputError(f"{folder} is a file, but a project is a folder. Choose another name.")
         (path / "models").mkdir(parents=True, exist_ok=True)
-        with replacing(path / DATABASE) as draft, connection(draft) as db:
+        with replacing(path / DATABASE) as draft, connection(_touched(draft)) as db:
             with db.writing():
                 migrations.create_tables(db)
                 catalogue.write_settings(db, settings)
@@ -83,7 +83,7 @@ class Store:
         """Keep out other runs, revisions, replacements and removals. People can go on deciding."""
         with ExitStack() as stack:
             try:
-                stack.enter_context(FileLock(self.folder / "run.lock", timeout=0))
+                stack.enter_context(shared_lock(self.folder / DATABASE, "run.lock").acquire(timeout=0))
             except Timeout:
                 raise InputError(f"{self.folder} is being run or changed. Try again after that.") from None
             self.scrub()  # what a killed `erase` or `remove` left
@@ -147,3 +147,9 @@ def _is_backup(path: Place) -> bool:
         return False
     with zipfile.ZipFile(path) as archive:
         return DATABASE in archive.namelist()
+
+
+def _touched(path: Path) -> Path:
+    """Make an empty file that follows the umask. SQLite would keep a group from writing to its own."""
+    path.touch()
+    return path

@@ -129,8 +129,10 @@ def is_scrub_due(db: Database) -> bool:
 
 def scrub(db: Database) -> None:
     """Write the database afresh and empty its log, so that no deleted byte is left in either."""
-    db.execute("VACUUM")
-    if db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+    with db.only_writer():
+        db.execute("VACUUM")
+        is_blocked = db.value("PRAGMA wal_checkpoint(TRUNCATE)")
+    if is_blocked:
         remedy = "Another program is reading the project, so the erasure is not finished. Give it again"
         raise OSError(errno.EBUSY, remedy)
     with db.writing():

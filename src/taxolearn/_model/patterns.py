@@ -1,0 +1,101 @@
+"""Patterns in RE2's syntax, whose words, digits and spaces are those of any script.
+
+RE2 takes time in proportion to the text, whatever the pattern, but its \\w, \\d, \\s and \\b know only ASCII.
+So a text with other characters meets a wider pattern. RE2 cannot look around, so for \\b that text gets
+marks at each end of each word, which \\b must find and all else may step over.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from taxolearn._runtime.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import re2
+
+_MARK = "\uffff"  # no character, so no text has a use for it
+_BOUNDARY = 4 * _MARK  # since several \b may meet the same place, as in \b.*\b
+_CLASSES = {"w": r"\pL\pM\pN_", "d": r"\p{Nd}", "s": r"\s\pZ"}
+_ESCAPE = r"\\[pPx]\{\^?\w+\}|\\[pP]\w|\\x\w\w|\\[0-7]{1,3}|\\."
+_TOKEN = re.compile(
+    rf"(?P<structure>\(\?(?:P?<\w+>|[\w-]*[:)])|\{{\d+,?\d*\}}|[()|*+?^]|\\A)"
+    rf"|(?P<atom>\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|{_ESCAPE}|.)",
+    re.DOTALL,
+)
+
+
+class Pattern:
+    """Finds whether a text fits. Case does not count."""
+
+    def __init__(self, pattern: str) -> None:
+        self._plain = _compiled(pattern, pattern)
+        unquoted = re.sub(
+            r"\\Q(.*?)(?:\\E|$)|\\.", lambda m: m[0] if m[1] is None else re.escape(m[1]), pattern
+        )
+        self.tokens = [token[0] for token in _TOKEN.finditer(unquoted)]
+        self._needs_marks = r"\b" in self.tokens
+        self._given, self._unquoted = pattern, unquoted
+
+    @cached_property
+    def _wide(self) -> re2._Regexp:
+        """Its classes take long to compile, so it waits for a text that needs it."""
+        return _compiled(_TOKEN.sub(self._widened, self._unquoted), self._given, megabytes=64)
+
+    def fits(self, text: str) -> bool:
+        if text.isascii():
+            return bool(self._plain.search(text))
+        return bool(self._wide.search(_marked(text) if self._needs_marks else text))
+
+    def _widened(self, token: re.Match[str]) -> str:
+        if not (atom := token["atom"]):
+            return token[0]
+        if atom == r"\b":
+            return _MARK
+        if re.fullmatch(r"\\[wdsWDS]", atom):
+            atom = f"[{'^' if atom.isupper() else ''}{_CLASSES[atom[1].lower()]}]"
+        elif atom.startswith("["):
+            atom = re.sub(r"\\(.)", lambda escape: _CLASSES.get(escape[1], escape[0]), atom)
+        if not self._needs_marks:
+            return atom
+        if atom == "." or atom.startswith("[^"):  # a mark is no character of the text
+            atom = f"[^\\n{_MARK}]" if atom == "." else re.sub(r"(?<!\\)(-?\])\Z", rf"{_MARK}\1", atom)
+        return f"(?:{_MARK}*{atom})"
+
+
+def _marked(text: str) -> str:
+    def is_in_word(character: str) -> bool:
+        return character == "_" or unicodedata.category(character)[0] in "LMN"
+
+    runs = ((is_word, "".join(run)) for is_word, run in groupby(text.replace(_MARK, " "), is_in_word))
+    return "".join(f"{_BOUNDARY}{run}{_BOUNDARY}" if is_word else run for is_word, run in runs)
+
+
+def _compiled(pattern: str, as_given: str, megabytes: int = 8) -> re2._Regexp:
+    import re2  # most models have no pattern, and need not wait for it
+
+    options = re2.Options()
+    options.case_sensitive, options.log_errors, options.max_mem = False, False, megabytes << 20
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        fault = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise InputError(
+            f"The pattern {listing([as_given])} is not valid ({fault}). "
+            "Patterns have RE2's syntax, without look-arounds and back-references."
+        ) from None
+
+
+def check_pattern(pattern: str) -> None:
+    """Refuse a new pattern that is not valid, or that would take letters beyond ASCII for no letters."""
+    (parsed := Pattern(pattern)).fits("é")  # which compiles the wider one
+    for token in parsed.tokens:
+        is_class = token.startswith("[") and not re.fullmatch(r"\[(\\s\\S|\\S\\s|\\w\\W|\\W\\w)\]", token)
+        if token == r"\B" or (is_class and {"W", "D", "S"}.intersection(re.findall(r"\\(.)", token))):
+            raise InputError(
+                rf"In {listing([pattern])}, {token} knows only ASCII. Use \w, \d, \s, \b or \pL."
+            )
