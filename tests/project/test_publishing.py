@@ -88,3 +88,10 @@ def test_a_project_without_a_model_has_nothing_to_publish(tmp_path):
     with pytest.raises(ValueError, match="no model to publish"):
         Project.create(tmp_path / "p", TAXONOMY).publish(tmp_path / "m")
     assert not Path(tmp_path / "m").exists()
+
+
+def test_no_second_opinion_overrules_a_match_or_a_rule(published):
+    texts = ["retired", "either", f"{SURE} urgent", f"{SURE} tool", "unheard of"]
+    rows = frame(text=texts, country="Peru", old="g2.2", sure=1)
+    answers = load(published[1]).predict_frame(rows, precision=0.9, opinion="old", opinion_confidence="sure")
+    assert (answers.predicted == "g2.2").tolist() == [False, False, False, False, True]

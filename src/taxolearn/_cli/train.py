@@ -215,11 +215,8 @@ def calibrate(
         model = calibrate(model, rows, thread_count(threads), opinion)
         write_model(model, output, origin)
     say(f"Wrote {output}. {model.promise(0.95)}", note=True)
-    if record := model.track_record:
-        say(
-            f"For the model together with {record.adviser}: {record.certificate.promise(0.95, 0.9)}",
-            note=True,
-        )
+    if opinion:
+        say(opinion.verdict(model.promise(0.95)), note=True)
 
 
 @click.command(cls=Command)

@@ -50,11 +50,11 @@ def calibrate(model: Model, rows: Labelled, threads: int, opinion: SecondOpinion
     model, new = _measured(replace(model, track_record=None), rows, threads)
     if opinion is None:
         return model
-    opinion.model, new = model, new.take(one_of_each(new.keys))
-    planning = _split(np.arange(len(new)))[0]
-    return replace(
-        model, track_record=opinion.measured(new.batch, new.opinions, new.id_lists, planning, threads)
-    )
+    opinion.model, firsts = model, one_of_each(new.keys)
+    repeated = ~np.isin(np.arange(len(new)), firsts)
+    record = opinion.measured(new.batch, new.opinions, new.id_lists, _split(firsts)[0], repeated, threads)
+    opinion.model = replace(model, track_record=record)
+    return opinion.model
 
 
 def _measured(model: Model, rows: Labelled, threads: int) -> tuple[Model, Labelled]:

@@ -18,6 +18,7 @@ from taxolearn._data.batch import Batch
 from taxolearn._data.columns import column_names, columns_of, has_names
 from taxolearn._data.keys import batch_keys
 from taxolearn._model.model import Model
+from taxolearn._model.overrides import Effect
 from taxolearn._model.predictions import ACCEPT, REVIEW, Decisions, Predictions, Request
 from taxolearn._model.tables import answer_columns
 from taxolearn._opinions.language_model import LanguageModel
@@ -56,6 +57,7 @@ class _Consulted(NamedTuple):
     rows: np.ndarray  # that have an opinion
     pairs: Pairs  # of those
     unasked: int  # unsure rows without a reply
+    new: np.ndarray  # a mask of the rows like those that both together are measured on
 
 
 @dataclass(eq=False)
@@ -75,8 +77,11 @@ class SecondOpinion:
         self._replies: dict[int, Opinion | None] = (
             ReplyFile(self.adviser, self._taxonomy) if isinstance(self.adviser, LanguageModel) else {}
         )
+
+    @property
+    def _record(self) -> TrackRecord | None:
         record = self.model.track_record
-        self._record = record if record and record.adviser == self.name else None
+        return record if record and record.adviser == self.name else None
 
     @classmethod
     def of(cls, model: Model, **options: Unpack[OpinionOptions]) -> SecondOpinion | None:
@@ -123,19 +128,15 @@ class SecondOpinion:
         weighing = self._record.weighing if self._record else Weighing.at_its_word()
         if joint and not consulted.unasked:
             self.promised += len(batch)
-            assert consulted.found.offers
-            known, accepted = consulted.found.offers.known, _accepted(consulted.found, own)
-            others = ~(known & accepted)[consulted.rows]  # both together were measured on new texts alone
-            weighed = consulted._replace(rows=consulted.rows[others], pairs=consulted.pairs.take(others))
-            answers = self._weighed(weighed, weighing)
-            return answers._replace(
-                accepted=np.where(known, accepted, answers.confidence >= joint.accept_threshold)
-            )
-        self.unpromised += len(batch)
+            measured, threshold = consulted.new, joint.accept_threshold
+        else:
+            self.unpromised += len(batch)
+            measured, threshold = np.zeros(len(batch), bool), NEVER
         accepted = _accepted(consulted.found, own)
-        others = ~accepted[consulted.rows]
-        suggesting = consulted._replace(rows=consulted.rows[others], pairs=consulted.pairs.take(others))
-        return self._weighed(suggesting, weighing)._replace(accepted=accepted)
+        free = (measured | ~accepted)[consulted.rows]  # a label under the model's own promise stays
+        weighed = consulted._replace(rows=consulted.rows[free], pairs=consulted.pairs.take(free))
+        answers = self._weighed(weighed, weighing)
+        return answers._replace(accepted=np.where(measured, answers.confidence >= threshold, accepted))
 
     def promise(self, own: Promise) -> Promise | None:
         """That of model and adviser together, if they were measured so and can accept any row."""
@@ -144,18 +145,24 @@ class SecondOpinion:
         promise = self._record.certificate.promise(own.precision, own.confidence_level)
         return None if promise.accept_threshold == NEVER else promise
 
-    def statement(self, own: Promise) -> str:
-        """What is promised of the rows that have been answered so far."""
+    def verdict(self, own: Promise) -> str:
+        """Say what model and adviser can promise together."""
+        if self._record is None:
+            return f"The model was not calibrated together with {self.name}, so its opinions go to review."
+        target = f"{100 * own.precision:g}% precision"
         if (joint := self.promise(own)) is None:
-            why = (
-                f"Together with {self.name}, the calibration rows show no threshold with that precision"
-                if self._record
-                else f"The model was not calibrated together with {self.name}"
-            )
-            return f"{why}, so its opinions go to review as suggestions. For the model's own answers: {own}"
-        said = []
-        if self.promised or not self.unpromised:
-            said.append(f"For the model together with {self.name}: {joint}")
+            return f"Together with {self.name}, no threshold shows {target}, so its opinions go to review."
+        return (
+            f"For the model together with {self.name}: {joint._grounds}: accepted rows have {target}. This "
+            "is for texts that are unseen in training and like those rows, and holds overall. Known texts "
+            "are decided by the model's own promise."
+        )
+
+    def statement(self, own: Promise) -> str:
+        """Say what is promised of the rows that have been answered so far."""
+        if self.promise(own) is None:
+            return f"{self.verdict(own)} For the model's own answers: {own}"
+        said = [self.verdict(own)] if self.promised or not self.unpromised else []
         if self.unpromised:
             said.append(
                 f"Some unsure rows got no reply, so on {counted(self.unpromised, 'row')} the opinions are "
@@ -173,6 +180,7 @@ class SecondOpinion:
         stated: np.ndarray | None,
         id_lists: Sequence[Sequence[str]],
         planning: np.ndarray,
+        repeated: np.ndarray,
         threads: int,
     ) -> TrackRecord:
         """Learn the weights from the planning rows, and leave the others to test the thresholds."""
@@ -192,7 +200,7 @@ class SecondOpinion:
         weighing = Weighing.fit(consulted.pairs.take(teaching), model_right[rows], opinion_right[rows])
         answers = self._weighed(consulted, weighing)
         no_parents = np.full((len(batch), 1), -1.0), np.zeros((len(batch), 1), bool)
-        outcomes = answers.confidence, are_right(answers.labels, id_lists), *no_parents
+        outcomes = answers.confidence, are_right(answers.labels, id_lists), *no_parents, repeated
         planned, tested = (
             Outcomes(*(each[part] for each in outcomes)) for part in (is_planning, ~is_planning)
         )
@@ -205,14 +213,17 @@ class SecondOpinion:
     ) -> _Consulted:
         found = self.model.infer(batch, Request(CANDIDATES, offers=True), threads)
         assert found.offers
+        is_open = np.ones(len(batch), bool)
+        if overrides := self.model.overrides:  # no opinion overrules a project's matches and rules
+            is_open[:] = [each == Effect() for each in overrides.effects(self.model.schema, batch)]
         if stated is None:
-            unsure = ~_accepted(found, own) if own else found.offers.confidence < UNSURE
+            unsure = is_open & (~_accepted(found, own) if own else found.offers.confidence < UNSURE)
             opinions, unasked = self._ask(batch, np.flatnonzero(unsure), found.offers.confidence, threads)
         else:
-            opinions, unasked = list(stated), 0
+            opinions, unasked = np.where(is_open, stated, None).tolist(), 0  # type: ignore[call-overload]
         rows = np.flatnonzero([opinion is not None for opinion in opinions])
         pairs = pairs_of(self.model, found.ranking.take(rows), list(filter(None, opinions)))
-        return _Consulted(found, opinions, rows, pairs, unasked)
+        return _Consulted(found, opinions, rows, pairs, unasked, is_open & ~found.offers.known)
 
     def _ask(
         self, batch: Batch, unsure: np.ndarray, confidence: np.ndarray, threads: int
