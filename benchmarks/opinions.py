@@ -22,6 +22,7 @@ import pandas as pd
 from tasks import TextTask, print_table, run_parts
 
 from taxolearn import Project
+from taxolearn._project import models
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from chat_server import chat_server, coded, completion
@@ -84,11 +85,12 @@ def summary(results):
         f"{min(shares):.0%} to {max(shares):.0%}",
         f"{np.mean([rows.right[rows.source != 'person'].mean() for rows, _ in results]):.1%}",
         f"{np.mean([rows.right.mean() for rows, _ in results]):.1%}",
+        f"{np.mean([rows.certificate.isin(['unaudited', 'promised']).mean() for rows, _ in results]):.1%}",
         f"{np.mean([sittings for _, sittings in results]):.1f}",
     )
 
 
-SUMMARY = ["Coded by people", "Range", "Right among the others", "Right in all", "Sittings"]
+SUMMARY = ["Coded by people", "Range", "Right among the others", "Right in all", "Under no audit", "Sittings"]
 
 
 def spoiled(kind, rows, leaves, rng):
@@ -140,8 +142,11 @@ def naics(data):
 
 
 def useless(data):
-    for name in ("spending", "naics"):
-        work(data, name, _USELESS)
+    work(data, "spending", _USELESS)
+
+
+def useless_naics(data):
+    work(data, "naics", _USELESS)
 
 
 def replayed(data):
@@ -171,22 +176,19 @@ def replayed(data):
         print_table(["Target", *SUMMARY, "Rows sent", "Sent twice"], measured(fresh), title)
 
 
-def start(data):
-    task = TextTask(data / "mwpd")
+def start(data, part="train"):
+    task, results = TextTask(data / "mwpd"), []
+    rows = table(task, part)[["name", "label"]]
+    for seed in range(SEEDS):
+        with TemporaryDirectory() as scratch:
+            project = Project.create(Path(scratch, "new"), task.taxonomy, precision=0.9, random_state=seed)
+            results.append(code_a_batch(project, rows, text="name"))
+    title = f"{len(rows):,} of mwpd's titles at 0.9, from no examples; the mean of {SEEDS} seeds"
+    print_table(SUMMARY, [summary(results)], title)
 
-    def measured():
-        for part in ("train", "test"):
-            rows, results = table(task, part)[["name", "label"]], []
-            for seed in range(SEEDS):
-                with TemporaryDirectory() as scratch:
-                    project = Project.create(
-                        Path(scratch, "new"), task.taxonomy, precision=0.9, random_state=seed
-                    )
-                    results.append(code_a_batch(project, rows, text="name"))
-            yield f"{len(rows):,}", *summary(results)
 
-    title = f"mwpd's titles at a precision of 0.9, from no examples; the mean of {SEEDS} seeds"
-    print_table(["Rows", *SUMMARY], measured(), title)
+def small_start(data):
+    start(data, "test")
 
 
 def promises(data):
@@ -232,5 +234,6 @@ def pace(data):
 
 
 if __name__ == "__main__":
-    parts = (spending, naics, useless, replayed, start, promises, pace)
+    models.refresh_suspects = lambda *_: None  # nobody looks at them here, and they take long to find
+    parts = (spending, naics, useless, useless_naics, replayed, start, small_start, promises, pace)
     run_parts(__doc__, {part.__name__: part for part in parts})
