@@ -38,11 +38,24 @@ def add_work(project, name, n_rows, noise=0.2, seed=1):
     return dict(zip(ids, labels, strict=True))
 
 
-def exported(project, **options):
-    """The rows by their ids."""
+def exported_lines(project, **options):
     with tempfile.TemporaryDirectory() as scratch:
         project.export(path := Path(scratch, "rows.jsonl"), **options)
-        return {row["id"]: row for row in map(json.loads, path.read_bytes().splitlines())}
+        return list(map(json.loads, path.read_bytes().splitlines()))
+
+
+def exported(project, **options):
+    """The rows by their ids."""
+    return {row["id"]: row for row in exported_lines(project, **options)}
+
+
+def sheet(project, **options):
+    """An export as a frame, by its ids."""
+    return pd.DataFrame(exported_lines(project, **options)).set_index("id", drop=False).rename_axis(None)
+
+
+def certificate(project, batch="may"):
+    return project.status(batch=batch, shares=False).batches[0].certificate
 
 
 def answers(project, *ids):
@@ -50,16 +63,17 @@ def answers(project, *ids):
     return [(rows[id]["label"], rows[id]["source"]) for id in ids]
 
 
-def code(project, truth, *reasons):
+def code(project, truth, *reasons, by="first"):
     """Do the queue's rows that have one of these reasons, and give their number."""
     ids = [id for id, row in exported(project, queue=True).items() if row["reason"] in reasons]
     if ids:
-        project.label(frame(id=ids, label=[truth[id] for id in ids]), by="first")
+        project.label(frame(id=ids, label=[truth[id] for id in ids]), by=by)
     return len(ids)
 
 
 def dump(project):
     """All that the database holds."""
     with project._store.reading() as db:
-        db.row_factory = None
-        return list(db.iterdump())
+        tables = db.column("SELECT name FROM sqlite_schema WHERE rootpage AND type = 'table'")
+        tables.remove("leases")  # which hold the time
+        return {table: db.execute(f"SELECT * FROM {table}").fetchall() for table in tables}

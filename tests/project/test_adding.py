@@ -1,8 +1,13 @@
+import dataclasses
 import re
+import sqlite3
+import sys
 from pathlib import Path
 
+import openpyxl
+import pandas as pd
 import pytest
-from projects import TAXONOMY, answers, dump, exported, frame
+from projects import TAXONOMY, answers, dump, exported, exported_lines, frame, sheet
 from support import write
 
 from taxolearn import Project, Taxonomy
@@ -95,3 +100,144 @@ def test_only_a_project_opens_and_none_is_made_twice(project):
     Path("project/project.sqlite").write_bytes(b"not a database" * 100)
     with pytest.raises(ValueError, match="is damaged"):
         Project("project")
+
+
+def test_a_changed_file_stops_and_names_replace(project):
+    write("may.csv", id=list("abcd"), text=["oak", "elm", "ash", "yew"], label=["g0.0", "", "", ""])
+    project.add("may.csv")
+    project.decide("b", "g1.1", by="first")
+    project.decide("c", "g2.2", by="first")
+    write("may.csv", id=list("abcde"), text=["oak", "elm", "fir", "yew", "box"], label=["g0.1", *[""] * 4])
+    before = dump(project)
+    with pytest.raises(ValueError, match=r"another version of the batch 'may'.*--replace"):
+        project.add("may.csv")
+    planned = project.add("may.csv", replace=True, dry_run=True)
+    assert (planned.examples, planned.work, planned.changed, dump(project)) == (1, 1, 1, before)
+    assert project.add("may.csv", replace=True) == dataclasses.replace(planned, is_done=True)
+    assert answers(project, *"abc") == [("g0.1", "person"), ("g1.1", "person"), ("", "")]
+    assert "c" in exported(project, queue=True)
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_the_final_file_replaces_the_first_part(project, has_ids):
+    for name, size in (("may.csv", 30), ("may-final.csv", 50)):
+        write(name, **({"id": range(size)} if has_ids else {}), text=[f"text {at}" for at in range(size)])
+    project.add("may.csv")
+    project.add("may-final.csv", replace=True)
+    assert [(each.name, each.rows) for each in project.status().batches] == [("may", 50)]
+
+
+def test_a_replacement_drops_decided_rows_only_when_asked(project):
+    project.add(frame(id=list("abc"), text=["oak", "elm", "ash"]), batch="may")
+    project.decide("c", "g0.0", by="first")
+    shorter = frame(id=list("ab"), text=["oak", "elm"])
+    with pytest.raises(ValueError, match=r"lacks 1 row .* --drop-decisions"):
+        project.add(shorter, replace=True)
+    assert project.add(shorter, replace=True, drop_decisions=True).dropped == 1
+    assert list(exported(project)) == ["a", "b"]
+    project.add(frame(id=list("abc"), text=["oak", "elm", "ash"]), replace=True)
+    assert answers(project, "c") == [("g0.0", "person")]
+
+
+def test_a_panels_waves_keep_their_ids_and_are_told_apart(project):
+    for name, texts in (("wave1.csv", ["oak", "elm"]), ("wave2.csv", ["oak", "ash"])):
+        write(name, id=["007", "8"], text=texts)
+        project.add(name)
+    with pytest.raises(ValueError, match=r"stands in the batches 'wave1', 'wave2'.*--batch"):
+        project.label(frame(id=["8"], label=["g0.0"]))
+    project.label(frame(id=["8"], label=["g0.0"]), batch="wave1")
+    project.label(sheet(project, batch="wave2").drop(columns="batch").assign(label=["", "g1.1"]))
+    lines = [(x["batch"], x["id"], x["label"]) for x in exported_lines(project)]
+    assert lines == [("wave1", "007", ""), ("wave1", "8", "g0.0"), ("wave2", "007", ""), ("wave2", "8", "g1.1")]
+
+
+def test_a_label_column_or_a_sheet_is_remembered_only_while_a_file_has_it(project, caplog):
+    with pd.ExcelWriter("first.xlsx") as book:
+        frame(text=["oak"], Code=["g0.0"]).to_excel(book, sheet_name="Coded", index=False)
+        frame(text=["no"]).to_excel(book, sheet_name="Other", index=False)
+    frame(text=["elm"], label=["g0.1"], Code=[""]).to_excel("second.xlsx", index=False)
+    write("third.csv", text=["ash"], Other=["g0.2"])
+    write("fourth.csv", text=["yew"], Code=["g0.3"])
+    options = [{"label": "Code", "sheet": "Coded"}, {}, {"label": "Other"}, {}]
+    with caplog.at_level("INFO", "taxolearn"):
+        for name, own in zip(["first.xlsx", "second.xlsx", "third.csv", "fourth.csv"], options, strict=True):
+            assert project.add(name, **own).examples == 1
+    assert "label 'Code'" in caplog.messages[-1]
+
+
+def test_labels_are_read_as_training_reads_them(project):
+    project.add(frame(id=["a"], text=["oak"], label=["g0.0;g1.1"]))
+    project.add(frame(id=["b"], text=["elm"], top=["g2"], leaf=["g2.1"]), label=["top", "leaf"])
+    assert answers(project, "a", "b") == [("g0.0|g1.1", "person"), ("g2.1", "person")]
+    with pytest.raises(ValueError, match="not the levels of one label"):
+        project.add(frame(text=["ash", "yew"], soc=["g0.0", "g1.0"], naics=["g3.1", "g2.2"]), label=["soc", "naics"])
+
+
+def test_a_row_may_say_what_its_column_is_called(project):
+    Path("may.csv").write_text("Occupation\nbaker\nOccupation\n")
+    assert project.add("may.csv", text="Occupation").work == 2
+
+
+def test_an_index_may_lack_a_column_and_have_unknown_codes(project):
+    project.add(frame(title=["oak"], duties=["fells"]), text=["title", "duties"])
+    index = frame(title=["elm", "ash"], label=["g0.0", "******"])
+    with pytest.raises(ValueError, match="--unknown-labels skip"):
+        project.add(index)
+    added = project.add(index, unknown_labels="skip")
+    assert (added.examples, added.work, added.left_out) == (1, 0, 1)
+
+
+def test_a_batch_has_its_files_whole_name(project):
+    for month, word in (("09", "oak"), ("10", "elm")):
+        write(name := f"survey.2024.{month}.csv.gz", text=[word])
+        assert project.add(name).batch == f"survey.2024.{month}"
+
+
+def test_equal_examples_take_work_in_proportion_to_their_number(project, monkeypatch):
+    """Work is counted in SQLite's steps and Python's calls, since a clock would be unsteady."""
+
+    def work(size, word):
+        steps = [0]
+
+        def count(*_):
+            steps[0] += 1
+
+        def connect(*arguments, real=sqlite3.connect, **options):
+            db = real(*arguments, **options)
+            db.set_progress_handler(count, 20)
+            return db
+
+        with monkeypatch.context() as patch:
+            patch.setattr(sqlite3, "connect", connect)
+            sys.setprofile(count)
+            try:
+                project.add(frame(text=[word] * size, label="g0.0"), batch=word)
+                project.decide(f"{word}#1", "g0.1", by="first")
+            finally:
+                sys.setprofile(None)
+        return steps[0]
+
+    work(10, "ash")
+    assert work(800, "elm") < 4.5 * work(200, "oak")
+
+
+def test_hidden_columns_reach_no_coder_and_weights_are_checked(project):
+    rows = frame(id=["a", "b"], text=["oak", "elm"], Name=["secret", "private"], w=["1,5", "3"], town=["x", "y"])
+    with pytest.raises(ValueError, match="row 2: A weight is a number"):
+        project.add(rows.assign(w=["1", "much"]), weight="w")
+    project.add(rows, batch="may", hide="Name", weight="w")
+    project.run()
+    assert "Name" not in {*project.row("a").others, *exported(project, queue=True)["a"]}
+    assert exported(project)["a"]["Name"] == "secret"
+    project.label(frame(id=["a", "b"], label=["g0.0", "g1.1"]))
+    shares = [(each.label, each.rows, each.share) for each in project.shares("may", level=1)]
+    assert shares == [("g1", 1, pytest.approx(2 / 3)), ("g0", 1, pytest.approx(1 / 3))]
+
+
+def test_a_workbook_keeps_dates_and_carries_the_certificate(project):
+    frame(text=["oak"], day=[pd.Timestamp("2024-09-01")]).to_excel("may.xlsx", index=False)
+    project.add("may.xlsx")
+    project.export("out.xlsx")
+    rows, notes = openpyxl.load_workbook("out.xlsx").worksheets
+    assert rows["B2"].value == pd.Timestamp("2024-09-01")
+    assert (notes.title, notes["E2"].value) == ("Certificate", "It waits for a run.")

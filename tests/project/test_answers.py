@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from projects import add_work, answers, code, dump, exported, frame, taught
 
+from taxolearn._project import models
 from taxolearn._project.facts import match_key
 
 SURE = "leaf1x2w0 leaf1x2w1 leaf1x2w2 group1w0"
@@ -113,6 +114,7 @@ def test_rules_show_their_record_and_limit_or_hold_rows(folder):
         ({"pattern": "(a", "label": "g0.0"}, "is not valid"),
         ({"phrase": "oak", "label": "g9"}, "'g9'"),
         ({"phrase": "oak"}, "one effect"),
+        ({"phrase": "oak", "phrase2": "elm", "label": "g0.0"}, "A rule has no 'phrase2'"),
         ({"phrase": "oak", "label": "g0.0", "column": "town"}, "No batch has a column 'town'"),
     ],
 )
@@ -141,6 +143,16 @@ def test_a_worse_model_is_not_used_and_an_old_one_comes_back(folder):
     assert project.run(model=2).model == 2
     with pytest.raises(ValueError, match="Model 7 cannot be used"):
         project.run(model=7)
+
+
+def test_only_the_last_models_and_the_one_in_use_are_kept(project, monkeypatch):
+    monkeypatch.setattr(models, "_KEPT", 1)
+    project.add(frame(id=["a", "b"], text=["oak", "elm"], label=["g0.0", "g0.1"]))
+    for label in ("g1.0", "g1.1", "g1.2"):
+        project.decide("a", label, by="first")
+        status = project.run()
+    assert status.models == [2, 3]
+    assert sorted(path.name for path in (project.folder / "models").iterdir()) == ["2.model", "3.model"]
 
 
 def test_a_project_starts_with_no_examples(project):

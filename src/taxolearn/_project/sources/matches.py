@@ -27,8 +27,10 @@ class Matches:
             return offer
         if len(word.meanings) > 1:  # people disagree, and a decision will settle it
             return offer._replace(is_held=True)
+        if (labels := chosen(word.meanings[0])) is None:  # its code was split
+            return offer
         score = 1 - self._disagreement / len(word.decisions)  # the more often it was coded alike, the surer
-        return Offer(MATCH, chosen(word.meanings[0]), score, word.decisions[-1].id)
+        return Offer(MATCH, labels, score, word.decisions[-1].id)
 
     @cached_property
     def _disagreement(self) -> float:

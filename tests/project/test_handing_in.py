@@ -1,0 +1,200 @@
+"""A file that comes back loses no decision, and forges none."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from projects import TAXONOMY, answers, code, dump, exported, frame, sheet
+
+from taxolearn import Project, Taxonomy
+
+WORDS = ["oak", "elm", "ash", "yew", "fir", "box", "bay", "fig", "gum"]
+WIDER = Taxonomy({node: TAXONOMY.parents(node) for node in TAXONOMY} | {"new": []})
+
+
+@pytest.fixture
+def queued(folder):
+    """Nine open rows, with the first letters for ids, and no model."""
+    project = Project.create("project", Taxonomy({node: TAXONOMY.parents(node) for node in TAXONOMY}))
+    project.add(frame(id=list("abcdefghi"), text=WORDS), batch="may")
+    project.run()
+    return project
+
+
+@pytest.mark.parametrize("lost", [[], ["label_name"], ["stamp"], ["stamp", "label_name"], ["source", "batch"]])
+def test_an_unedited_export_records_nothing_whatever_has_changed_since(auditing, truth, lost):
+    rows = sheet(auditing, batch="may").drop(columns=lost)
+    auditing.rules(frame(phrase=["group1w0"], label=["g0.0"]))
+    auditing.run(redo="may", model=1)
+    assert (sheet(auditing, batch="may").label != rows.label).sum() > 50
+    assert auditing.label(rows, by="first").decided == 0
+    rows.loc[rows.query("label != ''").index[0], "label"] = "cannot be coded: a test"
+    assert auditing.label(rows, by="first").decided == 1
+
+
+def test_a_correction_handed_in_twice_does_not_make_its_copies_decisions(project):
+    project.add(frame(id=list("abc"), text=["oak"] * 3))
+    project.decide("a", "g0.0", by="first", note="mine")
+    rows = sheet(project)
+    rows.loc["a", "label"] = "g0.1"
+    assert [project.label(rows, by="lead").decided for _ in range(2)] == [1, 0]
+    assert answers(project, *"abc") == [("g0.1", "person"), ("g0.1", "match"), ("g0.1", "match")]
+    assert (exported(project)["a"]["coder"], exported(project)["a"]["note"]) == ("lead", "")
+
+
+@pytest.mark.parametrize(("kept", "lost"), [("0210", "210"), ("4.10", "4.1")])
+def test_a_spreadsheet_that_drops_zeros_changes_no_decision(folder, kept, lost):
+    project = Project.create("project", Taxonomy({kept: [], lost: [], "7": []}))
+    project.add(frame(id=list("abcd"), text=WORDS[:4], label=[kept, lost, "7", ""]))
+    project.export("rows.csv")
+    clean, before = Path("rows.csv").read_text(), dump(project)
+    Path("rows.csv").write_text(clean.replace(kept, lost))
+    assert project.label("rows.csv").decided == 0
+    Path("rows.csv").write_text(clean.replace(kept, lost).replace(",d,,", f",d,{lost},"))
+    with pytest.raises(ValueError, match=f"line 5: The label could be '{min(kept, lost)}'"):
+        project.label("rows.csv")
+    assert dump(project) == before
+    Path("rows.csv").write_text(clean.replace(",d,,", f",d,{lost},"))  # its zeros are intact
+    assert project.label("rows.csv").decided == 1
+    assert answers(project, "a", "d") == [(kept, "person"), (lost, "person")]
+
+
+@pytest.mark.parametrize("is_file", [True, False])
+def test_a_late_decision_is_a_dispute_for_a_third_person(queued, is_file):
+    queue, (card,) = sheet(queued, queue=True), queued.next_rows("second", seconds=0)
+    queued.decide(card.id, "g0.0", by="first")
+    queue.loc[card.id, "label"] = "g1.1"
+    for _ in range(2):
+        queued.label(queue, by="second") if is_file else queued.decide(card.id, "g1.1", by="second")
+    assert answers(queued, card.id) == [("", "")]
+    assert exported(queued, queue=True)[card.id]["reason"] == "adjudicate"
+    assert card.id not in [each.id for who in ("first", "second") for each in queued.next_rows(who, 9, seconds=0)]
+    (ruling,) = queued.next_rows("third")
+    assert (ruling.id, {each.id for each in ruling.suggestions}, ruling.decided) == (card.id, {"g0.0", "g1.1"}, [])
+    queued.decide(card.id, "g2.2", by="third")
+    assert answers(queued, card.id) == [("g2.2", "person")]
+    assert [each.kind for each in queued.history(card.id)[0].trail] == ["decision", "decision", "ruling"]
+
+
+@pytest.mark.parametrize("is_stamped", [True, False])
+def test_a_file_given_again_after_a_revision_undoes_no_correction(queued, is_stamped):
+    queue = sheet(queued, queue=True).loc[["a"]].assign(label="g0.0")
+    queue = queue if is_stamped else queue[["id", "label"]]
+    queued.label(queue, by="first")
+    queued.decide("a", "g0.1", by="lead")
+    queued.revise(WIDER)
+    assert "were handed in before" in str(queued.label(queue, by="first"))
+    assert answers(queued, "a") == [("g0.1", "person")]
+
+
+def test_a_queue_that_was_out_during_a_revision_is_read_in_its_own_taxonomy(queued):
+    queue = sheet(queued, queue=True).loc[list("abc")].assign(label=["g0.0", "g1.0", "new"])
+    queued.revise(WIDER, crosswalk=frame(old=["g0.0", "g0.1", "g1.0", "g1.0"], new=["g0.1", "g0.0", "g1.0", "g1.1"]))
+    queued.label(queue, by="first")
+    assert answers(queued, *"abc") == [("g0.1", "person"), ("", ""), ("new", "person")]
+    assert exported(queued, queue=True)["b"]["reason"] == "recode"
+
+
+def test_a_fresh_export_can_bring_an_earlier_label_back(queued):
+    queued.decide("a", "g0.0", by="lead")
+    queued.decide("a", "g0.1", by="second")
+    rows = sheet(queued)
+    rows.loc["a", "label"] = "g0.0"
+    assert queued.label(rows, by="lead").corrected == 1
+    assert answers(queued, "a") == [("g0.0", "person")]
+
+
+@pytest.mark.parametrize("columns", [slice(None), ["id", "text", "label"]])
+def test_lines_whose_ids_have_shifted_are_refused(queued, columns):
+    queue, before = sheet(queued, queue=True).assign(label="g0.0").loc[:, columns], dump(queued)
+    queue["id"] = [*queue.id[:4], *queue.id[5:], ""]
+    queue.to_csv("queue.csv", index=False)
+    with pytest.raises(ValueError, match=r"(?s)line 6: .*shifted.*line 7, 8, 9.*Nothing from the file"):
+        queued.label("queue.csv")
+    assert dump(queued) == before
+
+
+def test_labels_that_have_slipped_by_a_line_are_refused(certified):
+    rows = sheet(certified, batch="may")
+    with pytest.raises(ValueError, match="slipped by a line"):
+        certified.label(rows.assign(label=[*rows.label[1:], ""]))
+
+
+def test_another_projects_queue_is_refused(queued):
+    other = Project.create("other", queued.taxonomy)
+    other.add(frame(id=list("abcdefghi"), text=WORDS), batch="may")
+    with pytest.raises(ValueError, match="not in this project"):
+        other.label(sheet(queued, queue=True).assign(label="g0.0"))
+
+
+@pytest.mark.parametrize("name", ["queue.csv", "queue.xlsx"])
+def test_an_export_does_not_replace_labels_that_were_not_handed_in(queued, name):
+    queued.export(name, queue=True)
+    queued.export(name, queue=True)
+    queue = sheet(queued, queue=True).assign(label=["g0.0", "g0.1", "typo", *[""] * 6])
+    save = pd.DataFrame.to_csv if name.endswith("csv") else pd.DataFrame.to_excel
+    save(queue, name, index=False)
+    with pytest.raises(ValueError, match=r"labels on 3 lines that were not handed in \(2, 3, 4\)"):
+        queued.export(name, queue=True)
+    save(queue.replace("typo", "g0.2"), name, index=False)
+    queued.label(name)
+    assert queued.export(name, queue=True) == 6
+
+
+def test_a_corrected_text_is_sent_to_replace_and_keeps_its_label(queued):
+    queued.decide("b", "g1.1", by="first")
+    rows = sheet(queued)
+    rows.loc["a", "text"] = "old oak"
+    for label in ("", "g0.0"):
+        rows.loc["a", "label"] = label
+        with pytest.raises(ValueError, match=r"row 1: This text .* add --replace"):
+            queued.label(rows)
+    with pytest.raises(ValueError, match="It is an export of this project"):
+        queued.add(rows)
+    added = queued.add(rows, replace=True)
+    assert (added.changed, added.examples, added.dropped, queued.label(rows).decided) == (1, 0, 0, 1)
+    assert answers(queued, "a", "b") == [("g0.0", "person"), ("g1.1", "person")]
+    assert list(sheet(queued).columns) == list(rows.columns)
+
+
+def test_a_line_for_a_text_that_has_been_replaced_is_refused(queued):
+    queue = sheet(queued, queue=True).assign(label="g0.0")
+    queued.add(frame(id=list("abcdefghi"), text=["pine", *WORDS[1:]]), replace=True)
+    with pytest.raises(ValueError, match="Its text has been replaced"):
+        queued.label(queue)
+
+
+@pytest.mark.parametrize("heading", ["Reason", "Note", "Source", "Batch", "Stamp"])
+def test_a_text_column_may_have_a_name_that_exports_use(folder, heading):
+    project = Project.create("project", Taxonomy({"A": [], "B": []}))
+    project.add(frame(id=["a", "b", "c"], **{heading: WORDS[:3]}), text=heading)
+    project.run()
+    assert project.label(sheet(project, queue=True).loc[["a"]].assign(label="A")).decided == 1
+    assert project.label(sheet(project).loc[["b"]].assign(label="B")).decided == 1
+    assert project.label(frame(id=["c"], label=["B"], **{heading: ["ash"]})).decided == 1
+    assert [row["note"] for row in exported(project).values()] == [""] * 3
+
+
+def test_texts_that_a_spreadsheet_spoils_are_no_fault(project):
+    project.add(frame(id=list("abcd"), text=["007", "1/2", "Жук", "=oak"]))
+    rows = sheet(project).assign(label="g0.0", text=["7", "02-Jan", "???", "#NAME?"])
+    assert project.label(rows).decided == 4
+
+
+def test_a_correction_settles_its_text(project):
+    project.add(frame(id=list("abc"), text=["elm"] * 3, label="g0.0"), batch="examples")
+    project.add(frame(id=range(30), text=["oak"] * 30), batch="may")
+    project.run()
+    code(project, dict.fromkeys(map(str, range(30)), "g0.0"), "review")
+    project.decide("17", "g0.1", by="lead")
+    project.decide("b", "g0.1", by="lead")
+    assert {row["label"] for row in exported(project).values()} == {"g0.1"}
+    assert not project.next_rows("second")
+
+
+def test_one_file_can_give_equal_texts_different_labels(project):
+    project.add(frame(id=list("ab"), text=["oak"] * 2))
+    project.label(frame(id=["a"], label=["g0.0"]), by="first")
+    for _ in range(2):
+        project.label(frame(id=list("ab"), label=["g0.0", "g0.1"]), by="first")
+        assert answers(project, *"ab") == [("g0.0", "person"), ("g0.1", "person")]
