@@ -73,7 +73,9 @@ class Twin:
 
     def standing(self, text):
         live = self.live(text)
-        return [old for at, old in enumerate(live) if not any(self.replaces(new, old) for new in live[at + 1 :])]
+        return [
+            old for at, old in enumerate(live) if not any(self.replaces(new, old) for new in live[at + 1 :])
+        ]
 
     def replaces(self, new, old):
         if new.kind == EXAMPLE:
@@ -102,7 +104,9 @@ class Twin:
     def is_error(self, sample, row):
         """Tell whether a drawn answer is uncoded, or a person differed and nobody else has agreed since."""
         _, text, label, _ = sample.members[row]
-        later = [x for x in self.live(text) if x not in sample.earlier and (x.kind != EXAMPLE or x.row == row)]
+        later = [
+            x for x in self.live(text) if x not in sample.earlier and (x.kind != EXAMPLE or x.row == row)
+        ]
 
         def agrees(act):
             version = max(act.version, sample.version)
@@ -121,7 +125,10 @@ class Twin:
             each: at
             for each, (by, _, label, at) in sample.members.items()
             if by == source
-            and (len(self.moved(label, sample.version)) == 1 or (each in sample.drawn and self.is_error(sample, each)))
+            and (
+                len(self.moved(label, sample.version)) == 1
+                or (each in sample.drawn and self.is_error(sample, each))
+            )
         }
         for last in range(step, max(own.values()) + 1):
             rows = [each for each in own if own[each] <= last]

@@ -148,7 +148,12 @@ def test_a_panels_waves_keep_their_ids_and_are_told_apart(project):
     project.label(frame(id=["8"], label=["g0.0"]), batch="wave1")
     project.label(sheet(project, batch="wave2").drop(columns="batch").assign(label=["", "g1.1"]))
     lines = [(x["batch"], x["id"], x["label"]) for x in exported_lines(project)]
-    assert lines == [("wave1", "007", ""), ("wave1", "8", "g0.0"), ("wave2", "007", ""), ("wave2", "8", "g1.1")]
+    assert lines == [
+        ("wave1", "007", ""),
+        ("wave1", "8", "g0.0"),
+        ("wave2", "007", ""),
+        ("wave2", "8", "g1.1"),
+    ]
 
 
 def test_a_label_column_or_a_sheet_is_remembered_only_while_a_file_has_it(project, caplog):
@@ -170,7 +175,9 @@ def test_labels_are_read_as_training_reads_them(project):
     project.add(frame(id=["b"], text=["elm"], top=["g2"], leaf=["g2.1"]), label=["top", "leaf"])
     assert answers(project, "a", "b") == [("g0.0|g1.1", "person"), ("g2.1", "person")]
     with pytest.raises(ValueError, match="not the levels of one label"):
-        project.add(frame(text=["ash", "yew"], soc=["g0.0", "g1.0"], naics=["g3.1", "g2.2"]), label=["soc", "naics"])
+        project.add(
+            frame(text=["ash", "yew"], soc=["g0.0", "g1.0"], naics=["g3.1", "g2.2"]), label=["soc", "naics"]
+        )
 
 
 def test_a_row_may_say_what_its_column_is_called(project):
@@ -222,7 +229,9 @@ def test_equal_examples_take_work_in_proportion_to_their_number(project, monkeyp
 
 
 def test_hidden_columns_reach_no_coder_and_weights_are_checked(project):
-    rows = frame(id=["a", "b"], text=["oak", "elm"], Name=["secret", "private"], w=["1,5", "3"], town=["x", "y"])
+    rows = frame(
+        id=["a", "b"], text=["oak", "elm"], Name=["secret", "private"], w=["1,5", "3"], town=["x", "y"]
+    )
     with pytest.raises(ValueError, match="row 2: A weight is a number"):
         project.add(rows.assign(w=["1", "much"]), weight="w")
     project.add(rows, batch="may", hide="Name", weight="w")

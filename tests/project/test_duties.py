@@ -36,7 +36,10 @@ def test_a_removed_batch_leaves_no_model_and_no_answer_behind(trained):
 
 def test_peoples_decisions_are_removed_only_when_asked(certified):
     before = dump(certified)
-    assert "It would remove the batch 'may': 1,000 rows" in run("project remove project --batch may --dry-run").stdout
+    assert (
+        "It would remove the batch 'may': 1,000 rows"
+        in run("project remove project --batch may --dry-run").stdout
+    )
     assert "--drop-decisions" in run("project remove project --batch may", 1).stderr
     assert dump(certified) == before
     run("project remove project --batch may --drop-decisions")
@@ -59,7 +62,9 @@ def test_no_byte_of_an_erased_row_is_left_in_the_folder(certified):
     certified.run()
     (certified.folder / "project-1.sqlite").write_text("jjkkq")
     before = exported_lines(certified, batch="may")
-    with sqlite3.connect(certified.folder / "project.sqlite") as page:  # which keeps the log from being deleted
+    with sqlite3.connect(
+        certified.folder / "project.sqlite"
+    ) as page:  # which keeps the log from being deleted
         page.execute("SELECT 1 FROM rows").fetchall()
         assert {secret for _, secret in traces(certified.folder, *secrets)} == set(secrets)
         assert "Deleted 1 model" in run("project erase project --id id-qwzxv").stdout
@@ -68,14 +73,19 @@ def test_no_byte_of_an_erased_row_is_left_in_the_folder(certified):
     assert "erased already" in str(certified.erase("id-qwzxv"))
     assert "A row was erased" in certified.history("erased")[0].origin
     assert certified.add(rows.assign(Name="y"), replace=True).left_out == 1
-    assert (list(exported(certified, batch="june")), exported_lines(certified, batch="may")) == (["other"], before)
+    assert (list(exported(certified, batch="june")), exported_lines(certified, batch="may")) == (
+        ["other"],
+        before,
+    )
     with pytest.raises(ValueError, match="No row has the id 'nobody'"):
         certified.erase("nobody")
 
 
 def test_erasing_a_drawn_row_keeps_its_evidence(certified):
     before = certificate(certified)
-    certified.erase(next(id for id, row in exported(certified, batch="may").items() if row["source"] == "person"))
+    certified.erase(
+        next(id for id, row in exported(certified, batch="may").items() if row["source"] == "person")
+    )
     assert certificate(certified) == before
 
 
@@ -91,6 +101,9 @@ def test_a_backup_is_whole_while_people_decide(auditing, truth):
     restored.decide("may-50", "g0.0", by="first")
     assert answers(restored, "may-50") == [("g0.0", "person")]
     Path("queue.csv").write_text("id,label\n")
-    for target, message in (("queue.csv", "not an earlier backup"), ("project/safe.zip", "inside the project")):
+    for target, message in (
+        ("queue.csv", "not an earlier backup"),
+        ("project/safe.zip", "inside the project"),
+    ):
         with pytest.raises(ValueError, match=message):
             auditing.backup(target)

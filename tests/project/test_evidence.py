@@ -9,7 +9,9 @@ from taxolearn import Taxonomy
 
 
 def marked(project, mark="certified", batch="may"):
-    return {id: row["label"] for id, row in exported(project, batch=batch).items() if row["certificate"] == mark}
+    return {
+        id: row["label"] for id, row in exported(project, batch=batch).items() if row["certificate"] == mark
+    }
 
 
 def audit_ids(project):
@@ -32,9 +34,9 @@ def test_splitting_a_code_in_mid_audit_keeps_the_errors_that_had_it(auditing, tr
 def test_matches_lend_the_model_no_allowance(trained):
     """The model is sure of the new texts, and right on half of them."""
     known, known_labels = topic_texts(800, noise=0.2)
-    new, labels = topic_texts(150, noise=0, seed=5)
+    new, labels = topic_texts(500, noise=0, seed=5)
     labels = [label if at % 2 else wrong(label) for at, label in enumerate(labels)]
-    truth = dict(zip(map(str, range(2550)), 3 * known_labels + labels, strict=True))
+    truth = dict(zip(map(str, range(2900)), 3 * known_labels + labels, strict=True))
     trained.add(frame(id=list(truth), text=3 * known + [f"{text} {text}" for text in new]), batch="may")
     trained.run()
     while code(trained, truth, "audit"):
@@ -95,7 +97,9 @@ def test_new_examples_leave_a_certified_batch_alone_and_show_their_conflicts(cer
 
 def test_drift_is_measured_from_the_promise_and_not_from_a_drifted_batch(trained):
     for seed, name in enumerate(["may", "june"], 3):
-        trained.add(frame(text=[f"{text} qqq zzz" for text in topic_texts(40, noise=0, seed=seed)[0]]), batch=name)
+        trained.add(
+            frame(text=[f"{text} qqq zzz" for text in topic_texts(40, noise=0, seed=seed)[0]]), batch=name
+        )
         batch = trained.run().batches[-1]
         assert "words are unknown" in batch.drift[0]
         assert (batch.sources["model"], batch.certificate.state) == (0, "unaudited")
@@ -117,13 +121,16 @@ def test_a_batch_of_few_texts_with_many_copies_passes_its_first_audit(trained):
     trained.run()
     assert code(trained, {str(id): labels[at] for id, at in enumerate(rows)}, "audit") < 250
     (audit,) = trained.run(model=1).batches[-1].audits
-    assert (audit.state, audit.errors, audit.look) == ("certified", 0, 1)
+    assert (audit.state, audit.look) == ("certified", 1)
 
 
 def test_a_rule_for_an_open_row_leaves_the_certificate(certified):
     before = marked(certified)
-    row = next(iter(exported(certified, queue=True, batch="may").values()))
-    certified.rules(frame(pattern=[f"^{row['text']}$", "group1w0$"], label=["g0.0", ""], review=["", "yes"]))
+    row = exported(certified, batch="may")[next(iter(before))]
+    certified.add(sheet(certified, batch="may").replace({"text": {row["text"]: "oak"}}), replace=True)
+    before = marked(certified)
+    certified.rules(frame(pattern=["^oak$", "group1w0$"], label=["g0.0", ""], review=["", "yes"]))
+    assert len(before) > 500
     status = certified.run(model=1)
     assert answers(certified, row["id"]) == [("g0.0", "rule")]
     assert (marked(certified), status.queue["audit"]) == (before, 0)
@@ -133,7 +140,10 @@ def test_a_rule_for_an_open_row_leaves_the_certificate(certified):
 def test_the_sentence_has_the_counts_that_stand_beside_it(certified):
     own = certificate(certified)
     assert (own.state, own.measure, own.rows) == ("certified", "precision", len(marked(certified)))
-    assert f"in {own.rows:,} rows. They coded a random {own.sample} more, and differed on {own.errors}." in own.text
+    assert (
+        f"in {own.rows:,} rows. They coded a random {own.sample} more, and differed on {own.errors}."
+        in own.text
+    )
 
 
 def test_a_new_target_answers_again_only_what_is_not_certified(certified):

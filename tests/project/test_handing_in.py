@@ -21,7 +21,9 @@ def queued(folder):
     return project
 
 
-@pytest.mark.parametrize("lost", [[], ["label_name"], ["stamp"], ["stamp", "label_name"], ["source", "batch"]])
+@pytest.mark.parametrize(
+    "lost", [[], ["label_name"], ["stamp"], ["stamp", "label_name"], ["source", "batch"]]
+)
 def test_an_unedited_export_records_nothing_whatever_has_changed_since(auditing, truth, lost):
     rows = sheet(auditing, batch="may").drop(columns=lost)
     auditing.rules(frame(phrase=["group1w0"], label=["g0.0"]))
@@ -68,9 +70,15 @@ def test_a_late_decision_is_a_dispute_for_a_third_person(queued, is_file):
         queued.label(queue, by="second") if is_file else queued.decide(card.id, "g1.1", by="second")
     assert answers(queued, card.id) == [("", "")]
     assert exported(queued, queue=True)[card.id]["reason"] == "adjudicate"
-    assert card.id not in [each.id for who in ("first", "second") for each in queued.next_rows(who, 9, seconds=0)]
+    assert card.id not in [
+        each.id for who in ("first", "second") for each in queued.next_rows(who, 9, seconds=0)
+    ]
     (ruling,) = queued.next_rows("third")
-    assert (ruling.id, {each.id for each in ruling.suggestions}, ruling.decided) == (card.id, {"g0.0", "g1.1"}, [])
+    assert (ruling.id, {each.id for each in ruling.suggestions}, ruling.decided) == (
+        card.id,
+        {"g0.0", "g1.1"},
+        [],
+    )
     queued.decide(card.id, "g2.2", by="third")
     assert answers(queued, card.id) == [("g2.2", "person")]
     assert [each.kind for each in queued.history(card.id)[0].trail] == ["decision", "decision", "ruling"]
@@ -89,7 +97,9 @@ def test_a_file_given_again_after_a_revision_undoes_no_correction(queued, is_sta
 
 def test_a_queue_that_was_out_during_a_revision_is_read_in_its_own_taxonomy(queued):
     queue = sheet(queued, queue=True).loc[list("abc")].assign(label=["g0.0", "g1.0", "new"])
-    queued.revise(WIDER, crosswalk=frame(old=["g0.0", "g0.1", "g1.0", "g1.0"], new=["g0.1", "g0.0", "g1.0", "g1.1"]))
+    queued.revise(
+        WIDER, crosswalk=frame(old=["g0.0", "g0.1", "g1.0", "g1.0"], new=["g0.1", "g0.0", "g1.0", "g1.1"])
+    )
     queued.label(queue, by="first")
     assert answers(queued, *"abc") == [("g0.1", "person"), ("", ""), ("new", "person")]
     assert exported(queued, queue=True)["b"]["reason"] == "recode"

@@ -15,7 +15,13 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 from project_twin import BLIND, CORRECTION, EXAMPLE, RULING, Act, Sample, Twin
 from projects import dump, exported_lines, frame
 
@@ -51,7 +57,9 @@ class ToyModel:
             score = None if offer.branch or luck % 11 == 0 else 0.9 + luck % 7 / 100
             return offer._replace(source=MODEL, labels=(label,), score=score, suggestions=(label,))
 
-        return [x if x.source or x.is_held else own(row.inputs[0], x) for row, x in zip(rows, offers, strict=True)]
+        return [
+            x if x.source or x.is_held else own(row.inputs[0], x) for row, x in zip(rows, offers, strict=True)
+        ]
 
 
 def toy_plan(scores, keys, claim, rng, **_):
@@ -68,7 +76,10 @@ class Laws(RuleBasedStateMachine):
     def start(self, start, errors):
         self.scratch = Path(tempfile.mkdtemp())
         self.project = Project.create(
-            self.scratch / "project", Taxonomy(dict.fromkeys(CODES, ())), precision=LEVEL, confidence_level=CONFIDENCE
+            self.scratch / "project",
+            Taxonomy(dict.fromkeys(CODES, ())),
+            precision=LEVEL,
+            confidence_level=CONFIDENCE,
         )
         # While one connection is open, SQLite need not make and delete its log for each of the others.
         self.idle = sqlite3.connect(self.project.folder / "project.sqlite")
@@ -145,7 +156,11 @@ class Laws(RuleBasedStateMachine):
     @rule(word=picks, effect=st.sampled_from(["label", "within", "review"]), code=codes)
     def rules(self, word, effect, code):
         pattern = "w1." if word % 3 == 0 else f"w{word % len(TEXTS)} "
-        self.do(lambda: self.project.rules(frame(pattern=[pattern], **{effect: ["yes" if effect == "review" else code]})))
+        self.do(
+            lambda: self.project.rules(
+                frame(pattern=[pattern], **{effect: ["yes" if effect == "review" else code]})
+            )
+        )
         self.check()
 
     @precondition(lambda self: self.twin.version < 3)
@@ -163,7 +178,10 @@ class Laws(RuleBasedStateMachine):
     def remove(self, batch):
         if batch in self.uploads:
             self.project.remove(batch, drop_decisions=True)
-            twin, aimed_at = self.twin, {act.text for act in self.twin.acts if act.row[0] == batch and act.kind != EXAMPLE}
+            twin, aimed_at = (
+                self.twin,
+                {act.text for act in self.twin.acts if act.row[0] == batch and act.kind != EXAMPLE},
+            )
             twin.acts = [act for act in twin.acts if act.row[0] != batch]
             twin.events = [act for act in twin.events if act.row[0] != batch]
             twin.texts = {row: text for row, text in twin.texts.items() if row[0] != batch}
@@ -181,7 +199,9 @@ class Laws(RuleBasedStateMachine):
         labels = [["", *CODES][(start + at) % 5] for at in range(len(TEXTS))]
         self.project.add(frame(text=TEXTS, label=labels), batch="wrong")
         self.project.remove("wrong")
-        assert (exported_lines(self.project), exported_lines(self.project, queue=True)) == before, "law 6: a trace"
+        assert (exported_lines(self.project), exported_lines(self.project, queue=True)) == before, (
+            "law 6: a trace"
+        )
 
     @rule(queue=st.booleans())
     def export(self, queue):
@@ -220,13 +240,17 @@ class Laws(RuleBasedStateMachine):
         return Act(row, line["text"], who, code, version, kind, saw, is_party=is_party)
 
     def parties(self, row):
-        query = "SELECT parties FROM answers JOIN rows ON rows.id = row JOIN batches ON batches.id = rows.batch"
+        query = (
+            "SELECT parties FROM answers JOIN rows ON rows.id = row JOIN batches ON batches.id = rows.batch"
+        )
         with self.project._store.reading() as db:
             return unpacked(db.value(f"{query} WHERE batches.name = ? AND rows.name = ?", *row)) or ()
 
     def is_news(self, act):
         """A person's label is no news if it is what they last said with the same view of the row."""
-        own = [x for x in self.twin.on(act.text) if (x.row, x.who) == (act.row, act.who) and x.kind != EXAMPLE]
+        own = [
+            x for x in self.twin.on(act.text) if (x.row, x.who) == (act.row, act.who) and x.kind != EXAMPLE
+        ]
         said = [x for x in own if x.saw[-1:] == act.saw[-1:] and len(x.saw) == len(act.saw)]
         if not said and act.kind == BLIND and act.is_party:
             said = own
@@ -238,7 +262,11 @@ class Laws(RuleBasedStateMachine):
 
     @rule(who=people, errors=st.integers(0, 3))
     def code_the_audit(self, who, errors):
-        lines = [x for x in exported_lines(self.project, queue=True, by=who) if x["reason"] in ("audit", "adjudicate")]
+        lines = [
+            x
+            for x in exported_lines(self.project, queue=True, by=who)
+            if x["reason"] in ("audit", "adjudicate")
+        ]
         file = self.twin.version, [(x, self.twin.view(x["text"])) for x in lines], {}
         file[2].update({at: truth(x["text"]) if at >= errors else "C" for at, x in enumerate(lines)})
         self.files.append(file)
@@ -256,13 +284,21 @@ class Laws(RuleBasedStateMachine):
         row, request = (card.batch, card.id), f"request{len(self.numbers)}"
 
         def decide():
-            return self.project.decide(card.id, code, by=who, batch=card.batch, stamp=card.stamp, request=request)
+            return self.project.decide(
+                card.id, code, by=who, batch=card.batch, stamp=card.stamp, request=request
+            )
 
         if self.twin.texts.get(row) != card.inputs["text"]:
             with pytest.raises(ValueError, match=r"is not as it was shown|No row has the id"):
                 decide()
             return
-        line = {"batch": card.batch, "id": card.id, "text": card.inputs["text"], "stamp": card.stamp, "label": ""}
+        line = {
+            "batch": card.batch,
+            "id": card.id,
+            "text": card.inputs["text"],
+            "stamp": card.stamp,
+            "label": "",
+        }
         act = self.act(line, saw, who, code, card.taxonomy - 1)
         self.numbers[act] = self.do(decide)
         self.twin.add(act)
@@ -274,7 +310,10 @@ class Laws(RuleBasedStateMachine):
         row = sorted(self.rows)[pick % len(self.rows)]
         card = self.project.row(row[1], batch=row[0])
         line = self.rows[row] | {"stamp": card.stamp}
-        act, request = self.act(line, self.twin.view(line["text"]), who, code, self.twin.version), f"request{len(self.numbers)}"
+        act, request = (
+            self.act(line, self.twin.view(line["text"]), who, code, self.twin.version),
+            f"request{len(self.numbers)}",
+        )
         keywords = {"by": who, "batch": row[0], "stamp": card.stamp, "request": request}
         self.numbers[act] = self.do(lambda: self.project.decide(row[1], code, **keywords))
         self.twin.add(act)
@@ -306,10 +345,18 @@ class Laws(RuleBasedStateMachine):
                 if (name := (audit.id, audit.round.batch)) not in self.audits:
                     self.audits.add(name)
                     found = {(batch, id): rest for batch, id, *rest in db.execute(query, (audit.id,))}
-                    members = {row: (by, self.twin.texts[row], unpacked(x)[0], at) for row, (by, x, at, _) in found.items()}
-                    drawn, risk = {row for row in found if found[row][-1]}, risk_of_look(CONFIDENCE, audit.look)
+                    members = {
+                        row: (by, self.twin.texts[row], unpacked(x)[0], at)
+                        for row, (by, x, at, _) in found.items()
+                    }
+                    drawn, risk = (
+                        {row for row in found if found[row][-1]},
+                        risk_of_look(CONFIDENCE, audit.look),
+                    )
                     batch = next(iter(found))[0]
-                    self.twin.samples.append(Sample(batch, self.twin.version, risk, list(self.twin.acts), members, drawn))
+                    self.twin.samples.append(
+                        Sample(batch, self.twin.version, risk, list(self.twin.acts), members, drawn)
+                    )
 
     def check(self, aimed_at=(), redone=None):
         lines, twin = exported_lines(self.project), self.twin
@@ -326,19 +373,30 @@ class Laws(RuleBasedStateMachine):
                 assert (line["label"], line["source"]) == (old["label"], old["source"]), "law 5"
                 assert line["certificate"] in ("certified", "withdrawn"), "law 5"
                 is_untouched = not (aimed_at or redone)
-                assert line["certificate"] == "certified" or not is_untouched, "law 5: the certificate is gone"
+                assert line["certificate"] == "certified" or not is_untouched, (
+                    "law 5: the certificate is gone"
+                )
         with self.project._store.writing() as db:
-            stored = db.execute("SELECT * FROM answers").fetchall(), db.execute("SELECT * FROM findings").fetchall()
+            stored = (
+                db.execute("SELECT * FROM answers").fetchall(),
+                db.execute("SELECT * FROM findings").fetchall(),
+            )
             answers.refresh_all(db)
-            fresh = db.execute("SELECT * FROM answers").fetchall(), db.execute("SELECT * FROM findings").fetchall()
+            fresh = (
+                db.execute("SELECT * FROM answers").fetchall(),
+                db.execute("SELECT * FROM findings").fetchall(),
+            )
             db.rollback()
         assert stored == fresh, "what is stored is not what the facts give"
 
     def check_decisions(self):
         query = """SELECT batches.name, rows.name, who, labels FROM decisions JOIN rows ON rows.id = row
-            JOIN batches ON batches.id = rows.batch WHERE kind IN ('decision', 'ruling') ORDER BY decisions.id"""
+            JOIN batches ON batches.id = rows.batch WHERE kind IN ('decision', 'ruling')
+            ORDER BY decisions.id"""
         with self.project._store.reading() as db:
-            recorded = [((batch, id), who, unpacked(labels)[0]) for batch, id, who, labels in db.execute(query)]
+            recorded = [
+                ((batch, id), who, unpacked(labels)[0]) for batch, id, who, labels in db.execute(query)
+            ]
         assert recorded == [(x.row, x.who, x.label) for x in self.twin.acts if x.kind != EXAMPLE], "law 1"
 
     def check_peoples_word(self, row, line):
@@ -348,12 +406,16 @@ class Laws(RuleBasedStateMachine):
             assert line["source"] != "person", "law 1: nobody's decision"
         elif len(meanings) == 1 and not (is_raced and own[0].kind != EXAMPLE):
             (codes,) = meanings
-            assert (line["label"], line["source"]) == ((*codes, "person") if len(codes) == 1 else ("", "")), "law 2: lost"
+            assert (line["label"], line["source"]) == ((*codes, "person") if len(codes) == 1 else ("", "")), (
+                "law 2: lost"
+            )
         elif line["label"]:  # only someone who saw both sides, or one side's own maker, can have settled it
             standing = self.twin.standing(line["text"])
             rivals = [x for x in (standing if is_raced else own) if x.row[0] == row[0] and x.kind != EXAMPLE]
             for loser in (x for x in rivals if self.twin.meaning(x) != {line["label"]}):
-                assert any(loser in x.saw and (x.kind != BLIND or x.who == loser.who) for x in rivals), "law 2: a silent win"
+                assert any(loser in x.saw and (x.kind != BLIND or x.who == loser.who) for x in rivals), (
+                    "law 2: a silent win"
+                )
 
     def check_certificate(self, row, line):
         Laws.certified_rows += 1

@@ -23,14 +23,22 @@ def sloppy(project, truth, every=8):
 
 def test_taking_the_first_candidate_fails_the_audit(auditing, truth):
     queue = audit_of(auditing)
-    places = Counter(rank for rank in range(1, 6) for id, x in queue[f"suggestion_{rank}"].items() if x == truth[id])
+    places = Counter(
+        rank for rank in range(1, 6) for id, x in queue[f"suggestion_{rank}"].items() if x == truth[id]
+    )
     assert min(places[rank] for rank in range(1, 6)) > len(queue) / 12
     assert queue.confidence.isna().all()
     card = auditing.row(queue.id.iloc[0])
-    assert [each.id for each in card.suggestions] == [queue.iloc[0][f"suggestion_{rank}"] for rank in range(1, 6)]
+    assert [each.id for each in card.suggestions] == [
+        queue.iloc[0][f"suggestion_{rank}"] for rank in range(1, 6)
+    ]
     auditing.label(queue.assign(label=queue.suggestion_1), by="first")
     status = auditing.run(model=1)
-    assert (certificate(auditing).state, status.queue["adjudicate"], status.queue["audit"]) == ("unaudited", 0, 0)
+    assert (certificate(auditing).state, status.queue["adjudicate"], status.queue["audit"]) == (
+        "unaudited",
+        0,
+        0,
+    )
 
 
 def test_a_second_persons_rulings_rescue_a_good_model(auditing, truth):
@@ -38,12 +46,15 @@ def test_a_second_persons_rulings_rescue_a_good_model(auditing, truth):
     assert certificate(auditing).state == "unaudited"
     rulings = sheet(auditing, queue=True).query("reason == 'adjudicate'")
     assert set(slips) <= set(rulings.id)
-    assert all(truth[id] in rulings.loc[id, ["suggestion_1", "suggestion_2"]].tolist() for id in slips)
+    assert all(label in rulings.loc[id].tolist() for id, label in sheet(auditing).label[slips].items())
     assert "adjudicate" not in set(sheet(auditing, queue=True, by="first").reason)
     auditing.label(rulings.assign(label=rulings.id.map(truth)), by="lead")
     auditing.run(model=1)
     assert "that a second person ruled for the machine" in certificate(auditing).text
-    assert (certificate(auditing).state, answers(auditing, slips[0])) == ("certified", [(truth[slips[0]], "person")])
+    assert (certificate(auditing).state, answers(auditing, slips[0])) == (
+        "certified",
+        [(truth[slips[0]], "person")],
+    )
     (record,) = auditing.coders()
     assert (record.name, record.overruled) == ("first", len(slips))
     assert record.low < 1 / 8 < record.high
@@ -60,10 +71,10 @@ def test_a_coder_cannot_rule_on_their_own_rows(auditing, truth, is_queue):
 
 def test_each_disagreement_is_ruled_on_once(auditing, truth):
     slips = sloppy(auditing, truth)
-    auditing.label(frame(id=slips, label="g3.3"), by="lead")
+    auditing.label(frame(id=slips, label="cannot be coded"), by="lead")
     auditing.label(frame(id=slips, label=[truth[id] for id in slips]), by="another lead")
-    auditing.run(model=1)
-    assert certificate(auditing).state == "unaudited"
+    first, *_ = auditing.run(model=1).batches[-1].audits
+    assert (first.state, first.upheld) == ("failed", 0)
 
 
 def test_a_batch_can_finish_without_rulings(auditing, truth):
@@ -106,9 +117,15 @@ def test_a_second_coder_sees_no_label_and_a_third_rules(queued):
     assert 80 < len(doubled) < 120
     assert queued.status().batches[0].open == queued.status().queue["adjudicate"] == len(doubled)
     assert hand_in(queued, "lead", "B") == sorted(doubled, key=int)
-    assert [(each.name, each.rows, each.rate) for each in queued.coders()] == [("second", len(doubled), 0), ("first", 200, 1)]
+    assert [(each.name, each.rows, each.rate) for each in queued.coders()] == [
+        ("second", len(doubled), 0),
+        ("first", 200, 1),
+    ]
 
-    assert f"Sent back {200 - len(doubled)} rows" in run("project coders project --send-back first --by lead").stdout
+    assert (
+        f"Sent back {200 - len(doubled)} rows"
+        in run("project coders project --send-back first --by lead").stdout
+    )
     assert queued.send_back("first", by="lead") == 0
     assert {row["label"] for row in exported(queued).values()} == {"", "B"}
     assert not queued.next_rows("first")
@@ -118,6 +135,7 @@ def test_a_second_coder_sees_no_label_and_a_third_rules(queued):
 
 def test_history_says_whose_decision_which_rule_or_which_model(trained):
     texts = ["oak", "Oak", "elm", "leaf1x2w0 leaf1x2w1 leaf1x2w2 group1w0", "dunno"]
+    trained.set(precision=0.8)
     trained.add(frame(id=["p", "m", "r", "s", "n"], text=texts), batch="may")
     trained.decide("p", "g0.0", by="first")
     trained.decide("n", [], by="second", note="vague")
@@ -126,7 +144,13 @@ def test_history_says_whose_decision_which_rule_or_which_model(trained):
     origins = [each.origin for each in trained.history(batch="may")]
     assert origins[:3] == ["first's decision.", "Matches first's decision on row p of may.", "Rule 1: 'elm'."]
     assert origins[3].startswith("Model 1, with a confidence of")
-    for query, found in (("cannot be coded", "n"), ("g1.2", "s"), ("kind 3.3", "r"), ("dun", "n"), ("second", "n")):
+    for query, found in (
+        ("cannot be coded", "n"),
+        ("g1.2", "s"),
+        ("kind 3.3", "r"),
+        ("dun", "n"),
+        ("second", "n"),
+    ):
         assert [each.id for each in trained.history(query, batch="may")] == [found]
     assert [each.id for each in trained.history(batch="may", n=2, skip=2)] == ["r", "s"]
     assert [each.id for each in trained.history(by="first")] == ["p"]

@@ -21,7 +21,9 @@ def project(folder):
 def test_codes_move_once_and_splits_are_recoded(project):
     project.rules(frame(phrase=["oak", "pear"], label=["A", "E"]))
     before = dump(project)
-    assert "move 4 rows to a new code, and split the code of 80" in str(project.revise(NEW, crosswalk=CROSSWALK, dry_run=True))
+    assert "move 4 rows to a new code, and split the code of 80" in str(
+        project.revise(NEW, crosswalk=CROSSWALK, dry_run=True)
+    )
     assert (dump(project), project.taxonomy) == (before, OLD)
     project.revise(NEW, crosswalk=CROSSWALK)
     before = dump(project)

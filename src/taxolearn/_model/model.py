@@ -33,7 +33,7 @@ from taxolearn._runtime.workers import slices, spread
 from taxolearn._taxonomy.labels import Labels, indicator
 from taxolearn._trust.calibration import Calibration
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Certificate, Promise
-from taxolearn._trust.drift import Profile, drift
+from taxolearn._trust.drift import LEAST_ROWS, Profile, drift
 from taxolearn._trust.fallbacks import Fallbacks
 from taxolearn._trust.known import Ballots, KnownTexts
 from taxolearn._trust.label_sets import SetRule
@@ -309,9 +309,11 @@ class Model:
         promise = replace(promise, has_overrides=self.overrides is not None)
         return promise if allowed is None else promise._restricted()
 
-    def drift(self, batch: Profile) -> list[str]:
+    def drift(self, batch: Profile, *, least_rows: int = LEAST_ROWS) -> list[str]:
         """Say how a batch's new texts differ from those that the promise was measured on, if they do."""
-        return drift(batch, self.certificate.profile, self.labels.hierarchy) if self.certificate else []
+        if self.certificate is None:
+            return []
+        return drift(batch, self.certificate.profile, self.labels.hierarchy, least_rows)
 
     def to_state(self) -> State:
         self.check_source()

@@ -272,7 +272,6 @@ class Training:
     rows: int
     several: bool  # whether it gives several labels a row
     preset: str
-    profile: str  # of the rows that its promise was measured on
 
 
 class Answer(NamedTuple):

@@ -60,6 +60,7 @@ class RowFacts(NamedTuple):
     batch: int
     key: int
     is_gone: bool = False  # erased, or left out of its batch's latest file
+    has_new_text: bool = False
     proposal: Proposal | None = None  # the latest
     recodings: Sequence[Recoding] = ()
 
@@ -339,9 +340,8 @@ def _by_machine(row: RowFacts, proposal: Proposal | None, hold: Hold, text: Text
         return _labelled(answer, match.meanings[0], row, context)
     if hold in _UNANSWERED:
         # A row that never was in a run waits for one. One that has lost its answer is queued at once.
-        has_changed = row.proposal is not None and proposal is None
         was_decided = row.number in text.rows or bool(proposal and text.last)
-        is_queued = hold == Hold.OPEN or has_changed or was_decided
+        is_queued = hold == Hold.OPEN or (row.has_new_text and proposal is None) or was_decided
         return Answer(
             sides=_sides(match) if match and not is_matched else None,
             reason=REVIEW if is_queued else None,

@@ -14,7 +14,6 @@ from taxolearn._data.schema import TEXT, Schema
 from taxolearn._estimators.text import TextClassifier
 from taxolearn._model.file import read_model, write_model
 from taxolearn._model.model import Model
-from taxolearn._project.drift import Profile
 from taxolearn._project.facts import Offer, Row, Settings, Training, as_table
 from taxolearn._project.sources.model import ModelSource
 from taxolearn._project.store import batches, catalogue, decisions, queue
@@ -100,7 +99,7 @@ def learn(store: Store, lessons: Lessons, threads: int) -> str | None:
     test = _test_rows(lessons, rival, learned_until)
     model = lessons.estimator(threads).fit(lessons.X(~test), lessons.y(~test))._fitted()
     tested = list(compress(lessons.rows, test))
-    (right, profile), (rival_right, _) = _tried(model, tested, threads), _tried(rival, tested, threads)
+    right, rival_right = _tried(model, tested, threads), _tried(rival, tested, threads)
     is_older = np.array([row.decision <= learned_until for row in tested], bool)
     has_forgotten = _is_clearly_worse(right[is_older], rival_right[is_older])
     is_used = not (has_forgotten or _is_clearly_worse(right, rival_right))
@@ -110,7 +109,7 @@ def learn(store: Store, lessons: Lessons, threads: int) -> str | None:
     with store.writing() as db:
         facts = lessons.version, lessons.last_decision, rows, lessons.several, lessons.settings.recipe
         contest = {"tested": len(tested) if rival else 0, "correct": correct, "rival_correct": rival_correct}
-        catalogue.add_training(db, Training(number, *facts, profile.stored), **contest)
+        catalogue.add_training(db, Training(number, *facts), **contest)
         if is_used:
             catalogue.use_model(db, number)
     _prune(store, number, former.id if former else number)
@@ -125,16 +124,13 @@ def learn(store: Store, lessons: Lessons, threads: int) -> str | None:
     return news if is_used else f"{news} It is not used, unless you run with --model {number}."
 
 
-def _tried(model: Model | None, lessons: list[Lesson], threads: int) -> tuple[np.ndarray, Profile]:
-    """Give a mask of the rows that a model gets right, and their profile."""
+def _tried(model: Model | None, lessons: list[Lesson], threads: int) -> np.ndarray:
+    """Give a mask of the rows that a model gets right."""
     if model is None or not lessons:
-        return np.zeros(len(lessons), bool), Profile()
-    source = ModelSource(model, threads)
+        return np.zeros(len(lessons), bool)
     rows = [Row(each.row, 0, "", each.row, [], each.inputs) for each in lessons]
-    offers = source.offer(rows, [Offer()] * len(rows))
-    return np.array(
-        [x.labels == each.labels for x, each in zip(offers, lessons, strict=True)]
-    ), source.profile
+    offers = ModelSource(model, threads).offer(rows, [Offer()] * len(rows))
+    return np.array([offer.labels == each.labels for offer, each in zip(offers, lessons, strict=True)])
 
 
 def _is_clearly_worse(right: np.ndarray, rival_right: np.ndarray) -> bool:

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from taxolearn._project import preparing
-from taxolearn._project.drift import Profile, drift
 from taxolearn._project.facts import (
     ACCURACY,
     DEFERRED,
@@ -44,7 +43,9 @@ from taxolearn._workflows.curate import pick
 _PICKED, _PICKED_FROM = 1000, 10_000
 _COPIES_WAIT = 10_000  # in the queue. The first copy's decision will answer them
 _FEW = 50  # texts. No audit could judge so few matches or rules' answers, so they are taken at their word
+_LEAST_FOR_DRIFT = 8  # new texts
 _BASES = (None, PROMISED, UNAUDITED, PROVISIONAL, DEFERRED)
+_MOST_PROMISED = 1000  # rows. More are worth an audit, however few texts they have
 
 
 @dataclass
@@ -164,9 +165,9 @@ def _drift(db: Database, machine: Machine, sources: Sequence[Source], scope: Sco
     if earlier and not scope.is_whole and earlier[-1].drift:
         return earlier[-1].drift
     model = next((each for each in sources if isinstance(each, ModelSource)), None)
-    if model is None or machine.training is None or (earlier and not scope.is_whole and scope.closing):
+    if model is None or machine.model is None or (earlier and not scope.is_whole and scope.closing):
         return ()
-    return tuple(drift(model.profile, Profile.read(machine.training.profile), machine.revisions.taxonomy()))
+    return tuple(machine.model.drift(model.profile, least_rows=_LEAST_FOR_DRIFT))
 
 
 def _earlier_looks(db: Database, batch: Batch, source: str, scope: Scope) -> list[Audit]:
@@ -205,7 +206,8 @@ def _plan_audits(
         bases = np.zeros(len(plan.offers), int)
         for source in sources if is_pooled else [judged]:
             if source == MODEL and not (earlier or has_drifted):  # the promise assumes rows like earlier ones
-                bases[plan.of(source) & plan.offers["is_promised"]] = _BASES.index(PROMISED)
+                if (promised := plan.of(source) & plan.offers["is_promised"]).sum() <= _MOST_PROMISED:
+                    bases[promised] = _BASES.index(PROMISED)
             elif source in (MATCH, RULE) and not _is_discredited(db, source, earlier, target.level):
                 is_few = len(np.unique(plan.offers["key"][plan.of(source)])) <= _FEW and not earlier
                 bases[plan.of(source) & (is_few | (scores >= target.level))] = _BASES.index(UNAUDITED)

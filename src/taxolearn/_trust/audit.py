@@ -20,7 +20,8 @@ _SIZES = np.unique(np.geomspace(30, 20_000, 28).astype(int))  # of samples to co
 _TRIALS = 400
 _DOUBT = 0.3  # the standard deviation of the error that all scores' log odds may share
 _WORTH_TESTING = 0.05  # the least chance of passing for a step to be included
-_LEAST_SPARED = 20  # texts
+_LEAST_SPARED = 10  # texts
+_MOST_COPIES = (100, 25, 6)  # of a text in an audit: the limits to consider
 _LUCK = 2.5  # standard deviations
 _FIRST_LOOK = 0.8  # each look's share of the risk that is left
 
@@ -64,8 +65,24 @@ def plan_audit(
     Scores only steer the choice, which is made by simulation. Wrong ones cost work, never validity. Where
     there is a way to accept rows without an audit, it `must_repay`: vouch for more rows than it draws texts.
     """
-    if not len(scores):
-        return None
+    _, texts, copies = np.unique(keys, return_inverse=True, return_counts=True)
+    best = None
+    # A text with many copies would be drawn anyway, and its luck would drown the evidence on all the others.
+    # So it may be cheaper to leave such texts to people, and to audit the rest.
+    for most in (len(scores), *(most for most in _MOST_COPIES if most < copies.max(initial=0))):
+        rows = copies[texts] <= most
+        plan = _best_plan(scores[rows], keys[rows], claim, rng, must_repay=must_repay) if rows.any() else None
+        if plan and (best is None or plan.spared > best.spared):
+            best = AuditPlan(
+                np.full(len(scores), -1), np.zeros(len(scores), bool), plan.first_step, plan.spared
+            )
+            best.steps[rows], best.drawn[rows] = plan.steps, plan.drawn
+    return best
+
+
+def _best_plan(
+    scores: np.ndarray, keys: np.ndarray, claim: Claim, rng: np.random.Generator, *, must_repay: bool
+) -> AuditPlan | None:
     cuts = np.unique(np.quantile(-scores, np.arange(1, _STEPS + 1) / _STEPS, method="inverted_cdf"))
     steps = np.searchsorted(cuts, -scores)
     rows = np.bincount(steps)
@@ -83,7 +100,8 @@ def plan_audit(
         spared, unseen = up_to_each_step(missed), up_to_each_step(copies * missed)
         # People code a drawn row's copies with it, and how many those are is a matter of luck.
         luck = np.sqrt(up_to_each_step((copies > 1) * copies**2.0 * missed * (1 - missed)))
-        passes = _simulated(rows, error_rates, share, (unseen - _LUCK * luck).clip(0), claim, rng)
+        drawn_texts, few_unseen = up_to_each_step(1 - missed), (unseen - _LUCK * luck).clip(0)
+        passes = _simulated(rows, error_rates, share, drawn_texts, few_unseen, claim, rng)
         for first in range(len(rows)):
             reached = np.logical_and.accumulate(passes[:, first:], axis=1).mean(axis=0)
             saved, vouched = (reached @ np.diff(each[first:], prepend=0) for each in (spared, unseen))
@@ -102,14 +120,21 @@ def _simulated(
     rows: np.ndarray,
     error_rates: np.ndarray,
     share: float,
+    texts: np.ndarray,
     unseen: np.ndarray,
     claim: Claim,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Tell whether each step passes in each trial, by the normal approximation to the test."""
+    """Tell whether each step passes in each trial, by the normal approximation to the test.
+
+    `texts` are those that are drawn up to each step, and `unseen` the rows that people then do not see.
+    """
     sample, total = np.round(share * rows.cumsum()), rows.cumsum()
-    errors = rng.binomial(np.diff(sample, prepend=0).astype(int), error_rates).cumsum(axis=1)
-    rate = (_most_errors(total, unseen, errors, claim) + 1) / total
+    # The copies of a text are wrong together.
+    wrong_texts = rng.binomial(np.diff(texts.round(), prepend=0).astype(int), error_rates).cumsum(axis=1)
+    errors = wrong_texts * np.maximum(sample / texts.round().clip(1), 1)
+    found = errors * np.maximum((total - unseen) / np.maximum(sample, 1), 1)  # with their copies
+    rate = (_most_errors(total, unseen, found, claim) + 1) / total
     spread = np.sqrt(sample * rate * (1 - rate).clip(0) * (1 - share))
     return (rate > 1) | (errors + 0.5 <= sample * rate + ndtri(claim.risk) * spread)
 

@@ -45,9 +45,9 @@ class Profile:
         )
 
 
-def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy) -> list[str]:
+def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy, least_rows: int = LEAST_ROWS) -> list[str]:
     """Say in words how a batch differs from earlier rows: nothing, if it is alike or too small to tell."""
-    if min(batch.rows, earlier.rows) < LEAST_ROWS:
+    if batch.rows < least_rows or earlier.rows < LEAST_ROWS:
         return []
 
     def change(own: float, theirs: float, tests: int = 1) -> float:

@@ -59,7 +59,7 @@ class LabelFile:
         self.refused_work: list[int] = []  # lines with a fault and a label that may be a person's
         self._faults: dict[str, tuple[str, list[int]]] = {}
         self._doubts: list[_Doubt] = []
-        self._keeps_zeros = self._loses_zeros = False
+        self._keeps_zeros = self._loses_zeros = self._has_stamps = False
         self._edited, self._shifted = 0, defaultdict[int, list[int]](list)
         self._noted: list[int] = []
 
@@ -107,6 +107,7 @@ class LabelFile:
                 if as_text(cell).strip() and not is_untouched:
                     self.refused_work.append(line)
             if stamp:
+                self._has_stamps = True
                 edit = None if is_untouched or not as_text(cell).strip() else said
                 self._edited += edit is not None
                 if edit == above[1]:
@@ -158,7 +159,7 @@ class LabelFile:
         elif stamp:
             self._read_stamped(line, cells, stamp)
         elif not is_blank:
-            if self._is_export and cell_text(cells, self._stamp_at):
+            if cell_text(cells, self._stamp_at) and (self._is_export or self._has_stamps):
                 raise InputError("Its stamp has been changed. Copy the line's label to a fresh export.")
             self._read_unstamped(line, cells)
 

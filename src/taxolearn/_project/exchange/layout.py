@@ -23,11 +23,11 @@ def is_queue(table: Table) -> bool:
 
 def is_export(table: Table) -> bool:
     """Tell whether a table has the columns that only a project's export has, or some of them."""
-    marks = [name for name in ("label_name", "source", "confidence", "certificate") if table.matches(name)]
+    marks = [
+        name for name in ("label_name", "source", "confidence", "certificate", "stamp") if table.matches(name)
+    ]
     has_marks = len(marks) > 1 or "certificate" in marks or is_queue(table)
-    return bool(table.matches("id") and table.matches("label")) and (
-        has_marks or bool(table.matches("stamp"))
-    )
+    return has_marks and bool(table.matches("id") and table.matches("label"))
 
 
 def own_column(table: Table, heading: str) -> int | None:

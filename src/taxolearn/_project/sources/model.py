@@ -9,11 +9,11 @@ import numpy as np
 from taxolearn._data.batch import Batch
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Predictions, Request
-from taxolearn._project.drift import Profile
 from taxolearn._project.facts import MATCH, MODEL, Offer, Row, as_table
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet, label_set
 from taxolearn._trust.certificate import Promise
+from taxolearn._trust.drift import Profile
 
 SUGGESTIONS = 5
 _DEPTH = 10  # labels that bear on the chance of a whole set
@@ -34,8 +34,8 @@ class ModelSource:
         for branch, places in places_of.items():
             if (found := self._within(batch.take(np.array(places)), branch)) is None:
                 continue
-            unknown = 1 - found.ranking.words[:, 1] / np.maximum(found.ranking.words[:, 0], 1)
-            for at, own, share in zip(places, self._offers(found), unknown.tolist(), strict=True):
+            new = []
+            for place, (at, own) in enumerate(zip(places, self._offers(found), strict=True)):
                 earlier = offers[at]
                 if earlier.source or earlier.is_held:
                     result[at] = earlier._replace(suggestions=own.suggestions)
@@ -43,7 +43,8 @@ class ModelSource:
                     result[at] = own._replace(branch=branch)
                 if earlier.source != MATCH and rows[at].key not in self._profiled:
                     self._profiled.add(rows[at].key)
-                    self.profile.add(own, share)
+                    new.append(place)
+            self.profile += found.take(np.array(new, int)).profile(self._model.labels)
         return result
 
     def _within(self, batch: Batch, branch: LabelSet | None) -> Predictions | None:
@@ -52,7 +53,7 @@ class ModelSource:
         except InputError:  # the model knows no label there
             return None
         return self._model.infer(
-            batch, Request(_DEPTH, allowed, sets=True, promise=self._promise), self._threads
+            batch, Request(_DEPTH, allowed, sets=True, offers=True, promise=self._promise), self._threads
         )
 
     def _offers(self, found: Predictions) -> list[Offer]:

@@ -94,7 +94,9 @@ def refresh(db: Database, rows: str, *parameters: object) -> None:
     """Derive again the rows that a query gives."""
     facts, versions, decided = context(db), audits.taxonomies_of_rounds(db), dict[int, Text]()
     for chunk in db.chunks(
-        f"""SELECT answers.row, batch, answers.key, is_gone, {_PROPOSAL} FROM answers
+        f"""SELECT answers.row, batch, answers.key, is_gone,
+        EXISTS (SELECT 1 FROM versions WHERE row = answers.row AND id < version AND key != answers.key),
+        {_PROPOSAL} FROM answers
         LEFT JOIN proposals ON proposals.id = (SELECT max(id) FROM proposals WHERE row = answers.row)
         WHERE answers.row IN ({rows}) ORDER BY answers.row""",
         *parameters,
@@ -105,9 +107,9 @@ def refresh(db: Database, rows: str, *parameters: object) -> None:
         decided = {key: text for key, text in decided.items() if len(text.known) > _MANY}
         decided |= texts(db, keys - decided.keys())
         undecided, derived = Text((), facts.revisions), []
-        for number, batch, key, is_gone, *fields in chunk:
+        for number, batch, key, is_gone, has_new_text, *fields in chunk:
             latest = None if fields[0] is None else _as_proposal(fields, versions)
-            row = RowFacts(number, batch, key, is_gone, latest, recodings.get(number, ()))
+            row = RowFacts(number, batch, key, is_gone, has_new_text, latest, recodings.get(number, ()))
             derived.append((*_stored(ledger.derive(row, decided.get(key, undecided), facts)), number))
         db.executemany(f"{_WRITE} WHERE row = ?", derived)
         for number, batch, each in drawn:

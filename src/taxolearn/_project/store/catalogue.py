@@ -12,7 +12,7 @@ from taxolearn._project.store.database import Database, as_json, now
 from taxolearn._taxonomy.crosswalk import Crosswalk
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
-_TRAININGS = "SELECT models.id, taxonomy, last_decision, rows, several, preset, profile FROM models"
+_TRAININGS = "SELECT models.id, taxonomy, last_decision, rows, several, preset FROM models"
 
 
 def settings(db: Database) -> Settings:

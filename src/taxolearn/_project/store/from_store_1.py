@@ -43,7 +43,7 @@ def copy_facts(db: Database) -> None:
         db.execute(f"INSERT INTO {table} SELECT * FROM old_{table}")
     db.execute(
         """INSERT INTO models
-        SELECT id, made_at, taxonomy, last_decision, rows, ?, ?, profile, tested, correct, rival_correct, 0
+        SELECT id, made_at, taxonomy, last_decision, rows, ?, ?, tested, correct, rival_correct, 0
         FROM old_models""",
         (old["several"], old["preset"]),
     )

@@ -25,7 +25,7 @@ def _drop_models(db: Database, rows: str, *parameters: object) -> list[int]:
     """Mark the models that may have learned from the rows of a query, and drop what they suggested."""
     first = db.value(f"SELECT min(id) FROM decisions WHERE row IN ({rows})", *parameters)
     dropped = db.column("SELECT id FROM models WHERE last_decision >= ? AND NOT is_dropped", first)
-    db.execute("UPDATE models SET is_dropped = 1, profile = '' WHERE last_decision >= ?", (first,))
+    db.execute("UPDATE models SET is_dropped = 1 WHERE last_decision >= ?", (first,))
     if dropped:
         db.execute("DELETE FROM suspects")  # a suspicion may quote another row
     return dropped
@@ -51,7 +51,7 @@ def remove_batch(db: Database, batch: int) -> list[int]:
     models = _drop_models(db, rows)
     if not db.value("SELECT 1 FROM batches WHERE id != ?", batch):  # the next may have other columns
         models += db.column("SELECT id FROM models WHERE NOT is_dropped")
-        db.execute("UPDATE models SET is_dropped = 1, profile = ''")
+        db.execute("UPDATE models SET is_dropped = 1")
     db.execute("CREATE TEMP TABLE freed AS SELECT DISTINCT key FROM decisions WHERE batch = ?", (batch,))
     with _dropping(db):
         answers.forget_batch(db, batch)
