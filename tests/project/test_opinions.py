@@ -122,7 +122,7 @@ def test_a_language_model_is_asked_once_within_its_budget_and_outages(project, m
     assert len(server.requests) == len(set(asked)) < 80 - paid
     assert all(len(request.coded_rows) == 3 for request in server.requests)
     assert "secret" not in str([request.body for request in server.requests])
-    assert "sk-not" not in "".join(dump(project))
+    assert "sk-not" not in str(dump(project))
     for id, row in exported(project, batch="new", queue=True).items():
         if row["text"] in asked:
             assert TRUTH[id] in [each.id for each in project.row(id).suggestions]
@@ -139,7 +139,7 @@ def test_replies_outlive_ctrl_c_but_not_erasure_or_removal(project):
         return OF_TEXT[question.text]
 
     def replies():
-        return sum(line.startswith('INSERT INTO "replies"') for line in dump(project))
+        return len(dump(project)["replies"])
 
     add(project, 30)
     with pytest.raises(KeyboardInterrupt):
