@@ -130,6 +130,7 @@ def run(folder: str, threads: int, **options: Any) -> None:
 @project.command(context_settings={"show_default": True})
 @_folder
 @listening_options
+@click.option("--user-header", metavar="NAME", help="The header in which a sign-in proxy names the user.")
 @flags.threads_option
 def review(folder: str, threads: int, token: str | None, **options: Any) -> None:
     """Serve the page on which people review rows and add batches."""
@@ -156,7 +157,7 @@ def export(folder: str, output: str | None, raw_text: bool, **options: Any) -> N
 @click.option("--batch", metavar="NAME", help="Where the ids are, if several batches have them.")
 @data_options
 def label(folder: str, data: str, by: str | None, batch: str | None, data_options: dict[str, Any]) -> None:
-    """Record what was changed in an export, or a table of id and label."""
+    """Record an export's changes, or a table of id and label."""
     say(_opened(folder).label(data, by=by, batch=batch, **data_options))
 
 
@@ -208,6 +209,33 @@ def status(folder: str, batch: str | None, as_json: bool) -> None:
     """What is done and open, and each batch's certificate."""
     found = _opened(folder).status(batch=batch)
     say(json.dumps(found.figures, indent=2) if as_json else found)
+
+
+@project.command()
+@_folder
+@click.argument("query", default="")
+@_batch
+@click.option("--by", metavar="NAME", help="Only the rows that this person decided.")
+@click.option("-n", type=click.IntRange(1), default=50, show_default=True, help="The most rows to show.")
+def history(folder: str, query: str, **options: Any) -> None:
+    """Find rows by id, code or words, and say who answered them."""
+    say("\n".join(map(str, _opened(folder).history(query, **options))) or "Nothing was found.")
+
+
+@project.command()
+@_folder
+@click.argument("query", default="")
+@click.option("--under", metavar="CODE", help="List this category's subcategories instead.")
+@click.option(
+    "-n", type=click.IntRange(1), default=20, show_default=True, help="The most results of a search."
+)
+def categories(folder: str, query: str, under: str | None, n: int) -> None:
+    """Search for a code, or walk the taxonomy from its top."""
+    if query and under:
+        raise click.UsageError("Give either a query or --under.")
+    opened = _opened(folder)
+    found = opened.categories(query, n=n) if query else opened.subcategories(under)
+    say("\n".join(map(str, found)) or "Nothing was found.")
 
 
 @project.command()
@@ -266,5 +294,55 @@ def backup(folder: str, output: str) -> None:
 @_folder
 @flags.model_output
 def publish(folder: str, output: str) -> None:
-    """Write one model file with the project's matches and rules, for predict and serve."""
+    """Write one model file for predict and serve. It has the project's matches and rules."""
     say(_opened(folder).publish(output))
+
+
+@project.command()
+@_folder
+@click.option("--batch", metavar="NAME", required=True, help="The batch to report on.")
+@click.option(
+    "-o", "--output", type=click.Path(), required=True, help="A page (.html), or a table for the shares."
+)
+@click.option("--level", type=click.IntRange(1), help="Shares at this level only; 1 is the top.")
+def report(folder: str, output: str, batch: str, level: int | None) -> None:
+    """Write a batch's page for the auditors."""
+    _opened(folder).report(output, batch=batch, level=level)
+    say(f"Wrote {output}.", note=True)
+
+
+@project.group(cls=_InOrder)
+def user() -> None:
+    """Say who may sign in to the page."""
+
+
+@user.command("add")
+@_folder
+@click.argument("name")
+@click.option("--role", type=click.Choice(["coder", "lead"]), help="What they may do.  [default: coder]")
+@click.option(
+    "--url", default="http://127.0.0.1:8000/", show_default=True, help="Where people reach the page."
+)
+def add_user(folder: str, name: str, role: str | None, url: str) -> None:
+    """Print a person's secret sign-in link, which ends any earlier one."""
+    opened = _opened(folder)
+    say(opened.add_user(name, role=role, url=url))
+    say(f"Send this link to {name} alone. It cannot be shown again.", note=True)
+    if all(each.role != "lead" for each in opened.users()):
+        say("Everyone must sign in now, and nobody is a lead yet. Add one with --role lead.", note=True)
+
+
+@user.command("remove")
+@_folder
+@click.argument("name")
+def remove_user(folder: str, name: str) -> None:
+    """End a person's sign-in at once. Their decisions stay."""
+    _opened(folder).remove_user(name)
+    say(f"{name} can no longer sign in.")
+
+
+@user.command("list")
+@_folder
+def list_users(folder: str) -> None:
+    """List the users and their roles."""
+    say("\n".join(f"{each.name}: {each.role}" for each in _opened(folder).users()) or "There are no users.")

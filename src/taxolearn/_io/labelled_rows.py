@@ -36,7 +36,7 @@ class LabelledRows:
     `kinds` are the inputs that an earlier table settled; `text` then names this one's headings for them.
     The columns at `reserved`, such as ids, are never taken for inputs. Where `is_unlabelled` holds for a
     row's cells, its labels count as blank. The other keywords are those of `read_examples`; with no
-    `label`, a column called so is taken if there is one.
+    `label`, a column called so is taken if there is one, and "" asks for none.
 
     Labels are understood by the whole column, so a table with labels waits in a temporary file, and a
     wrong label stops the reading before the first row is given.
@@ -60,7 +60,7 @@ class LabelledRows:
         table.rows = chain(sample, table.rows)
         named, text = as_names(keywords.get("label")), as_names(keywords.get("text"))
         has_labels = named or table.targets or any(map(table.matches, USUAL_LABELS))
-        self.label_places = label_columns(table, named) if has_labels else []
+        self.label_places = label_columns(table, named) if has_labels and named != [""] else []
         self.kinds = dict(kinds or {}) or choose_inputs(
             table,
             sample,

@@ -2,17 +2,18 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log, sqrt
 
 from taxolearn._data.cells import as_text
-from taxolearn._project.categories import Category
-from taxolearn._project.facts import ADJUDICATE, AUDIT, PERSON, RECODE, REVIEW, SUSPECT, Answer, Row
+from taxolearn._project.facts import ADJUDICATE, AUDIT, EXAMPLE, PERSON, RECODE, REVIEW, SUSPECT, Answer, Row
 from taxolearn._project.sources.model import SUGGESTIONS
 from taxolearn._project.stamps import Stamp, stamp
 from taxolearn._project.store import answers, batches, catalogue, decisions, queue, words
 from taxolearn._project.store.database import Database
+from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet
+from taxolearn._taxonomy.search import Category
 
 # These bound the search for neighbours, however large the project.
 _WORDS, _HITS_A_WORD, _CANDIDATES = 16, 400, 80
@@ -84,6 +85,8 @@ class Dealer:
             reason, candidates, remark = SUSPECT, list(aids.suspicion[0]), aids.suspicion[1]
         if not from_queue:
             candidates += listed(answer.labels)
+        notes = [f"{who} skipped it: “{note}”" for who, note in queue.skip_notes(self._db, row.key)]
+        remark = " ".join(filter(None, [remark, *notes]))
         batch = self._batches[row.batch]
         own = stamp(self._secret, self._revisions.version, batch, row, answer, from_queue=from_queue)
         return Question(reason, list(dict.fromkeys(candidates)), sides, remark, own)
@@ -123,6 +126,36 @@ class Dealer:
             [self._categories(listed(side)) for side in question.sides],
             decision.note if decision else "",
             decision.who if decision else "",
+        )
+
+    def own_card(self, row: Row, who: str) -> Card:
+        """Make a card on which a person can change their own decision. It shows and replaces no other."""
+        made = answers.texts(self._db, [row.key])[row.key].made
+        own = [each for each in made if each.row == row.number and each.who == who and each.kind != EXAMPLE]
+        if not own:
+            raise InputError(f"{who} has no decision on the row {listing([row.id])}. A lead can correct it.")
+        card, last = self.card(row.number, from_queue=False), own[-1]
+        labels = self._revisions.candidates(listed(last.labels), last.taxonomy)
+        candidates = list(dict.fromkeys([*self._revisions.candidates(last.shown, last.taxonomy), *labels]))
+        blind = stamp(
+            self._secret,
+            card.taxonomy,
+            self._batches[row.batch],
+            row,
+            Answer(seen=last.seen),
+            from_queue=True,
+        )
+        return replace(
+            card,
+            suggestions=self._categories(candidates),
+            neighbours=self.neighbours(row, candidates, with_own_text=False),
+            decided=self._categories(labels),
+            remark="",
+            stamp=str(blind),
+            reason=None,
+            sides=[],
+            note=last.note,
+            coder=who,
         )
 
     def _categories(self, labels: LabelSet | list[str]) -> list[Category]:

@@ -1,61 +1,43 @@
-"""Showing and finding categories."""
+"""Finding a code, with the help of the rows that people have coded."""
 
-from __future__ import annotations
+import threading
+from collections.abc import Iterable
 
-import heapq
-from dataclasses import dataclass
-from functools import lru_cache
+from taxolearn._project.cards import row_text
+from taxolearn._project.facts import Row
+from taxolearn._project.store import catalogue, decisions, words
+from taxolearn._project.store.database import Database
+from taxolearn._taxonomy.ids import LabelSet
+from taxolearn._taxonomy.search import Category, CategorySearch, CodedRow, search_words
 
-from taxolearn._taxonomy.ids import folded
-from taxolearn._taxonomy.taxonomy import Taxonomy
-
-
-@dataclass(frozen=True)
-class Category:
-    id: str
-    name: str = ""
-    path: tuple[str, ...] = ()  # the names above it
-    description: str = ""
-    is_leaf: bool = True
-
-    @classmethod
-    def of(cls, taxonomy: Taxonomy, node: str) -> Category:
-        if node not in taxonomy:
-            return cls(node)
-        path = tuple(taxonomy.name(each) or each for each in taxonomy.path(node)[:-1])
-        return cls(node, taxonomy.name(node), path, taxonomy.description(node), not taxonomy.children(node))
+# These bound the time and memory of a search, however large the project.
+_SAMPLE = 30_000  # coded rows that tell what each category is like
+_HITS = 2400  # coded rows that one search reads
+_CHARACTERS = 300  # of each
 
 
-def find_categories(taxonomy: Taxonomy, query: str, most: int) -> list[Category]:
-    """By the start of a code, or by parts of the words of a name or synonym. Closer matches come first."""
-    query = folded(query)
-    words = query.split()
+class CodeFinder:
+    """Searches the store's index of coded rows, so that each decision and undo counts at once."""
 
-    def distance(codes: list[str], name: str, texts: list[str]) -> int | None:
-        if query in codes or query == name:
-            return int(query not in codes)
-        if any(code.startswith(query) for code in codes):
-            return 2
-        fits = (
-            4 * bool(place) + 3 + (not all(f" {word}" in f" {text}" for word in words))
-            for place, text in enumerate([f"{name} {codes[0]}", *texts])
-            if all(word in text for word in words)
-        )
-        return min(fits, default=None)
+    def __init__(self) -> None:
+        self._lock, self._searches = threading.Lock(), dict[tuple[int, int], CategorySearch]()
 
-    found = (
-        (far, far > 2 and bool(taxonomy.children(node)), len(node if far == 2 else name), node)
-        for node, everything, codes, name, texts in _index(taxonomy)
-        if words and words[0] in everything and (far := distance(codes, name, texts)) is not None
-    )
-    return [Category.of(taxonomy, each[-1]) for each in heapq.nsmallest(most, found)]
+    def find(self, db: Database, query: str, n: int, skip: int, row: Row | None) -> list[Category]:
+        """Search for someone who is coding `row`. Rows with its very text would give an answer away."""
+        found = words.coded_with(db, search_words(query), _HITS, row.key if row else None)
+        context = row_text(row.inputs) if row else ""
+        return self.prepared(db).find(query, n, skip=skip, context=context, coded=_as_coded(found))
+
+    def prepared(self, db: Database) -> CategorySearch:
+        """Give the search. It is made anew for a new taxonomy, and whenever the decisions have doubled."""
+        revisions = catalogue.revisions(db)
+        state = revisions.version, decisions.last(db).bit_length()
+        with self._lock:
+            if state not in self._searches:
+                sample = _as_coded(words.coded_sample(db, _SAMPLE))
+                self._searches = {state: CategorySearch(revisions.taxonomy(), sample)}
+            return self._searches[state]
 
 
-@lru_cache(2)
-def _index(taxonomy: Taxonomy) -> list[tuple[str, str, list[str], str, list[str]]]:
-    index = []
-    for node in taxonomy:
-        codes, name = list(map(folded, (node, *taxonomy.alt_ids(node)))), folded(taxonomy.name(node))
-        texts = list(map(folded, taxonomy.synonyms(node)))
-        index.append((node, " ".join([*codes, name, *texts]), codes, name, texts))
-    return index
+def _as_coded(rows: Iterable[tuple[list[object], LabelSet]]) -> list[CodedRow]:
+    return [(row_text(inputs)[:_CHARACTERS], labels) for inputs, labels in rows]

@@ -1,10 +1,9 @@
 """Finding rows, and saying who answered them and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from taxolearn._project.cards import listed, row_text
-from taxolearn._project.categories import Category
 from taxolearn._project.facts import EXAMPLE, MATCH, OPINION, PERSON, RULE, UNDO, Answer, Decision, Reach
 from taxolearn._project.store import (
     answers,
@@ -18,6 +17,7 @@ from taxolearn._project.store import (
 )
 from taxolearn._project.store.database import Database
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, folded
+from taxolearn._taxonomy.search import Category
 
 _MOST_CODES = 20  # that a query may name
 
@@ -35,6 +35,16 @@ class TrailEntry:
     taxonomy: int
     is_correction: bool  # its maker saw the row's label, and it holds for equal texts
 
+    def __str__(self) -> str:
+        parts = (
+            self.made_at,
+            self.kind,
+            ", ".join(each.id for each in self.labels),
+            f"by {self.who}",
+            self.note and f"({self.note})",
+        )
+        return " ".join(filter(None, parts))
+
 
 @dataclass(frozen=True)
 class RowHistory:
@@ -45,6 +55,17 @@ class RowHistory:
     source: str | None
     trail: list[TrailEntry]  # oldest first
     origin: str  # whose decision, which rule or which model, in words
+
+    def __str__(self) -> str:
+        labels = ", ".join(each.id for each in self.labels) or "open"
+        return "\n  ".join(
+            [f"{self.id} in {self.batch}: {self.text}", f"{labels}. {self.origin}", *map(str, self.trail)]
+        )
+
+    def seen_by(self, coder: str) -> "RowHistory":
+        """Keep only a coder's own part, so that they learn nothing of anyone else's answer."""
+        own = [each for each in self.trail if each.who == coder and each.kind != EXAMPLE]
+        return replace(self, labels=own[-1].labels if own else [], source=None, trail=own, origin="")
 
 
 def history(

@@ -7,7 +7,6 @@ import getpass
 import os
 import secrets
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -15,31 +14,33 @@ from taxolearn._data.options import CrosswalkKeywords, DataKeywords, ExampleKeyw
 from taxolearn._model.rules import Rule
 from taxolearn._opinions.language_model import LanguageModel
 from taxolearn._opinions.questions import Function, Question
-from taxolearn._project import deciding, removing, reviewing
+from taxolearn._project import accounts, deciding, removing, reviewing
 from taxolearn._project.cards import Card, Dealer
-from taxolearn._project.categories import Category, find_categories
+from taxolearn._project.categories import CodeFinder
 from taxolearn._project.coders import Agreement, CoderRecord, agreement, records
-from taxolearn._project.deciding import checked_name, find_row
+from taxolearn._project.deciding import checked_name, checked_note, find_row
 from taxolearn._project.exchange import adding, exporting, labelling, rule_file
 from taxolearn._project.exchange.row_file import ColumnChoice
 from taxolearn._project.facts import ACCURACY, EXAMPLE, PRECISION, Settings, Target
 from taxolearn._project.history import RowHistory, history
 from taxolearn._project.publish import Published, publish
+from taxolearn._project.report import write_report
 from taxolearn._project.revise import revise
 from taxolearn._project.running import run
 from taxolearn._project.sources.rules import with_records
 from taxolearn._project.status import Status, batch_shares, status
-from taxolearn._project.store import answers, batches, catalogue, decisions, queue
+from taxolearn._project.store import answers, batches, catalogue, decisions, queue, users
 from taxolearn._project.store.folder import Store
+from taxolearn._project.store.users import User
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import InputError, import_extra
 from taxolearn._runtime.parameters import check_share, check_whole
 from taxolearn._runtime.workers import thread_count
 from taxolearn._taxonomy.ids import as_id, check_characters
+from taxolearn._taxonomy.search import Category
 from taxolearn._taxonomy.taxonomy import Taxonomy
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL
 from taxolearn._trust.shares import Share
-from taxolearn._web import starting
 from taxolearn._workflows.presets import preset_named
 
 
@@ -53,6 +54,7 @@ class Project:
 
     def __init__(self, folder: Place, *, n_jobs: int | None = None) -> None:
         self._store, self._threads = Store(folder), thread_count(n_jobs)
+        self._finder = CodeFinder()
 
     @classmethod
     def create(
@@ -251,22 +253,50 @@ class Project:
         with self._store.reading() as db:
             return batch_shares(db, batches.find_batch(db, batch), depth)
 
+    def report(self, target: Place, *, batch: str, level: int | None = None) -> None:
+        """Write a batch's page for the auditors, with the shares at every level or at one.
+
+        A `target` that ends as a table does, such as in .xlsx, gets only the shares.
+        """
+        write_report(self._store, target, batch, None if level is None else check_whole("level", level, 1))
+
+    def add_user(self, name: str, *, role: str | None = None, url: str = accounts.LOCAL_URL) -> str:
+        """Give a person a secret sign-in link to the page at `url`. From now on, everyone must sign in.
+
+        `role` is "coder", as it is at first, or "lead". For a known name, the new link ends the old one.
+        """
+        with self._store.writing() as db:
+            return accounts.add_user(db, checked_name(name, "A user's name"), role, url)
+
+    def remove_user(self, name: str) -> None:
+        """End a person's sign-in at once. Their decisions stay."""
+        with self._store.writing() as db:
+            accounts.remove_user(db, name)
+
+    def users(self) -> list[User]:
+        """List the people who may sign in, with their roles."""
+        with self._store.reading() as db:
+            return users.listed(db)
+
     def review(
         self,
         *,
         host: str = "127.0.0.1",
         port: int = 8000,
         token: str | None = None,
+        user_header: str | None = None,
         allowed_hosts: Collection[str] = (),
         root_path: str = "",
     ) -> None:
-        """Serve the page until interrupted. It needs the extra `server`; the options are those of `serve`."""
-        starting.check_token(token)
-        import_extra("fastapi", "server")
-        from taxolearn._web.project.app import build_app
+        """Serve the page until interrupted. It needs the extra `server`; most options are those of `serve`.
 
-        make_app = partial(build_app, self, token)
-        starting.run(make_app, self.folder.name, host, port, token, allowed_hosts, root_path)
+        `user_header` is the header in which a sign-in proxy names the user. Beyond loopback, the project
+        needs users or a `token`.
+        """
+        import_extra("fastapi", "server")
+        from taxolearn._web.project.app import serve_project
+
+        serve_project(self, host, port, token, user_header, allowed_hosts, root_path)
 
     def next_rows(
         self,
@@ -291,11 +321,21 @@ class Project:
         with self._store.writing() as db:
             queue.release(db, checked_name(by), holder)
 
-    def row(self, id: str, *, batch: str | None = None, by: str | None = None) -> Card:
-        """Give any row's card. With `by`, the project notes that this person has seen it."""
+    def row(self, id: str, *, batch: str | None = None, by: str | None = None, own: bool = False) -> Card:
+        """Give any row's card. With `by`, the project notes that this person has seen it.
+
+        With `own`, the card has only their own decision, and a decision on it overrules nobody else.
+        """
+        if own and by is None:
+            raise InputError("A person's own card needs their name. Pass `by`.")
         with self._store.reading() if by is None else self._store.writing() as db:
             row = find_row(db, _checked_id(id), batch, by)
-            card = Dealer(db).card(row.number, from_queue=False)
+            dealer = Dealer(db)
+            card = (
+                dealer.own_card(row, checked_name(by))
+                if own and by
+                else dealer.card(row.number, from_queue=False)
+            )
             if by is not None:
                 reviewing.note_handouts(db, [row.number], [card], checked_name(by))
             return card
@@ -362,10 +402,10 @@ class Project:
             undone = deciding.undo(db, decision, who)
             queue.lease(db, undone.row, who, holder or who, reviewing.LEASE_SECONDS)
 
-    def skip(self, id: str, *, by: str, batch: str | None = None) -> None:
-        """Leave a row to other people."""
+    def skip(self, id: str, *, by: str, batch: str | None = None, note: str = "") -> None:
+        """Leave a row to other people, who are shown the `note`."""
         with self._store.writing() as db:
-            queue.skip(db, find_row(db, _checked_id(id), batch, by).key, checked_name(by))
+            queue.skip(db, find_row(db, _checked_id(id), batch, by).key, checked_name(by), checked_note(note))
 
     def unskip(
         self, id: str | None = None, *, by: str, batch: str | None = None, holder: str | None = None
@@ -389,9 +429,23 @@ class Project:
         with self._store.reading() as db:
             return history(db, query, batch, by, check_whole("n", n, 1), check_whole("skip", skip, 0))
 
-    def categories(self, query: str, *, n: int = 20) -> list[Category]:
-        """Search the taxonomy by code, name or synonym."""
-        return find_categories(self.taxonomy, query, check_whole("n", n, 1))
+    def categories(
+        self, query: str, *, n: int = 20, skip: int = 0, id: str | None = None, batch: str | None = None
+    ) -> list[Category]:
+        """Search the codes, names, synonyms and definitions, and the rows that people have coded.
+
+        `id` names the row that is being coded, whose other words help to order the results.
+        """
+        check_characters([query], "A query")
+        with self._store.reading() as db:
+            row = None if id is None else find_row(db, _checked_id(id), batch)
+            return self._finder.find(db, query, check_whole("n", n, 1), check_whole("skip", skip, 0), row)
+
+    def subcategories(self, code: str | None = None) -> list[Category]:
+        """Give the categories right below one, or those at the top. Each one's `above` leads back up."""
+        taxonomy = self.taxonomy
+        below = taxonomy.roots if code is None else taxonomy.children(code)
+        return [Category.of(taxonomy, node) for node in below]
 
     def coders(self) -> list[CoderRecord]:
         """Give each coder's rows, pace and share of overruled rows, the most often overruled last."""

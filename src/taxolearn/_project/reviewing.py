@@ -24,6 +24,7 @@ class About:
     taxonomy: int
     left: int  # rows in the queue
     left_is_more: bool  # counting stopped early
+    unrun: list[str]  # the batches whose rows wait for a run
 
 
 def next_rows(store: Store, who: str, holder: str, n: int, batch: str | None, seconds: float) -> list[Card]:
@@ -58,4 +59,5 @@ def about(store: Store) -> About:
             catalogue.revisions(db).version,
             left,
             left == _MOST_COUNTED,
+            queue.unrun_batches(db),
         )

@@ -93,6 +93,7 @@ class BatchStatus:
     certificates: dict[str, int]  # the machine's rows, by what an export says of them
     second_codings: int  # of the texts to review, those that have a label and wait for a second coder
     is_run_due: bool
+    queued_rows: dict[str, int]  # by reason, with "second" for those that wait for a second coder
     stage: str = ""  # "trial" or "lesson", while people code rows that come before the audit
     forecast: dict[str, int] = field(default_factory=dict)  # texts likely left to people, by target
 
@@ -224,6 +225,7 @@ def batch_status(db: Database, batch: Batch, *, with_shares: bool = False) -> Ba
         queued["second"],
         certificate.state != DECIDED
         and (due > 0 or is_judged_otherwise or bool(stage and preparing.is_done(db, stage))),
+        queue.row_counts(db, batch.id),
         stage.purpose if stage else "",
         dict(zip((PRECISION, ACCURACY), rounds[-1].forecast if rounds else (), strict=False)),
     )

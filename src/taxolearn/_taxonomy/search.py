@@ -24,6 +24,7 @@ CodedRow = tuple[str, Sequence[str]]  # a text and its labels
 
 # These were chosen on the training rows of NAICS; see benchmarks/coding.py.
 _NAME, _SYNONYM, _ROW, _DEFINITION = 3.0, 2.0, 1.0, 0.5  # what a word counts for, by the text that it is in
+_WHOLE_TEXT = 8.0  # and how many times more, if the text has no words but those of the query
 _SATURATION = 5.0  # the count at which a category is half sure to be meant
 _FROM_PARENT, _FROM_SIBLINGS, _FROM_ALIKE = 0.3, 0.05, 0.1  # the parts of their fits that a category gets
 _AS_PARENT = 0.1  # a category with subcategories is seldom the answer, unless rows are coded with it
@@ -64,6 +65,14 @@ class Category:
         is_leaf = not taxonomy.children(node)
         return cls(node, taxonomy.name(node), path, taxonomy.description(node), is_leaf, above)
 
+    def __str__(self) -> str:
+        notes = (
+            not self.is_leaf and "(has subcategories)",
+            self.is_related and "(related)",
+            self.found_by and f"“{self.found_by}”",
+        )
+        return " ".join(each for each in (self.id, self.name, *notes) if each)
+
 
 def plain(text: str) -> str:
     """Drop case, accents and the width of characters."""
@@ -102,7 +111,7 @@ class _WordIndex:
         cut = [search_words(each.text) for each in texts]
         self.texts = texts
         self.nodes = np.array([each.node for each in texts], dtype=np.intp)
-        lengths = np.array([len(words) for words in cut], dtype=np.intp)
+        self.lengths = lengths = np.array([len(words) for words in cut], dtype=np.intp)
         # A word says more about a short text than about a long one.
         self.weights = np.array([each.weight for each in texts]) / np.sqrt(np.maximum(lengths, 1))
         self._words = sorted({word for words in cut for word in words})
@@ -152,9 +161,9 @@ class CategorySearch:
             for at, node in enumerate(self._ids)
             for code in (node, *taxonomy.alt_ids(node))
         )
-        self._named: dict[tuple[str, ...], list[int]] = {}
+        self._named: dict[str, list[int]] = {}
         for at, node in enumerate(self._ids):
-            self._named.setdefault(tuple(search_words(taxonomy.name(node))), []).append(at)
+            self._named.setdefault(_bare_name(taxonomy.name(node)), []).append(at)
         self._own, self._coded = _WordIndex(_own_texts(taxonomy)), self._indexed(coded)
         self._is_leaf = np.array([not taxonomy.children(node) for node in self._ids])
         self._n_rows = np.bincount(self._coded.nodes, minlength=len(taxonomy))
@@ -180,8 +189,11 @@ class CategorySearch:
         indexes = [self._own, self._coded if coded is None else self._indexed(coded)]
         fits = [[index.fit(word) for word in words] for index in indexes]
         direct = self._evidence(indexes, fits)
-        if len(words) > 1:  # all the words in one text count as much again, for each word
-            together = [[np.min(of_index, axis=0)] for of_index in fits]
+        if words:  # a text with all the words counts again, and most if it has no others
+            together = [
+                [np.min(of_index, axis=0) * np.where(index.lengths > len(words), 1, _WHOLE_TEXT)]
+                for index, of_index in zip(indexes, fits, strict=True)
+            ]
             direct += len(words) * self._evidence(indexes, together)
         is_answer = self._is_leaf | (self._n_rows > 0)
         is_answer[indexes[1].nodes] = True
@@ -189,7 +201,7 @@ class CategorySearch:
         ranked = self._in_context(
             scores, direct, [word for word in search_words(context) if word not in words]
         )
-        literal = self._literal(query, words, is_answer, skip + n)
+        literal = self._literal(query, is_answer, skip + n)
         chosen = list(dict.fromkeys([*literal, *ranked[: skip + n].tolist()]))[skip : skip + n]
         return [
             replace(
@@ -205,15 +217,15 @@ class CategorySearch:
         pairs = ((text, label) for text, labels in coded for label in labels if label in taxonomy)
         return _WordIndex([_Text(text, taxonomy.index(label), _ROW, True) for text, label in pairs])
 
-    def _literal(self, query: str, words: list[str], is_answer: np.ndarray, n: int) -> list[int]:
+    def _literal(self, query: str, is_answer: np.ndarray, n: int) -> list[int]:
         """Of two categories with the query as their name, the one to code with comes first."""
-        code = _bare_code(query)
+        code, name = _bare_code(query), _bare_name(query)
         if not code:
             return []
         begun = self._codes[bisect_left(self._codes, (code,)) : bisect_left(self._codes, (code + _LAST,))]
         whole = [at for each, at in begun if each == code]
         whole.sort(key=lambda at: self._ids[at] != query.strip())  # "4.1" before "41"
-        named = sorted(self._named.get(tuple(words), ()) if words else (), key=lambda at: not is_answer[at])
+        named = sorted(self._named.get(name, ()) if name else (), key=lambda at: not is_answer[at])
         return list(dict.fromkeys([*whole, *named, *(at for _, at in begun)]))[:n]
 
     def _evidence(self, indexes: list[_WordIndex], fits: list[list[np.ndarray]]) -> np.ndarray:
@@ -283,6 +295,10 @@ def _quote(node: int, indexes: list[_WordIndex], fits: list[list[np.ndarray]]) -
                 best, text = (fit[at], index.weights[own[at]]), index.texts[own[at]]
                 quote = text.text[:_QUOTED_CHARACTERS] if text.is_quoted else ""
     return quote
+
+
+def _bare_name(name: str) -> str:
+    return " ".join(run or word for run, word in _WORD.findall(plain(name)))
 
 
 def _bare_code(code: str) -> str:

@@ -46,7 +46,7 @@ def guarded_route(token: str | None, max_body_bytes: int) -> type[APIRoute]:
 
             async def guarded(request: Request) -> Response:
                 if token is not None:
-                    _check_token(request, token)
+                    check_bearer(request, token)
                 if request.method == "POST":
                     _check_json(request)
                 try:
@@ -61,9 +61,14 @@ def guarded_route(token: str | None, max_body_bytes: int) -> type[APIRoute]:
     return GuardedRoute
 
 
-def _check_token(request: Request, token: str) -> None:
+def bearer(request: Request) -> str:
+    """Give the secret that a request carries, or nothing."""
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not secrets.compare_digest(given.strip().encode(), token.encode()):
+    return given.strip() if scheme.lower() == "bearer" else ""
+
+
+def check_bearer(request: Request, token: str) -> None:
+    if not secrets.compare_digest(bearer(request).encode(), token.encode()):
         message = "The token is missing or wrong. Send the header Authorization: Bearer TOKEN."
         raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 

@@ -81,8 +81,12 @@ def run(
     allowed_hosts: Collection[str] = (),
     root_path: str = "",
     workers: int = 1,
+    check_exposed: Callable[[], None] | None = None,
 ) -> None:
-    """Serve any application, with the Host check, the limits on clients and a bounded shutdown."""
+    """Serve any application, with the Host check, the limits on clients and a bounded shutdown.
+
+    Beyond loopback and without a token it warns, or calls `check_exposed`, which may refuse.
+    """
     check_whole("workers", workers, 1)
     if not re.fullmatch(r"(/[\w.~-]+)*/?", root_path, re.ASCII):
         raise InputError(f"The root path must be a prefix such as /codes, not {root_path!r}.")
@@ -98,7 +102,9 @@ def run(
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         local, host = ip_address(address).is_loopback, f"[{host}]" if ":" in host else host
-        if token is None and not local:
+        if token is None and not local and check_exposed:
+            check_exposed()
+        elif token is None and not local:
             log.warning("Anyone who can reach this machine can use it. Set a token to prevent that.")
         names = [host, *names] if names or (local and token is None) else ["*"]
         configure = partial(

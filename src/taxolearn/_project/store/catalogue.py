@@ -104,6 +104,11 @@ def trainings(db: Database) -> list[Training]:
     return [Training(*each) for each in db.execute(query, (db.latest("taxonomies"),))]
 
 
+def trainings_by_number(db: Database) -> dict[int, Training]:
+    """Give every model that the project has ever trained."""
+    return {each[0]: Training(*each) for each in db.execute(_TRAININGS)}
+
+
 def training_in_use(db: Database) -> Training | None:
     found = db.execute(
         f"""{_TRAININGS} JOIN model_choices ON model = models.id WHERE taxonomy = ? AND NOT is_dropped

@@ -19,6 +19,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.progress import log
+from taxolearn._taxonomy.search import search_words
 
 if TYPE_CHECKING:
     from taxolearn._project.revisions import Revisions
@@ -163,6 +164,7 @@ def connection(path: Path, parsed: dict[int, Revisions] | None = None) -> Iterat
     try:
         with closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None, factory=Database)) as db:
             db.parsed = {} if parsed is None else parsed
+            db.create_function("searchable", 1, _searchable, deterministic=True)
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("PRAGMA synchronous = FULL")  # a confirmed decision outlives a power cut
             db.execute("PRAGMA fullfsync = ON")  # on macOS too
@@ -186,6 +188,11 @@ def connection(path: Path, parsed: dict[int, Revisions] | None = None) -> Iterat
             code = errno.ENOSPC if kind == sqlite3.SQLITE_FULL else errno.EIO
             raise OSError(code, f"{error}. {remedy}", str(path)) from error
         raise
+
+
+def _searchable(text: str | None) -> str | None:
+    """SQLite's own tokenizer knows only Latin accents, and no script without spaces."""
+    return text if text is None or text.isascii() else " ".join(search_words(text))
 
 
 def _tagged(cell: object) -> object:

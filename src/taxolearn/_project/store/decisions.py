@@ -84,7 +84,8 @@ def coders(db: Database) -> list[str]:
 
 def people(db: Database) -> list[str]:
     """Give the names of all who could rule on a row."""
-    return _names(db, "kind != 'example' AND kind != 'undo'")
+    deciders = _names(db, "kind != 'example' AND kind != 'undo'")
+    return sorted({*deciders, *db.column("SELECT name FROM users")})
 
 
 def _names(db: Database, condition: str) -> list[str]:

@@ -39,8 +39,9 @@ def copy_facts(db: Database) -> None:
     old = {name: json.loads(value) for name, value in db.execute("SELECT * FROM old_settings")}
     target = Target(PRECISION, old["precision"], old["confidence_level"])
     catalogue.write_settings(db, Settings(target, old["preset"], old["seed"], secrets.token_hex(16)))
-    for table in ("taxonomies", "rule_sets", "former_labels", "suspects", "skips"):
+    for table in ("taxonomies", "rule_sets", "former_labels", "suspects"):
         db.execute(f"INSERT INTO {table} SELECT * FROM old_{table}")
+    db.execute("INSERT INTO skips (who, key) SELECT who, key FROM old_skips")
     db.execute(
         """INSERT INTO models
         SELECT id, made_at, taxonomy, last_decision, rows, ?, ?, tested, correct, rival_correct, 0

@@ -71,6 +71,19 @@ def counts(db: Database, batches: Sequence[int]) -> Counter[str]:
     return Counter(dict(db.execute(query, {"batches": as_json(batches)})))
 
 
+def row_counts(db: Database, batch: int) -> dict[str, int]:
+    """Count a batch's queued rows by their reason, which is "second" if they wait for a second coder."""
+    query = f"""SELECT iif({_SECOND}, 'second', reason), count(*) FROM answers
+        WHERE batch = ? AND reason NOT NULL GROUP BY 1"""
+    return dict(db.execute(query, (batch,)))
+
+
+def unrun_batches(db: Database) -> list[str]:
+    """Name the batches with rows that nobody can code until a run has queued them."""
+    rows = "SELECT 1 FROM answers WHERE batch = batches.id AND is_due AND labels IS NULL AND reason IS NULL"
+    return db.column(f"SELECT name FROM batches WHERE EXISTS ({rows}) ORDER BY id")
+
+
 def rows_left(db: Database, most: int) -> int:
     return db.value("SELECT count(*) FROM (SELECT 1 FROM answers WHERE reason NOT NULL LIMIT ?)", most)
 
@@ -148,8 +161,13 @@ def clear_decided(db: Database, last_decision: int) -> None:
     )
 
 
-def skip(db: Database, key: int, who: str) -> None:
-    db.execute("INSERT OR IGNORE INTO skips VALUES (?, ?)", (who, key))
+def skip_notes(db: Database, key: int) -> list[tuple[str, str]]:
+    """Give who has skipped a text with a note, and the note."""
+    return db.execute("SELECT who, note FROM skips WHERE key = ? AND note != ''", (key,)).fetchall()
+
+
+def skip(db: Database, key: int, who: str, note: str = "") -> None:
+    db.execute("INSERT OR REPLACE INTO skips VALUES (?, ?, ?)", (who, key, note))
     db.execute("DELETE FROM leases WHERE key = ? AND who = ?", (key, who))
 
 

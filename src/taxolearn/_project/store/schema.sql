@@ -4,6 +4,13 @@
 
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);  -- values are JSON
 
+CREATE TABLE users (
+    name TEXT PRIMARY KEY,
+    role TEXT NOT NULL,
+    digest TEXT NOT NULL UNIQUE,  -- of the secret in their sign-in link
+    made_at TEXT NOT NULL
+);
+
 -- Facts. They are only ever added, but by `remove` and `erase`. facts.py says what their columns mean.
 
 CREATE TABLE taxonomies (
@@ -220,6 +227,7 @@ CREATE INDEX answers_by_batch ON answers (batch);
 CREATE INDEX answers_by_key ON answers (key);
 CREATE INDEX answers_by_label ON answers (labels) WHERE labels IS NOT NULL;
 CREATE INDEX queue ON answers (batch, priority) WHERE reason IS NOT NULL;
+CREATE INDEX unrun ON answers (batch) WHERE is_due AND labels IS NULL AND reason IS NULL;
 CREATE INDEX awaited ON answers (reason, audit) WHERE reason IS NOT NULL AND audit IS NOT NULL;
 
 CREATE TABLE findings (
@@ -248,7 +256,7 @@ CREATE TABLE leases (
 CREATE TABLE handouts (
     row INTEGER REFERENCES rows, who TEXT, stamp TEXT NOT NULL, at REAL NOT NULL, PRIMARY KEY (row, who)
 ) WITHOUT ROWID;
-CREATE TABLE skips (who TEXT, key INTEGER, PRIMARY KEY (who, key)) WITHOUT ROWID;
+CREATE TABLE skips (who TEXT, key INTEGER, note TEXT NOT NULL DEFAULT '', PRIMARY KEY (key, who)) WITHOUT ROWID;
 
 -- By the numbers of versions and of decisions.
 CREATE VIRTUAL TABLE row_words USING fts5(text, content='', tokenize='porter unicode61 remove_diacritics 2');

@@ -1,19 +1,19 @@
 """The full-text index of rows and decisions."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from taxolearn._project.store.database import Database, as_json, from_json, unpacked
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet
+from taxolearn._taxonomy.search import search_words, stems
 
-_TEXT = "(SELECT group_concat(value, ' ') FROM json_each(inputs))"
+_TEXT = "searchable((SELECT group_concat(value, ' ') FROM json_each(inputs)))"
 _VERSION = """versions.id = (SELECT max(id) FROM versions
     WHERE row = decisions.row AND key = decisions.key AND inputs NOT NULL)"""
 
 
 def words_of(text: str) -> list[str]:
     """Give the distinct words of a text. Each is safe between the quotes of a full-text query."""
-    return list(dict.fromkeys(re.findall(r"[^\W_]+", text.lower())))
+    return search_words(text)
 
 
 def index(db: Database, last_version: int, last_decision: int) -> None:
@@ -25,7 +25,7 @@ def index(db: Database, last_version: int, last_decision: int) -> None:
     )
     db.execute(
         f"""INSERT INTO decision_words (rowid, text, about)
-        SELECT decisions.id, {_TEXT}, iif(labels = '[]', ?2, labels) || ' ' || who || ' ' || note
+        SELECT decisions.id, {_TEXT}, searchable(iif(labels = '[]', ?2, labels) || ' ' || who || ' ' || note)
         FROM decisions CROSS JOIN versions ON {_VERSION} WHERE decisions.id > ?1 AND kind != 'undo'""",
         (last_decision, CANNOT_BE_CODED),
     )
@@ -55,6 +55,41 @@ def decided_text(db: Database, decision: int) -> tuple[int, int, list[object], L
     return found and (found[0], found[1], from_json(found[2]), unpacked(found[3]))
 
 
+def coded_with(
+    db: Database, words: Sequence[str], most: int, but_for: int | None
+) -> Iterator[tuple[list[object], LabelSet]]:
+    """Yield the inputs and labels of the coded rows that have words like these, but for those with one key.
+
+    Of too many, it takes the latest and the earliest, since an official index is usually added first.
+    """
+    terms = ['("{}"* OR "{}" OR "{}")'.format(*stems(word), word) for word in words[:4]]
+    queries = dict.fromkeys([" AND ".join(terms), *terms] if terms else ())
+    numbers = set[int]()
+    for query in queries:
+        for order in ("DESC", "ASC"):
+            found = f"SELECT rowid FROM decision_words(?) ORDER BY rowid {order} LIMIT ?"
+            numbers.update(db.column(found, f"text: ({query})", most // (2 * len(queries))))
+    condition = "decisions.id IN (SELECT value FROM json_each(?)) AND answers.key IS NOT ?"
+    return _coded(db, condition, as_json(sorted(numbers)), but_for)
+
+
+def coded_sample(db: Database, most: int) -> Iterator[tuple[list[object], LabelSet]]:
+    """Yield the inputs and labels of some coded rows, evenly from the first to the last."""
+    last = db.latest("decisions")
+    numbers = as_json(list(range(1, last + 1, 1 + last // most)))
+    return _coded(db, "decisions.id IN (SELECT value FROM json_each(?))", numbers)
+
+
+def _coded(db: Database, condition: str, *parameters: object) -> Iterator[tuple[list[object], LabelSet]]:
+    found = db.execute(
+        f"""SELECT inputs, answers.labels FROM decisions CROSS JOIN answers USING (row)
+        CROSS JOIN versions ON versions.id = version
+        WHERE {condition} AND origin = decisions.id AND source = 'person'""",
+        parameters,
+    )
+    return ((from_json(inputs), unpacked(labels)) for inputs, labels in found)
+
+
 def search(
     db: Database, query: str, codes: Sequence[str | None], batch: int | None, who: str | None
 ) -> Iterator[int]:
@@ -69,6 +104,8 @@ def search(
     for term in dict.fromkeys([whole, begun]) if terms else ():
         searches += [(_BY_DECISION, term), (_BY_TEXT, term)]
     searches += [(_BY_LABEL, as_json([] if code is None else [code])) for code in codes]
+    if len(query.strip()) > 2:
+        searches.append((_BY_PART, query.strip().lower()))
     if not query.strip():
         searches = [(_LISTED if batch and not who else "SELECT row FROM decisions ORDER BY id DESC", "")]
     for found, term in searches:
@@ -89,4 +126,5 @@ _BY_DECISION = """SELECT row FROM decision_words(:term) CROSS JOIN decisions ON 
 _BY_TEXT = """SELECT row FROM row_words(:term) CROSS JOIN versions ON id = row_words.rowid
     ORDER BY row_words.rowid DESC"""
 _BY_LABEL = "SELECT row FROM answers INDEXED BY answers_by_label WHERE labels = :term ORDER BY row DESC"
+_BY_PART = "SELECT row FROM versions WHERE instr(lower(inputs), :term) ORDER BY id DESC"  # reads every row
 _LISTED = "SELECT row FROM answers WHERE batch = :batch ORDER BY row"

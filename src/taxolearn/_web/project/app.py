@@ -1,122 +1,218 @@
-"""The page's routes. Each calls one method of `Project`."""
+"""The page's routes. Each calls a method of `Project`, in the name of the person whom the gate let in."""
 
 import secrets
-from collections.abc import AsyncIterator
+import threading
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, closing
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from fastapi import APIRouter, Depends, FastAPI, Header, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from pydantic_core import to_json
 from starlette.background import BackgroundTask
 
-from taxolearn._web.guards import OriginCheck, guarded_route
-from taxolearn._web.limits import MAX_BODY_BYTES
+from taxolearn._project.accounts import CODER, LEAD
+from taxolearn._taxonomy.search import Category
+from taxolearn._web import starting
+from taxolearn._web.guards import OriginCheck
+from taxolearn._web.limits import MAX_BODY_BYTES, MAX_CHILDREN
 from taxolearn._web.pages import add_page
 from taxolearn._web.project import requests
-from taxolearn._web.project.background import MAX_UPLOAD_BYTES, Runner, Uploads
+from taxolearn._web.project.access import Gate, Person
+from taxolearn._web.project.background import MAX_UPLOAD_BYTES, Runner, Uploads, worded_for_page
 
 if TYPE_CHECKING:
     from taxolearn._project.project import Project
 
+# A page renews its leases, if only once a minute in a background tab. One that crashed soon loses them.
+LEASE_SECONDS = 120
+
+
+async def _person(request: Request) -> Person:
+    return request.state.person
+
+
+Who = Annotated[Person, Depends(_person)]
 Words = Annotated[str, Query(max_length=1000)]
+Count = Annotated[int, Query(ge=1, le=MAX_CHILDREN)]
+Skipped = Annotated[int, Query(ge=0, le=1_000_000)]
 
 
-def build_app(project: "Project", token: str | None) -> FastAPI:
+def serve_project(
+    project: "Project",
+    host: str,
+    port: int,
+    token: str | None,
+    user_header: str | None,
+    allowed_hosts: Collection[str],
+    root_path: str,
+) -> None:
+    starting.check_token(token)
+    gate = Gate(project, token, user_header)
+    app, title = build_app(project, gate), project.folder.name
+    starting.run(
+        lambda: app, title, host, port, token, allowed_hosts, root_path, check_exposed=gate.check_exposed
+    )
+
+
+def build_app(project: "Project", gate: Gate) -> FastAPI:
     uploads = Uploads()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        threading.Thread(
+            target=project.categories, args=[""], daemon=True
+        ).start()  # the first search is slow
         with closing(uploads):
             yield
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
     app.add_middleware(OriginCheck)
-    key = project._about().key
-
-    async def check_key(project_key: Annotated[str, Header()] = key) -> None:
-        if project_key != key:
-            raise HTTPException(409, "The server has another project now.")
-
-    guarded = guarded_route(token, MAX_BODY_BYTES)
-    api = APIRouter(prefix="/api", route_class=guarded, dependencies=[Depends(check_key)])
-    large = APIRouter(prefix="/api", route_class=guarded_route(token, MAX_UPLOAD_BYTES))
-    _add_review_routes(api, project)
-    _add_batch_routes(api, project, uploads)
+    for_coders, for_leads, for_uploads = (
+        APIRouter(prefix="/api", route_class=gate.route(role, most))
+        for role, most in ((CODER, MAX_BODY_BYTES), (LEAD, MAX_BODY_BYTES), (LEAD, MAX_UPLOAD_BYTES))
+    )
+    _add_coding_routes(for_coders, project)
+    _add_lookup_routes(for_coders, project)
+    _add_batch_routes(for_leads, project, uploads)
+    _add_quality_routes(for_leads, project)
     add_page(app, __package__)
 
-    @large.put("/upload")
+    @for_uploads.put("/upload")
     async def upload(name: Words, request: Request) -> Response:
         return _json(await uploads.receive(name, request.stream()))
 
     @app.exception_handler(OSError)
     async def failed(_: Request, error: OSError) -> Response:
-        """Such as a full disk. The page keeps its decisions, and sends them again."""
+        """Report a fault such as a full disk. The page keeps its decisions, and sends them again."""
         return JSONResponse({"detail": f"The project cannot be written: {error.strerror}."}, 503)
 
-    app.include_router(api)
-    app.include_router(large)
+    for router in (for_coders, for_leads, for_uploads):
+        app.include_router(router)
     return app
 
 
-def _add_review_routes(api: APIRouter, project: "Project") -> None:
+def _check_handed(project: "Project", person: Person, id: str, batch: str | None) -> None:
+    if person.role != LEAD and not project.was_handed(id, batch=batch, by=person.name):
+        raise HTTPException(403, "That row was not handed to you.")
+
+
+def _own_key(person: Person, request: str) -> str:
+    """Join a request's key to its sender's name, so that nobody can undo or repeat another's decision."""
+    return f"{request} {person.name}"
+
+
+def _add_coding_routes(api: APIRouter, project: "Project") -> None:
     @api.get("/project")
-    def about() -> Response:
-        return _json(project._about())
+    def about(person: Who) -> Response:
+        return _json({"person": person, "about": project._about()})
 
     @api.post("/next")
-    def next_rows(asked: requests.Next) -> Response:
-        return _json({"cards": project.next_rows(**dict(asked)), "about": project._about()})
+    def next_rows(asked: requests.Next, person: Who) -> Response:
+        cards = project.next_rows(person.name, seconds=LEASE_SECONDS, **dict(asked))
+        return _json({"cards": cards, "about": project._about()})
 
-    @api.get("/row")
-    def row(id: str) -> Response:
-        return _json(project.row(id))
+    @api.post("/release")
+    def release(asked: requests.Window, person: Who) -> None:
+        project.release(by=person.name, holder=asked.holder)
 
     @api.post("/decide")
-    def decide(decision: requests.Decide) -> Response:
-        return _json(project.decide(**dict(decision)))
+    def decide(asked: requests.Decide, person: Who) -> Response:
+        _check_handed(project, person, asked.id, asked.batch)
+        fields = asked.model_copy(update={"request": _own_key(person, asked.request)}).model_dump()
+        return _json(project.decide(**fields, by=person.name, overrule=person.role == LEAD))
 
     @api.post("/undo")
-    def undo(asked: requests.Undo) -> None:
-        project.undo(**dict(asked))
+    def undo(asked: requests.Undo, person: Who) -> None:
+        project.undo(_own_key(person, asked.decision), by=person.name, holder=asked.holder)
 
     @api.post("/skip")
-    def skip(asked: requests.Skip) -> None:
-        project.skip(**dict(asked))
+    def skip(asked: requests.Skip, person: Who) -> None:
+        _check_handed(project, person, asked.id, asked.batch)
+        project.skip(**dict(asked), by=person.name)
 
     @api.post("/unskip")
-    def unskip(asked: requests.Unskip) -> None:
-        project.unskip(**dict(asked))
+    def unskip(asked: requests.Unskip, person: Who) -> None:
+        if asked.id is not None:
+            _check_handed(project, person, asked.id, asked.batch)
+        project.unskip(**dict(asked), by=person.name)
+
+
+def _add_lookup_routes(api: APIRouter, project: "Project") -> None:
+    @api.get("/row")
+    def row(id: str, batch: str, person: Who) -> Response:
+        _check_handed(project, person, id, batch)
+        return _json(project.row(id, batch=batch, by=person.name, own=person.role != LEAD))
 
     @api.get("/categories")
-    def categories(query: Words) -> Response:
-        return _json(project.categories(query))
+    def categories(
+        person: Who,
+        query: Words,
+        id: str | None = None,
+        batch: str | None = None,
+        n: Count = 20,
+        skip: Skipped = 0,
+    ) -> Response:
+        if id is not None:
+            _check_handed(project, person, id, batch)
+        return _json({"found": project.categories(query, n=n, skip=skip, id=id, batch=batch)})
+
+    @api.get("/subcategories")
+    def subcategories(under: str | None = None, n: Count = 200, skip: Skipped = 0) -> Response:
+        found = project.subcategories(under)[skip : skip + n]
+        return _json({"found": found, "parent": under and Category.of(project.taxonomy, under)})
 
     @api.get("/history")
-    def history(query: Words = "") -> Response:
-        return _json(project.history(query))
-
-    @api.get("/checks")
-    def checks() -> Response:
-        return _json({"suspects": project.suspects(), "agreement": project.agreement()})
+    def history(
+        person: Who,
+        query: Words = "",
+        batch: str | None = None,
+        by: str | None = None,
+        n: Count = 50,
+        skip: Skipped = 0,
+    ) -> Response:
+        if person.role == LEAD:
+            return _json(project.history(query, batch=batch, by=by, n=n, skip=skip))
+        found = project.history(query, batch=batch, by=person.name, n=n, skip=skip)
+        return _json([each.seen_by(person.name) for each in found])
 
 
 def _add_batch_routes(api: APIRouter, project: "Project", uploads: Uploads) -> None:
     runner = Runner(project)
 
+    def download(ending: str, write: Callable[[Path], object]) -> Response:
+        write(path := uploads.folder / f"{secrets.token_hex(8)}.{ending}")
+        headers = {"Cache-Control": "no-store"}
+        return FileResponse(path, headers=headers, filename=path.name, background=BackgroundTask(path.unlink))
+
     @api.get("/status")
-    def status(batch: str | None = None) -> Response:
-        return _json(project.status(batch=batch, shares=batch is not None).figures)
+    def status() -> Response:
+        return _json(project.status(shares=False).figures)
 
     @api.post("/preview")
-    def preview(asked: requests.Reading) -> Response:
+    def preview(asked: requests.Columns) -> Response:
         with uploads.upload(asked.upload) as path:
-            return _json(project.preview(path, **asked.options))
+            read = project.preview(path, **asked.options)
+        return _json(replace(read, fault=worded_for_page(read.fault)))
 
     @api.post("/add")
     def add(asked: requests.Add) -> Response:
         with uploads.upload(asked.upload) as path:
-            return _json(str(project.add(path, batch=asked.batch or None, **asked.options)))
+            added = project.add(path, **asked.options)
+        return _json({"text": str(added), "batch": added.batch, "dropped": added.dropped})
+
+    @api.post("/label")
+    def label(asked: requests.Label, person: Who) -> Response:
+        with uploads.upload(asked.upload) as path:
+            labelled = project.label(path, by=person.name, **asked.options)
+        return _json({"text": str(labelled), "decided": labelled.decided})
+
+    @api.post("/remove")
+    def remove(asked: requests.Remove) -> Response:
+        removed = project.remove(**dict(asked))
+        return _json({"text": str(removed), "contents": removed.contents, "decisions": removed.decisions})
 
     @api.post("/run")
     def start_run() -> Response:
@@ -129,9 +225,32 @@ def _add_batch_routes(api: APIRouter, project: "Project", uploads: Uploads) -> N
 
     @api.get("/export")
     def export(format: Literal["csv", "xlsx"], batch: str | None = None, queue: bool = False) -> Response:
-        path = uploads.folder / f"{secrets.token_hex(8)}.{format}"
-        project.export(path, batch=batch, queue=queue)
-        return FileResponse(path, background=BackgroundTask(path.unlink))
+        return download(format, lambda path: project.export(path, batch=batch, queue=queue))
+
+    @api.get("/report")
+    def report(format: Literal["html", "xlsx"], batch: str, level: int | None = None) -> Response:
+        return download(format, lambda path: project.report(path, batch=batch, level=level))
+
+
+def _add_quality_routes(api: APIRouter, project: "Project") -> None:
+    @api.get("/coders")
+    def coders() -> Response:
+        return _json(project.coders())
+
+    @api.post("/send-back")
+    def send_back(asked: requests.SendBack, person: Who) -> Response:
+        return _json(project.send_back(**dict(asked), by=person.name))
+
+    @api.get("/suspects")
+    def suspects() -> Response:
+        return _json(project.suspects(n=100))
+
+    @api.get("/shares")
+    def shares(batch: str, level: int | None = None) -> Response:
+        taxonomy = project.taxonomy
+        return _json(
+            {"shares": project.shares(batch, level=level), "depth": max(map(taxonomy.depth, taxonomy))}
+        )
 
 
 def _json(body: object) -> Response:

@@ -20,6 +20,20 @@ if TYPE_CHECKING:
 
 MAX_UPLOAD_BYTES = 1_000_000_000
 _KEPT = 8  # uploads
+_EMPTY = " ''"
+_FIELDS = {
+    **{
+        name: name.capitalize()
+        for name in ("text", "label", "id", "weight", "sheet", "delimiter", "encoding")
+    },
+    "hide": "Hide from coders",
+    "batch": "Batch name",
+    "replace": "Replace the batch",
+    "unknown-labels": "Skip unknown labels",
+    "header-row": "Header row",
+    "label-sep": "Label separator",
+    "decimal": "Decimal mark",
+}
 
 
 @dataclass
@@ -99,4 +113,17 @@ class Uploads:
         try:
             yield path
         except InputError as error:
-            raise InputError(str(error).replace(f"{path.parent}{os.sep}", "")) from error
+            raise InputError(worded_for_page(str(error).replace(f"{path.parent}{os.sep}", ""))) from error
+
+
+def worded_for_page(message: str) -> str:
+    """Name the page's fields where a message names the command line's flags."""
+
+    def field(found: re.Match[str]) -> str:
+        verb = {"pass ": "set ", "Pass ": "Set "}.get(found[1], "")
+        if found[2] not in _FIELDS:
+            return f"{found[0]} (on the command line only)"
+        return f"{verb}“{_FIELDS[found[2]]}”{' to “None”' if found[3] == _EMPTY else ''}"
+
+    message = message.replace("with `project label`", "by uploading it without “Replace the batch”")
+    return re.sub(rf"([Pp]ass )?(?<![\w'-])--([a-z][a-z-]*)( skip|{_EMPTY}| [A-Z]+\b)?", field, message)

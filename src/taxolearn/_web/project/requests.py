@@ -8,45 +8,54 @@ Key = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
 Labels = Annotated[list[str], Field(max_length=1000)]
 
 
-class Next(BaseModel):
-    by: str
+class Window(BaseModel):
     holder: Key
+
+
+class Next(Window):
     n: Annotated[int, Field(ge=1, le=50)] = 1
     batch: str | None = None
 
 
-class Decide(BaseModel):
+class OnRow(BaseModel):
     id: str
+    batch: str
+
+
+class Decide(OnRow):
     labels: Labels
-    by: str
+    stamp: Annotated[str, Field(min_length=1)]
+    request: Key
     note: str = ""
     shown: Labels | None = None
-    request: Key | None = None
-    taxonomy: int | None = None
 
 
-class Undo(BaseModel):
+class Undo(Window):
     decision: Key
-    by: str
-    holder: Key
 
 
-class Skip(BaseModel):
-    id: str
-    by: str
+class Skip(OnRow):
+    note: str = ""
 
 
-class Unskip(BaseModel):
+class Unskip(Window):
     id: str | None = None
-    by: str
-    holder: Key
+    batch: str | None = None
+
+
+class SendBack(BaseModel):
+    coder: str
+    batch: str | None = None
+
+
+class Remove(BaseModel):
+    batch: str
+    dry_run: bool = False
+    drop_decisions: bool = False
 
 
 class Reading(BaseModel):
     upload: Key
-    text: list[str] = []
-    label: str | None = None
-    id: str | None = None
     sheet: str | None = None
     header_row: Annotated[int, Field(ge=0)] | None = None
     encoding: str | None = None
@@ -54,8 +63,26 @@ class Reading(BaseModel):
 
     @property
     def options(self) -> dict:
-        return self.model_dump(exclude={"upload", "batch"}, exclude_none=True)
+        return self.model_dump(exclude={"upload"}, exclude_none=True)
 
 
-class Add(Reading):
-    batch: str = ""
+class Label(Reading):
+    batch: str | None = None
+
+
+class Columns(Reading):
+    text: list[str] = []
+    label: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    hide: list[str] = []
+    label_sep: str | None = None
+    decimal: str | None = None
+    unknown_labels: str | None = None
+
+
+class Add(Columns):
+    batch: str | None = None
+    replace: bool = False
+    dry_run: bool = False
+    drop_decisions: bool = False

@@ -2,6 +2,8 @@
 
 export const byId = (id) => document.getElementById(id);
 export const count = (number) => number.toLocaleString("en");
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const nothing = (text) => make("p.quiet", text);
 export const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 
 // `kind` is a tag with its classes, as in "p.quiet". Children that are false or empty are left out.
@@ -9,12 +11,12 @@ export function make(kind, ...children) {
   const [tag, ...classes] = kind.split(".");
   const element = document.createElement(tag);
   if (classes.length) element.classList.add(...classes);
-  element.append(...children.flat().filter(Boolean));
+  element.append(...children.flat(3).filter(Boolean));
   return element;
 }
 
 export function fill(id, ...children) {
-  byId(id).replaceChildren(...children.flat().filter(Boolean));
+  byId(id).replaceChildren(...children.flat(3).filter(Boolean));
 }
 
 export function button(kind, onclick, ...children) {
@@ -23,7 +25,8 @@ export function button(kind, onclick, ...children) {
 
 export function table(headings, rows) {
   const line = (tag, cells) => make("tr", cells.map((cell) => make(tag, cell)));
-  return make("table", make("thead", line("th", headings)), make("tbody", rows.map((row) => line("td", row))));
+  const whole = make("table", make("thead", line("th", headings)), make("tbody", rows.map((row) => line("td", row))));
+  return Object.assign(make("div.scroll", whole), { tabIndex: 0 });
 }
 
 export function titled(category) {
@@ -40,20 +43,11 @@ export function offer(select, options) {
   select.replaceChildren(...options.map(([value, text]) => new Option(text, value, false, chosen.includes(value))));
 }
 
-export function complain(message) {
-  if (byId("fault").textContent !== message) byId("fault").textContent = message;
-  byId("fault").hidden = !message;
+export function saveFile(name, blob) {
+  const href = URL.createObjectURL(blob);
+  Object.assign(make("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-// For what a click or a key starts: a failure is shown, and a success clears the last one.
-export function shown(work) {
-  return async (...values) => {
-    try {
-      await work(...values);
-      complain("");
-    } catch (error) {
-      if (error.status === undefined) throw error;
-      complain(error.message);
-    }
-  };
-}
+// Safari ends an input method's text with an Enter that only its code gives away.
+export const isComposing = (event) => event.isComposing || event.keyCode === 229;

@@ -1,107 +1,117 @@
-// The Batches screen: files in, runs, certificates, and files out.
+// The Batches screen: runs, each batch's figures, and files out.
 
-import { button, byId, count, fill, make, offer, shown, table } from "./dom.js";
-import { get, post, put } from "./server.js";
+import { button, byId, count, fill, make, nothing, plural, saveFile } from "./dom.js";
+import { ask, quietly, shown } from "./notices.js";
+import { get, post } from "./server.js";
+import * as upload from "./upload.js";
 
 const POLL = 500;  // milliseconds
-const SOURCES = { person: "by people", match: "by a match", rule: "by a rule", model: "by the model", open: "open" };
-const form = byId("adding");
 
-let upload, previewing = 0, timer;
+// A name that is not listed here is shown as the server spells it.
+const SOURCES = { person: "by people", match: "by a match", rule: "by a rule", model: "by the model", opinion: "by a second opinion", open: "open" };
+const MARKS = { "batch accuracy": "covered only by the batch's accuracy", promised: "resting on the model's own test", unaudited: "not audited" };
+const TASKS = {
+  audit: "to code for the audit", review: "to code", second: "to code a second time",
+  adjudicate: "to rule on, by someone who has not coded them", recode: "to recode",
+};
+const STATES = { decided: "coded by people", waiting: "needs a run", promised: "not audited", unaudited: "no certificate" };
 
-export async function enter() {
+let timer, isRunning = false, listed;
+
+export const enter = refresh;
+
+export async function refresh() {
   await follow(await get("run"));
 }
 
 async function follow(run) {
   clearTimeout(timer);
-  byId("progress").hidden = !(byId("run").disabled = run.running);
+  const hasEnded = isRunning && !run.running;
+  byId("progress").hidden = !(byId("run").disabled = isRunning = run.running);
   if (run.share === null) byId("progress").removeAttribute("value");
   else byId("progress").value = run.share;
-  fill("news", run.error && make("p.notice.bad", run.error), run.news.map((line) => make("p.quiet", line)));
-  if (!run.running || !byId("batch-list").childElementCount) await list();
+  if (hasEnded) fill("news", run.error && make("p.notice.bad", run.error), run.news.map(nothing));
+  if (!run.running || !listed) await list();
   if (run.running) {
     byId("next").textContent = `${run.step}…`;
-    timer = setTimeout(shown(enter), POLL);
+    timer = setTimeout(quietly(refresh), POLL);
   }
 }
 
 async function list() {
-  const status = await get("status");
-  byId("next").textContent = status.next;
-  fill("batch-list", status.batches.reverse().map(summary));
+  const { batches } = await get("status"), rows = sum(batches.flatMap((batch) => Object.values(batch.queued_rows)));
+  const steps = [rows > 0 && `${plural(rows, "row")} left for people.`, batches.some((batch) => batch.is_run_due) && "A run is due."];
+  byId("next").textContent = steps.filter(Boolean).join(" ") || (batches.length ? "Nothing is left to do." : "Upload a file of rows.");
+  // Drawing the same again would take the focus from a button.
+  if (listed !== (listed = JSON.stringify(batches))) fill("batch-list", batches.reverse().map(card));
 }
 
-function summary(batch) {
-  const parts = Object.entries({ ...batch.sources, open: batch.open }).filter(([, rows]) => rows);
+const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
+const nonZero = (counts) => Object.entries(counts).filter(([, rows]) => rows);
+
+// A certificate is not the headline while rows have no code.
+export function stateTag({ open, is_run_due: isRunDue, certificate: { state, measure } }) {
+  if (state === "withdrawn") return make("span.tag.failed", "certificate withdrawn");
+  if (state === "waiting" || (isRunDue && !open)) return make("span.tag.unfinished", "needs a run");
+  if (open) return make("span.tag.unfinished", `${plural(open, "row")} open`);
+  if (state === "certified") return make("span.tag.finished", `${measure} certified`);
+  return make(state === "decided" ? "span.tag.finished" : "span.tag", STATES[state] ?? state);
+}
+
+function card(batch) {
+  const { name, certificate } = batch, parts = nonZero({ ...batch.sources, open: batch.open }), marks = nonZero(batch.certificates);
   const bar = make("div.bar", parts.map(([source, rows]) => {
-    const part = make(`span.${source}`);
+    const part = make(`span.part.${source}`);
     part.style.flexGrow = rows;
     return part;
   }));
-  const queue = Object.entries(batch.queue).filter(([, texts]) => texts).map(([reason, texts]) => `${count(texts)} ${reason}`);
-  const link = (text, query) => button("small", shown(() => download({ batch: batch.name, ...query })), text);
+  const legend = parts.map(([source, rows]) => make("span", make(`span.swatch.part.${source}`), `${count(rows)} ${SOURCES[source] ?? `by ${source}`}`));
+  const unseen = marks.map(([mark, rows]) => `${count(rows)} ${MARKS[mark] ?? mark}`).join(", ");
+  const earlier = batch.audits.filter(({ text }) => !certificate.text.includes(text));
+  const link = (text, route, suffix, query) => button("small", shown(async () => {
+    saveFile(`${name}${suffix}.${query.format}`, await get(route, { batch: name, ...query }));
+  }), text);
   return make("section",
-    make("div.strip", make("h2", batch.name), make("span.quiet", `${count(batch.rows)} rows`),
-      make(`span.tag.${batch.certificate.state}`, batch.certificate.state)),
-    bar,
-    make("div.strip.quiet", parts.map(([source, rows]) => make("span", make(`span.swatch.${source}`), `${count(rows)} ${SOURCES[source]}`))),
-    make("p", batch.certificate.text, queue.length > 0 && ` Left for people: ${queue.join(", ")}.`),
+    make("div.strip", make("h2", make("bdi", name)), make("span.quiet", plural(batch.rows, "row")), stateTag(batch)),
+    bar, make("div.strip.quiet", legend),
+    marks.length > 0 && nothing(`The rows that no person has seen: ${unseen}.`),
+    make("p", certificate.text),
+    earlier.map(({ text }) => nothing(`Earlier: ${text}`)),
     batch.drift.map((warning) => make("p.notice", `Drift: ${warning}`)),
-    make("div.strip", link("Download Excel", { format: "xlsx" }), link("Download CSV", { format: "csv" }),
-      queue.length > 0 && link("Download the queue", { format: "xlsx", queue: true })));
+    toDo(batch),
+    make("div.strip",
+      link("Download Excel", "export", "", { format: "xlsx" }), link("Download CSV", "export", "", { format: "csv" }),
+      sum(Object.values(batch.queue)) > 0 && link("Download the queue", "export", "-queue", { format: "xlsx", queue: true }),
+      link("Report", "report", "-report", { format: "html" }),
+      button("small", () => upload.choose(name), "Replace…"), button("small.danger", shown(() => remove(name)), "Remove…")));
 }
 
-async function download(query) {
-  const href = URL.createObjectURL(await get("export", query));
-  Object.assign(make("a"), { href, download: `${query.batch}${query.queue ? "-queue" : ""}.${query.format}` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+function toDo({ queued_rows: queued, queue, is_run_due: isRunDue }) {
+  const tasks = nonZero(queued).map(([reason, rows]) => `${plural(rows, "row")} ${TASKS[reason] ?? reason}`);
+  const decisions = sum(Object.values({ ...queue, suspect: 0 })), hasCopies = decisions < sum(Object.values(queued));
+  if (queued.audit || isRunDue) tasks.push(isRunDue ? "a run" : "then a run");
+  return make("p", make("b", "Left to do: "), `${tasks.join("; ") || "nothing"}.`,
+    hasCopies && make("span.quiet", ` Rows with the same text take one decision, so that is ${plural(decisions, "decision")}.`));
 }
 
-function choices() {
-  const given = new FormData(form);
-  return { upload, ...Object.fromEntries([...given].filter(([, value]) => value)), text: given.getAll("text") };
+async function remove(batch) {
+  fill("news");
+  const { contents, decisions } = await post("remove", { batch, dry_run: true });
+  if (!(await ask(`This removes ${contents}. It cannot be undone.`, "Remove the batch"))) return;
+  await tell((await post("remove", { batch, drop_decisions: decisions > 0 })).text);
 }
 
-async function preview() {
-  const own = ++previewing;
-  byId("add").disabled = true;
-  const read = await post("preview", choices());
-  if (own !== previewing) return;
-  const roles = { [read.id]: "id", [read.label]: "label", ...Object.fromEntries(read.inputs.map((name) => [name, "input"])) };
-  const headings = read.columns.map((name) => make("span", name, Object.hasOwn(roles, name) && [" ", make("span.tag", roles[name])]));
-  fill("preview", [...table(headings, read.rows).children]);
-  fill("reading", make(read.fault ? "span.notice.bad" : "span.quiet", read.fault || read.summary));
-  const columns = read.columns.map((name) => [name, name]);
-  offer(form.elements.text, columns);
-  for (const role of ["label", "id"]) offer(form.elements[role], [["", "Automatic"], ...columns]);
-  byId("add").disabled = Boolean(read.fault);
-}
-
-byId("choose").onclick = () => byId("file").click();
-byId("file").onchange = shown(async ({ target }) => {
-  const [file] = target.files;
-  if (!file) return;
-  form.reset();
-  byId("next").textContent = `Sending ${file.name}…`;
-  upload = await put("upload", { name: file.name }, file).finally(() => (target.value = byId("next").textContent = ""));
-  byId("upload-title").textContent = `How ${file.name} is read`;
-  for (const id of ["preview", "reading"]) fill(id);
-  byId("upload").hidden = false;
-  await preview();
-  byId("add").focus();
-});
-form.onchange = ({ target }) => target.name !== "batch" && shown(preview)();
-form.onreset = () => void (byId("upload").hidden = true);
-form.onsubmit = shown(async (event) => {
-  event.preventDefault();
-  byId("add").disabled = true;
-  const news = await post("add", choices()).finally(() => (byId("add").disabled = false));
-  form.reset();
+async function tell(news, isChange = true) {
+  fill("news", make(isChange ? "p.notice.good" : "p.notice", news));
   await list();
-  fill("news", make("p.notice.good", news));
-  byId("run").focus();
-});
-byId("run").onclick = shown(async () => follow(await post("run")));
+}
 
-export const keys = () => ({ a: () => byId("choose").click(), g: () => byId("run").click() });
+upload.whenDone(tell);
+byId("run").onclick = shown(async () => {
+  fill("news");
+  const run = await post("run");
+  isRunning = true;
+  await follow(run);
+});
+
+export const controls = () => ({ keys: { a: () => upload.choose(), g: () => byId("run").click() } });

@@ -1,24 +1,27 @@
-// The screens, and the keys that lead between them.
+// Signing in, the screens, and the keys that lead between them.
 
 import * as batches from "./batches.js";
-import { byId, shown } from "./dom.js";
+import { byId } from "./dom.js";
 import * as history from "./history.js";
+import { listen } from "./intent.js";
+import { quietly, shown } from "./notices.js";
 import * as outbox from "./outbox.js";
 import * as quality from "./quality.js";
 import * as review from "./review.js";
-import { get, session, welcome } from "./server.js";
+import { session, signIn, signOut, takeLink } from "./server.js";
 
-const SCREENS = { review, batches, quality, history };
-const JUMPS = Object.fromEntries(Object.keys(SCREENS).map((name) => [name[0], () => (location.hash = name)]));
+const SCREENS = { lead: { review, batches, quality, history }, coder: { review, history } };
+const REFRESH = 5000;  // milliseconds
 
-let screen;
+let screens, screen;
 
 const open = shown(async () => {
-  const name = Object.keys(SCREENS).find((each) => location.hash === `#${each}`) ?? "review";
-  if (screen !== SCREENS[name]) screen?.leave?.();
-  screen = SCREENS[name];
+  const name = Object.keys(screens).find((each) => location.hash === `#${each}`) ?? "review";
+  if (screen !== screens[name]) screen?.leave?.();
+  screen = screens[name];
   for (const link of document.querySelectorAll("nav a")) {
     const isOpen = link.hash === `#${name}`;
+    link.hidden = !screens[link.hash.slice(1)];
     byId(`${link.hash.slice(1)}-screen`).hidden = !isOpen;
     link.ariaCurrent = isOpen ? "page" : null;
     if (isOpen) document.title = `${link.textContent} · ${session.about.name}`;
@@ -27,24 +30,29 @@ const open = shown(async () => {
   await screen.enter();
 });
 
-function press(event) {
-  const { target } = event, isModified = (event.ctrlKey && !event.getModifierState("AltGraph")) || event.metaKey || event.altKey;
-  if (isModified || target.closest("input, select, dialog") || (event.key === "Enter" && target.closest("button, a, summary"))) return;
-  const keys = { ...JUMPS, ...screen.keys?.() };
-  // Caps Lock does not count, and the digits' keys work where a layout needs Shift for them.
-  const action = keys[event.key] ?? keys[event.key.toLowerCase()] ?? keys[event.code.replace("Digit", "")];
-  if (!action) return;
-  event.preventDefault();
-  if (!event.repeat || event.key.startsWith("Arrow")) action();  // a key that is held down must not code row after row
+function controls() {
+  const jumps = Object.keys(screens).map((name) => [name[0], { later: () => (location.hash = name) }]);
+  const { keys, ...typing } = screen.controls?.() ?? {};
+  return { keys: document.body.classList.contains("shut") ? {} : { ...Object.fromEntries(jumps), ...keys }, ...typing };
 }
 
+// The next one waits for this one, so that a slow server is not asked again and again.
+async function refresh() {
+  if (!document.hidden && !document.body.classList.contains("shut")) await quietly(() => screen.refresh?.())();
+  setTimeout(refresh, REFRESH);
+}
+
+addEventListener("hashchange", () => (takeLink() ? location.reload() : screens && open()));
+takeLink();
 shown(async () => {
-  session.about = await get("project");
-  if (!session.by) await welcome();
-  byId("title").textContent = session.about.name;
-  Object.assign(byId("who"), { textContent: session.by, hidden: false, onclick: welcome });
-  addEventListener("hashchange", open);
-  addEventListener("keydown", press);
+  const { person, about } = await signIn();
+  screens = SCREENS[person.role];
+  byId("title").textContent = about.name;
+  byId("who").textContent = person.is_typed ? person.name : `${person.name} (${person.role})`;
+  Object.assign(byId("leave"), { textContent: person.is_typed ? "Change" : "Sign out", hidden: person.is_proxied, onclick: signOut });
+  review.start();
+  listen(controls);
   await outbox.flush();
-  open();
+  await open();
+  setTimeout(refresh, REFRESH);
 })();

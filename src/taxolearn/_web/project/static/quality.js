@@ -1,68 +1,113 @@
-// The Quality screen.
+// The Quality screen: coders' records, audits, suspect labels and shares.
 
-import { button, byId, count, fill, make, offer, percent, shown, table, titled, titles } from "./dom.js";
+import { stateTag } from "./batches.js";
+import { button, byId, count, fill, make, nothing, offer, percent, plural, saveFile, table, titled, titles } from "./dom.js";
+import { ask, shown } from "./notices.js";
 import * as outbox from "./outbox.js";
 import { correct } from "./review.js";
-import { get, latestGet } from "./server.js";
+import { get, latestGet, post } from "./server.js";
 
-const SHARES = 12, SUSPECTS = 5;  // shown at first
-const getShares = latestGet(), nothing = (text) => make("p.quiet", text);
+const SHARES = 12, SUSPECTS = 10;  // shown at first
+const getShares = latestGet(), skipped = new Set();
+
+let batches = [], suspects = [], suspectsShown = SUSPECTS;
 
 export async function enter() {
-  const [{ batches }] = await Promise.all([get("status"), showChecks()]);
-  batches.reverse();
-  fill("by-batch", table(["Batch", "Rows", "Work saved", "Right in the audit", "State"], batches.map(figures)));
-  const warnings = batches.flatMap((batch) => batch.drift.map((warning) => make("p.notice", make("b", batch.name), ` ${warning}`)));
-  fill("drift", warnings.length ? warnings : nothing("No batch is unlike those before it."));
+  await Promise.all([showBatches(), showCoders(), get("suspects").then(showSuspects)]);
+}
+
+async function showCoders(news) {
+  const line = ({ name, rows, seconds, checked, overruled, disputed, low, high }) => [
+    make("bdi", name), count(rows), seconds === null ? "–" : seconds.toFixed(0),
+    checked ? `${count(overruled)} of ${count(checked)}` : "none checked",
+    checked ? interval(overruled / checked, low, high, 1, 0) : "", count(disputed),
+    Object.assign(button("small", shown(() => sendBack(name)), "Send back…"), { ariaLabel: `Send back the rows of ${name}` }),
+  ];
+  const coders = await get("coders"), headings = ["Coder", "Rows", "Seconds a row", "Overruled", "With a 95% interval", "In dispute", ""];
+  fill("coders", news && make("p.notice.good", news), coders.length
+    ? [table(headings, coders.map(line)), nothing("The most often overruled come last. Double coding and audits check some of each coder's rows.")]
+    : nothing("Nobody has coded a row of the queue yet."));
+}
+
+async function sendBack(coder) {
+  if (!(await ask(`Every row that rests on the word of ${coder} alone will be opened again, for someone else.`, "Send them back"))) return;
+  const rows = await post("send-back", { coder });
+  await Promise.all([showCoders(`Sent back ${plural(rows, "row")} of ${coder}.`), showBatches()]);
+}
+
+async function showBatches() {
+  batches = (await get("status")).batches.reverse();
+  const audit = ({ source, state, sample, errors }) =>
+    make("div", `${source}: ${state === "provisional" ? `${plural(sample, "row")} drawn` : `${plural(errors, "error")} in ${count(sample)}`}, ${state}`);
+  const line = (batch) => [make("bdi", batch.name), count(batch.rows), percent(batch.saved, 0), batch.audits.length ? batch.audits.map(audit) : "–", stateTag(batch)];
+  fill("by-batch", table(["Batch", "Rows", "Work saved", "Audits", "State"], batches.map(line)));
+  fill("drift", batches.map(({ name, drift }) => drift.map((warning) => make("p.notice", "Drift in ", make("b", name), `: ${warning}`))));
   offer(byId("shares-of"), batches.map(({ name }) => [name, name]));
+  byId("save-shares").disabled = !batches.length;
   if (batches.length) await showShares();
 }
 
-function figures({ name, rows, saved, certificate: { state, sample, errors } }) {
-  const audit = state === "certified" ? `${percent(1 - errors / sample)} of ${count(sample)}` : "–";
-  return [name, count(rows), percent(saved, 0), audit, make(`span.tag.${state}`, state)];
+// A figure over a bar, on which `top` is the right end.
+function interval(value, low, high, top, digits = 1, ...title) {
+  const band = make("span"), mark = make("b"), isRange = low < high;
+  Object.assign(band.style, isRange ? { left: percent(low / top), width: percent((high - low) / top) } : { width: percent(value / top) });
+  mark.style.left = `calc(${percent(value / top)} - 2px)`;
+  const figure = make("span.figure", percent(value, digits), isRange && make("small", ` ${percent(low, digits)} to ${percent(high, digits)}`));
+  return make("div.interval", make("div", title, figure), make("div.range", band, mark));
 }
 
+const chosenShares = () => ({ batch: byId("shares-of").value, level: byId("level").value || null });
+
 async function showShares(most = SHARES) {
-  const status = await getShares("status", { batch: byId("shares-of").value });
-  if (!status) return;
-  const { shares } = status.batches[0], top = Math.max(...shares.slice(0, most).map((each) => each.high ?? each.share));
-  const line = ({ label, name, share, low, high }) => {
-    const band = make("span"), mark = make("b");
-    Object.assign(band.style, low < high ? { left: percent(low / top), width: percent((high - low) / top) } : { width: percent(share / top) });
-    mark.style.left = `calc(${percent(share / top)} - 2px)`;
-    const interval = low < high && make("small", ` ${percent(low)} to ${percent(high)}`);
-    return make("li", make("div", titled({ id: label, name }), make("span.figure", percent(share), interval)), make("div.range", band, mark));
-  };
-  fill("shares",
-    nothing(shares[0]?.low == null
-      ? "As the machine sees it. Intervals need an audit, and every open row coded."
-      : "Corrected for the machine's errors, with 95% intervals."),
-    make("ul", shares.slice(0, most).map(line)),
+  const found = await getShares("shares", chosenShares());
+  if (!found) return;
+  const { shares, depth } = found, top = Math.max(...shares.slice(0, most).map((each) => each.high ?? each.share));
+  const levels = Array.from({ length: depth - 1 }, (_, at) => [`${at + 1}`, `level ${at + 1}`]);
+  offer(byId("level"), [["", "the codes"], ...levels]);
+  const line = ({ label, name, rows, share, low, high }) =>
+    make("li", interval(share, low, high, top, 1, make("span", titled({ id: label, name }), make("small", ` · ${plural(rows, "row")}`))));
+  const isDecided = batches.find(({ name }) => name === byId("shares-of").value).certificate.state === "decided";
+  let note = "Corrected for the machine's errors, with 95% intervals of coding error only.";
+  if (isDecided) note = "People coded every row, so there is nothing to estimate.";
+  else if (shares[0]?.low == null) note = "As the machine sees it. Intervals need an audit, and every open row coded.";
+  fill("shares", nothing(note), make("ul", shares.slice(0, most).map(line)),
     shares.length > most && button("plain", shown(() => showShares(shares.length)), `Show all ${count(shares.length)}`));
 }
 
-async function showChecks() {
-  const { suspects, agreement } = await get("checks");
-  fill("suspects", suspects.length ? make("ul", suspects.slice(0, SUSPECTS).map(suspect)) : nothing("No decided row looks wrong."),
-    suspects.length > SUSPECTS && nothing("More follow as you settle these."));
-  const pairs = agreement.map((each) => [`${each.first} and ${each.second}`, count(each.texts), percent(each.agree / each.texts, 0)]);
-  fill("agreement", pairs.length ? table(["Coders", "Texts", "Same label"], pairs) : nothing("No text has been decided by two people."));
+function showSuspects(cards = suspects) {
+  suspects = cards.filter((card) => !skipped.has(outbox.rowOf(card)));
+  const more = () => showSuspects(void (suspectsShown = Infinity));
+  fill("suspects", suspects.length ? make("ul", suspects.slice(0, suspectsShown).map(suspect)) : nothing("No decided row looks wrong."),
+    suspects.length > suspectsShown && button("plain", more, `Show all ${count(suspects.length)}`));
 }
 
+// A settled suspect stays in its place with a way back, so that no second click or Enter lands on the next.
 function suspect(card) {
-  const settle = (categories) => shown(async () => {
-    await outbox.decide(card, categories).saved;
-    await showChecks();
-    byId("suspects").querySelector("button")?.focus();
-  });
-  const suggested = card.suggestions.slice(0, 1);
-  return make("li",
-    make("bdi", Object.values(card.inputs).join(" · ").slice(0, 400)),
-    make("p.quiet", card.remark),
-    button("small", settle(card.decided), "Keep ", titles(card.decided)),
-    card.decided.length === 1 && button("small", settle(suggested), "Change to ", titles(suggested)),
-    button("small", () => correct(card.id), "Other…"));
+  const choices = make("div"), item = make("li", make("bdi", Object.values(card.inputs).join(" · ").slice(0, 400)),
+    nothing(`${card.remark} Row ${card.id} of ${card.batch}, ${card.coder === card.batch ? "an example" : `coded by ${card.coder}`}.`), choices);
+  const conclude = (news, takeBack) => {
+    const undo = button("small", () => (takeBack(), offerChoices()), "Undo");
+    choices.replaceChildren(Object.assign(make("span.tag", news), { tabIndex: -1 }), " ", undo);
+    choices.firstChild.focus({ focusVisible: false });
+  };
+  const settle = (categories, news) => () => {
+    const { request, what } = outbox.decide(card, categories, card.note);
+    conclude(news, () => outbox.undo(request, card, what));
+  };
+  const skip = () => {
+    skipped.add(outbox.rowOf(card));
+    conclude("Skipped", () => skipped.delete(outbox.rowOf(card)));
+  };
+  const suggested = card.suggestions.slice(0, 1), offerChoices = () => choices.replaceChildren(make("div",
+    button("small", settle(card.decided, "Kept"), "Keep ", titles(card.decided)),
+    card.decided.length === 1 && button("small", settle(suggested, `Changed to ${suggested[0].id}`), "Change to ", titles(suggested)),
+    button("small", () => correct(card), "Other…"), button("small", skip, "Skip")));
+  offerChoices();
+  return item;
 }
 
-byId("shares-of").onchange = shown(() => showShares());
+byId("shares-of").onchange = byId("level").onchange = shown(() => showShares());
+byId("save-shares").onclick = shown(async () => {
+  const asked = chosenShares();
+  saveFile(`${asked.batch}-shares.xlsx`, await get("report", { ...asked, format: "xlsx" }));
+});

@@ -3,48 +3,47 @@
 import { byId } from "./dom.js";
 import { fetched, PATIENCE } from "./http.js";
 
+const SECRET = `sign-in ${location.pathname}`;  // a proxy may offer several projects at one address
+
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-export const session = {
-  by: localStorage.name ?? "",
-  holder: (sessionStorage.holder ??= newKey()),  // so that a tab keeps its rows when it is reloaded
-  about: null,
-};
+// `person` has a name and a role. `holder` tells this page's rows from those of the person's other tabs.
+export const session = { person: null, about: null, holder: newKey() };
 
-let welcoming;
+const wantsToken = (error) => error.status === 401 && error.challenge !== 'Bearer realm="users"';
 
-export function welcome() {
-  byId("name").value = session.by;
-  return (welcoming ??= new Promise((resolve) => {
-    byId("welcome").showModal();
-    byId("welcome").onclose = () => {
-      if (!byId("name").value.trim()) return byId("welcome").showModal();
-      localStorage.name = session.by = byId("who").textContent = byId("name").value.trim();
-      sessionStorage.token = byId("token").value || sessionStorage.token || "";
-      welcoming = null;
-      resolve();
-    };
-  }));
-}
-
-async function call(route, options) {
+// The server decides who this is. `as` only lets it refuse what was meant to go under another name.
+async function call(route, { as = session.person?.name, quick, ...options } = {}) {
+  const headers = {
+    ...(as && { "Coder-Name": encodeURIComponent(as.toWellFormed?.() ?? as) }),
+    ...(session.about && { "Project-Key": session.about.key }),
+  };
+  const token = sessionStorage.token || localStorage[SECRET], signal = quick ? AbortSignal.timeout(PATIENCE) : null;
   try {
-    return await fetched(`api/${route}`, { ...options, token: sessionStorage.token });
+    const body = await fetched(`api/${route}`, { ...options, headers, token, signal });
+    byId("offline").hidden = true;
+    return body;
   } catch (error) {
-    if (error.status !== 401) throw error;
-    byId("token-field").hidden = false;
-    byId("token").value = "";
-    await welcome();
-    return call(route, { ...options, signal: null });
+    byId("offline").hidden = error.status !== 0;
+    if (error.status === 401 && (session.person || !wantsToken(error))) shutOut(error.message);
+    throw error;
   }
 }
 
-export const get = (route, query = {}) => call(`${route}?${new URLSearchParams(query)}`, {});
-export const put = (route, query, body) => call(`${route}?${new URLSearchParams(query)}`, { method: "PUT", body });
-
-export function post(route, body = {}, { quick = false } = {}) {
-  return call(route, { json: body, headers: { "Project-Key": session.about.key }, signal: quick ? AbortSignal.timeout(PATIENCE) : null });
+function shutOut(message) {
+  localStorage.removeItem(SECRET);
+  sessionStorage.clear();
+  byId("shut-text").textContent = message;
+  document.body.classList.add("shut");
 }
+
+function address(route, query) {
+  return `${route}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value !== null && value !== undefined))}`;
+}
+
+export const get = (route, query = {}, options = {}) => call(address(route, query), options);
+export const put = (route, query, body) => call(address(route, query), { method: "PUT", body });
+export const post = (route, json = {}, options = {}) => call(route, { json, ...options });
 
 // Gives a `get` whose answer is undefined if a later call has been made.
 export function latestGet() {
@@ -54,4 +53,51 @@ export function latestGet() {
     const answer = await get(...request);
     return own === latest ? answer : undefined;
   };
+}
+
+// A link's secret follows the "#", which no browser sends and so no log keeps.
+export function takeLink() {
+  if (!location.hash.startsWith("#sign-in=")) return false;
+  localStorage[SECRET] = location.hash.slice("#sign-in=".length).replace(/[^\w-]/g, "") || "-";
+  sessionStorage.clear();
+  history.replaceState(null, "", location.pathname);
+  return true;
+}
+
+// Learns from the server who this is. Only a project without users asks for a name.
+export async function signIn() {
+  let name = localStorage.name, isAsked = false;
+  for (;; isAsked = true) {
+    try {
+      const { person, about } = await call("project", { as: name, quick: true });
+      if (person.name) {
+        if (person.is_typed) localStorage.name = person.name;
+        return Object.assign(session, { person, about });
+      }
+      name = await welcome("");
+    } catch (error) {
+      if (!wantsToken(error) && error.status !== 422) throw error;
+      byId("token-field").hidden &&= !wantsToken(error);
+      name = await welcome(name, isAsked || !wantsToken(error) ? error.message : "");
+    }
+  }
+}
+
+function welcome(name = "", fault = "") {
+  const dialog = byId("welcome");
+  byId("name").value = name;
+  Object.assign(byId("welcome-fault"), { textContent: fault, hidden: !fault });
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      if (byId("token").value) sessionStorage.token = byId("token").value;
+      resolve(byId("name").value.trim());
+    };
+  });
+}
+
+export function signOut() {
+  localStorage.removeItem(session.person.is_typed ? "name" : SECRET);
+  sessionStorage.removeItem("desk");
+  location.reload();
 }
