@@ -3,6 +3,7 @@
 import io
 import json
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pytest
 from support import fit, grid_taxonomy, records, run, topic_matrix, topic_texts
 
-from taxolearn import Taxonomy, TextClassifier, load
+from taxolearn import Taxonomy, TextClassifier, load, read_examples
 
 TEXTS, LABELS = topic_texts(600, noise=0.1)
 VECTORS = topic_matrix(600, noise=0.1)[0].toarray()
@@ -19,6 +20,17 @@ VECTORS = topic_matrix(600, noise=0.1)[0].toarray()
 @pytest.fixture(scope="module")
 def model():
     return TextClassifier(grid_taxonomy(4, 5)).fit(TEXTS, LABELS)
+
+
+@pytest.mark.parametrize("lazy", [pl.LazyFrame, lambda columns: duckdb.from_arrow(pa.table(columns))])
+def test_a_lazy_frame_or_a_relation_is_read_like_a_frame(model, lazy):
+    X, y = lazy({"text": TEXTS}), lazy({"label": LABELS})
+    assert model.predict(X).tolist() == model.predict_frame(X)["predicted"].to_numpy().tolist()
+    assert model.predict(X).tolist() == model.predict(TEXTS).tolist()
+    assert model.evaluate(X, y).figures == model.evaluate(TEXTS, LABELS).figures
+    assert fit(X, y).score(X, y) == fit(TEXTS, LABELS).score(TEXTS, LABELS)
+    both = read_examples(lazy({"text": TEXTS, "label": LABELS}))
+    assert (both.X, both.y) == ({"text": TEXTS}, LABELS)
 
 
 def test_a_frame_has_the_files_columns_and_the_callers_index(model, folder):

@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 
 from taxolearn import Taxonomy, TextClassifier, load
@@ -23,3 +25,13 @@ def test_it_can_be_switched_off_and_gives_way_once_there_are_rows():
     model = TextClassifier(TAXONOMY).fit([])
     model.update(["bread", "tooth"], ["b", "d"])
     assert model._model.second_stage is None
+
+
+def test_names_alone_give_a_confidence_that_ranks_and_advice_that_names_an_encoder(caplog):
+    names = {f"n{at}": f"thing{at} sort{at % 50} goods" for at in range(2000)}
+    with caplog.at_level(logging.INFO, "taxolearn"):
+        model = TextClassifier(Taxonomy(dict.fromkeys(names, ()), names=names)).fit([], [])
+    assert "--encoder sentence-transformers/" in caplog.text
+    labels, confidence = model.predict_top_k(["cheap thing77 goods in blue", "cheap goods in blue"], 1)
+    assert labels[0] == "n77"
+    assert confidence[0] > 0.2 > 2 * confidence[1]

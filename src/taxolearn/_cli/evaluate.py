@@ -7,7 +7,7 @@ import click
 
 from taxolearn._cli import flags
 from taxolearn._cli.flags import read_test_examples, read_wider_examples
-from taxolearn._cli.terminal import Command, Output, say
+from taxolearn._cli.terminal import Command, Output, fail_check, say
 
 
 @click.command(cls=Command)
@@ -17,6 +17,8 @@ from taxolearn._cli.terminal import Command, Output, say
 @click.option(
     "--report", type=Output(), metavar="FILE.html", help="Also write a report that opens in a browser."
 )
+@click.option("--suspects", type=Output(), metavar="FILE", help="Also write the rows that look mislabelled.")
+@click.option("--fail-on-miss", is_flag=True, help="Exit with status 3 if the precision is missed.")
 @flags.precision_option
 @click.option("--by", metavar="COLUMN", help="Also give figures for each value of this column.")
 @click.option(
@@ -32,6 +34,8 @@ def evaluate(
     data: str,
     as_json: bool,
     report: str | None,
+    suspects: str | None,
+    fail_on_miss: bool,
     precision: float,
     by: str | None,
     folds: int | None,
@@ -50,6 +54,8 @@ def evaluate(
     if folds and unknown_labels == "wrong":
         raise click.UsageError("Folds learn from the rows, so --unknown-labels must be error or skip.")
     origin, model = Origin.of(model_path), read_model(model_path)
+    if fail_on_miss and model.certificate is None:
+        raise click.UsageError("--fail-on-miss needs a calibrated model.")
     opinion = SecondOpinion.of(model, **opinion_options)
     if folds and opinion:
         raise click.UsageError("A second opinion is measured with one model, so leave out --folds.")
@@ -65,11 +71,21 @@ def evaluate(
     else:
         rows = Labelled.to_measure(model, examples, None, unknown_labels, groups, opinion)
         evaluation = evaluate(model, rows, precision, thread_count(threads), origin, opinion)
-    plain = {**evaluation.figures, **({"groups": evaluation.groups} if by else {})}
+    plain: dict[str, object] = {
+        **evaluation.figures,
+        "model_id": evaluation.model_id or None,
+        "drift": evaluation.drift,
+    }
+    if by:
+        plain["groups"] = evaluation.groups
     say(json.dumps(plain, indent=2) if as_json else evaluation)
     if report:
         evaluation.write_report(report)
         say(f"Wrote {report}.", note=True)
+    if suspects:
+        say(f"Wrote {evaluation.write_suspects(suspects):,} rows to {suspects}.", note=True)
+    if fail_on_miss and evaluation.figures.get("target_missed"):
+        fail_check("Failed, since the target was missed.")
 
 
 @click.command(cls=Command)
@@ -78,6 +94,9 @@ def evaluate(
 @flags.data_argument
 @click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
 @click.option("-o", "--output", type=Output(), metavar="FILE", help="Write the rows whose answer changed.")
+@click.option(
+    "--fail-if-worse", is_flag=True, help="Exit with status 3 if the second is clearly less accurate."
+)
 @flags.precision_option
 @flags.threads_option
 @flags.test_data_options
@@ -87,6 +106,7 @@ def compare(
     data: str,
     as_json: bool,
     output: str | None,
+    fail_if_worse: bool,
     precision: float,
     threads: int,
     **reading: Any,
@@ -113,3 +133,5 @@ def compare(
     if output:
         comparison.write_changes(output)
         say(f"Wrote {output}.", note=True)
+    if fail_if_worse and comparison.is_worse:
+        fail_check("Failed, since the second model is worse.")

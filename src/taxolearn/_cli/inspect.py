@@ -39,11 +39,15 @@ def preview(
 def explain(model_path: str, texts: tuple[str, ...], as_json: bool) -> None:
     """Show why a text gets its label. For a model with several columns, give a value for each."""
     from taxolearn._model.explanation import explain
-    from taxolearn._model.file import read_model
+    from taxolearn._model.file import model_id, read_model
 
     model = read_model(model_path)
     explanation = explain(model, model.read(model.schema.as_input(texts[0] if len(texts) == 1 else texts)))
-    say(json.dumps(dataclasses.asdict(explanation), indent=2) if as_json else explanation)
+    say(
+        json.dumps(dataclasses.asdict(explanation) | {"model_id": model_id(model)}, indent=2)
+        if as_json
+        else explanation
+    )
 
 
 @click.command(cls=Command)

@@ -60,7 +60,7 @@ def as_frame(X: Any) -> DataFrame:
     import narwhals  # only those who bring a frame wait for it
 
     try:
-        return narwhals.from_native(X, eager_only=True)
+        return narwhals.from_native(collected(X), eager_only=True)
     except (TypeError, ValueError) as error:
         raise InputError(f"X cannot be read as a data frame: {error}") from error
 

@@ -13,6 +13,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from taxolearn._data.columns import collected
 from taxolearn._data.corpus import check_lengths
 from taxolearn._data.schema import Schema
 from taxolearn._model.explanation import Explanation, explain
@@ -58,6 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `y` is one label a row, a list or set of labels a row, or an indicator matrix, whose columns
         `classes` may name.
         """
+        y = collected(y)
         if len(getattr(y, "shape", ())) == 2 and not is_indicator(y):
             message = (
                 "A column-vector y was passed when a 1d array was expected. It is read as one label a row."
@@ -302,7 +304,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose best label is a true one."""
         labels = self._fitted().labels
-        best, truth = self._infer(X, Request()).ranking.numbers[:, 0], read_id_lists(y, labels)
+        best, truth = self._infer(X, Request()).ranking.numbers[:, 0], read_id_lists(collected(y), labels)
         check_lengths(len(best), len(truth))
         right = [number >= 0 and labels.ids[number] in row for number, row in zip(best, truth, strict=True)]
         return float(np.average(right, weights=sample_weight))

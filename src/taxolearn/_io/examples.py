@@ -1,10 +1,10 @@
 """Reading labelled rows, in any format, against a taxonomy."""
 
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, NamedTuple, Unpack
 
-from taxolearn._data.cells import is_blank
+from taxolearn._data.cells import as_text, is_blank
 from taxolearn._data.options import ExampleKeywords, ExampleOptions, Names, as_names
 from taxolearn._data.reading import Reading
 from taxolearn._data.schema import KINDS, TEXT, Schema
@@ -12,7 +12,7 @@ from taxolearn._io.columns import Inputs, choose_inputs, file_headings, label_co
 from taxolearn._io.labels.ids import Understood, understand
 from taxolearn._io.labels.tally import LabelTally
 from taxolearn._io.opening import filled_rows, open_rows
-from taxolearn._io.table import LINES_PER_FILE, MatrixFiles, Table
+from taxolearn._io.table import LINES_PER_FILE, MatrixFiles, Row, Table
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._taxonomy.taxonomy import Taxonomy, from_outline
 
@@ -55,6 +55,11 @@ class Examples:
     """The name of the file."""
     files: list[str] = field(default_factory=list, repr=False)
     """Each row's file, if there are several."""
+    sheet: str = ""
+    """The sheet that was read, of a workbook with several."""
+    _shifts: dict[int, int] = field(
+        default_factory=dict, repr=False
+    )  # by row: its line less its spreadsheet row
     _head: TableHead | None = field(default=None, repr=False)
 
 
@@ -68,6 +73,7 @@ class _RawRows:
     lines: list[int]
     schema: Schema
     head: list[list[Any]] = field(default_factory=list)
+    shifts: dict[int, int] = field(default_factory=dict)  # by line
 
     @property
     def table(self) -> Table:
@@ -115,7 +121,9 @@ def read_examples(
     given = {name: value for name, value in ExampleOptions.among(keywords).items() if value is not None}
     if keywords.get("unknown_labels", "error") != "error":
         given["unknown_labels"] = keywords["unknown_labels"]
-    return _finished(rows, found, _repeating_options(rows.table, rows.schema) | given)
+    return _finished(
+        rows, found, _repeating_options(rows.table, rows.schema) | given, is_first=schema is None
+    )
 
 
 def expected_headings(text: Names, features: Names, label: Names, known: Schema | None = None) -> list[str]:
@@ -142,6 +150,7 @@ def _table_rows(
         table.label_form = None
     if not (rows := list(filled_rows(table))):
         raise NoRows(table.error("It has no rows below its header. Check the file, or --header-row."))
+    shifts = _shifts(rows) if table.unit == "line" else {}
     schema = known or Schema(
         choose_inputs(
             table, rows, labels, text=text, features=features, categorical=as_names(options.categorical)
@@ -157,7 +166,20 @@ def _table_rows(
     numbers = [tally.add(line, [cells[at] for at in labels]) for line, cells in rows]
     lines, head = [line for line, _ in rows], [row for _, row in rows[:HEAD_ROWS]]
     reading = Reading("lines" if table.named_by_format else "table")
-    return _RawRows(tally, numbers, inputs(rows), lines, replace(schema, reading=reading), head)
+    return _RawRows(tally, numbers, inputs(rows), lines, replace(schema, reading=reading), head, shifts)
+
+
+def _shifts(rows: list[Row]) -> dict[int, int]:
+    """By line, how many line breaks within cells come before it. A spreadsheet does not count those."""
+    shifts, breaks = {}, 0
+    for (before, cells), (line, _) in pairwise(rows):
+        if line // LINES_PER_FILE != before // LINES_PER_FILE:
+            breaks = 0
+        elif line > before + 1:
+            breaks += min(line - before - 1, sum(as_text(cell).count("\n") for cell in cells))
+        if breaks:
+            shifts[line] = breaks
+    return shifts
 
 
 def _matrix_rows(files: MatrixFiles, options: ExampleOptions, known: Schema | None) -> _RawRows:
@@ -209,7 +231,7 @@ def _repeating_options(table: Table, schema: Schema) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, [])}
 
 
-def _finished(rows: _RawRows, found: Understood, options: dict[str, Any]) -> Examples:
+def _finished(rows: _RawRows, found: Understood, options: dict[str, Any], *, is_first: bool) -> Examples:
     keeps_blanks = found.reading.unlabelled == "keep"
     keep = [bool(found.labels[n]) or (keeps_blanks and not found.had_labels[n]) for n in rows.numbers]
     X, y = rows.X, [found.labels[number] for number in compress(rows.numbers, keep)]
@@ -230,7 +252,7 @@ def _finished(rows: _RawRows, found: Understood, options: dict[str, Any]) -> Exa
             else X[keep]
         )
     summary += f", {len(keep) - len(y):,} skipped."
-    if empty := sum(not row for row in y):
+    if is_first and (empty := sum(not row for row in y)):  # a later file does not settle the task
         rows.table.notes.append(
             f"With no label in {counted(empty, 'row')}, the task is multi-label; "
             "--unlabelled skip leaves such rows out."
@@ -246,5 +268,7 @@ def _finished(rows: _RawRows, found: Understood, options: dict[str, Any]) -> Exa
         left_out=found.left_out,
         source=rows.table.name,
         files=[rows.table.locate(line)[0] for line in lines if rows.table.files],
+        sheet=str(rows.table.settled.get("sheet", "")),
+        _shifts={at: rows.shifts[line] for at, line in enumerate(lines) if line in rows.shifts},
         _head=TableHead(rows.table.columns, rows.head, options),
     )

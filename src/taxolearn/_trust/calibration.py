@@ -88,6 +88,16 @@ class Calibration:
         )
 
 
+def names_only_calibration() -> Calibration:
+    """A model of names alone has no rows to calibrate on, and its margins lie far lower than usual.
+
+    These weights were fitted to such models' answers for the training rows of six taxonomies, pooled.
+    """
+    best = [-0.05, -1.14, -0.79, -1.15, -0.51, 1.76, 0, -1.14, 0.47, 0.7, 0, 0]
+    others = [-0.14, -1.49, 0.67, 0, 0.35, 3.13, 1.05, 0.61, 0.75, 0.41, 0, 0]
+    return Calibration(True, DEPTH, np.array([best, others]), elsewhere=-1.0)
+
+
 def log_odds(shares: np.ndarray) -> np.ndarray:
     shares = shares.clip(1e-6, 1 - 1e-6)
     return np.log(shares / (1 - shares))

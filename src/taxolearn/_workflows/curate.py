@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from taxolearn._arrays.ranked import entries
 from taxolearn._data.batch import Batch
 from taxolearn._data.corpus import Corpus
 from taxolearn._data.folds import grouped_folds
@@ -23,12 +22,13 @@ from taxolearn._io.source import copied
 from taxolearn._io.writer import renamed_inputs, write_table
 from taxolearn._model.file import model_id
 from taxolearn._model.model import Model
-from taxolearn._model.predictions import Predictions, Ranking, Request
+from taxolearn._model.predictions import Predictions, Request
 from taxolearn._model.tables import answer_columns
 from taxolearn._runtime.atomic import Place, check_output
 from taxolearn._runtime.parameters import seed_of
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.labels import Label
+from taxolearn._workflows.labelled import suspicion
 from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.train import Training, weighed
 
@@ -68,8 +68,8 @@ def find_suspects(plan: Plan, corpus: Corpus, n: int | None, threads: int) -> li
     if model is None:
         return []
     rows, ranking = np.concatenate(held_out), Predictions.join(parts).ranking
-    suspicion, rivals, ranks = _suspicion(ranking, corpus.Y[rows])
-    chosen = np.argsort(-suspicion, kind="stable")[: np.count_nonzero(suspicion)][:n]
+    scores, rivals, ranks = suspicion(ranking, corpus.Y[rows])
+    chosen = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)][:n]
     suggested = ranking.numbers[chosen, rivals[chosen]]
     likes = _most_similar(model, corpus, rows[chosen], suggested, threads)
     labels, suspects = corpus.labels, []
@@ -91,22 +91,6 @@ def find_suspects(plan: Plan, corpus: Corpus, n: int | None, threads: int) -> li
             )
         )
     return suspects
-
-
-def _suspicion(ranking: Ranking, Y: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """With the rank of each row's best other label, and that of its own worst.
-
-    It is the other's lead, plus the log of the own label's place: a near miss is seldom a person's mistake.
-    """
-    rows, is_own = np.arange(Y.shape[0]), entries(Y, ranking.numbers).astype(bool)
-    is_other = ~is_own & (ranking.numbers >= 0)
-    is_reached = is_own.sum(axis=1) == np.diff(Y.indptr)
-    rivals = is_other.argmax(axis=1)
-    ranks = np.where(is_reached, (is_own * np.arange(is_own.shape[1])).max(axis=1), _DEPTH)
-    margins = np.nan_to_num(ranking.margins, neginf=0)
-    lead = margins[rows, rivals] - margins[rows, np.minimum(ranks, ranking.counts - 1)]
-    is_beaten = is_other.any(axis=1) & (rivals < ranks) & (ranking.words[:, 1] > 0)
-    return is_beaten * (lead + np.log1p(ranks - np.minimum(rivals, ranks))), rivals, ranks
 
 
 def _most_similar(

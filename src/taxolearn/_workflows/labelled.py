@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from taxolearn._arrays.ranked import entries
 from taxolearn._data.batch import Batch
 from taxolearn._data.columns import as_categories, collected, columns_of, has_names
 from taxolearn._data.corpus import check_lengths, statement_ids
 from taxolearn._data.keys import batch_keys, hashes
 from taxolearn._io.examples import Examples
 from taxolearn._model.model import Model
+from taxolearn._model.predictions import Ranking
 from taxolearn._runtime.errors import InputError, check_choice
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.label_reading import read_id_lists
@@ -25,6 +29,31 @@ from taxolearn._taxonomy.taxonomy import check_known
 from taxolearn._workflows.second_opinion import SecondOpinion
 
 UNKNOWN_LABELS = ("error", "skip", "wrong")
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Where a person finds the rows of a file, or of several, in a spreadsheet program."""
+
+    files: list[str]  # of each row, if there are several
+    sheet: str
+    shifts: dict[int, int]  # by row: its line less its row in the spreadsheet
+    lines: list[int]
+
+    def of(self, address: int) -> tuple[str, int]:
+        """The file, if there are several, and the spreadsheet's row."""
+        row = self._rows[address]
+        file = os.path.relpath(self.files[row], self._folder) if self.files else ""
+        return file, self.lines[row] - self.shifts.get(row, 0)
+
+    @cached_property
+    def _rows(self) -> dict[int, int]:
+        addresses = np.add(self.lines, hashes(self.files) if self.files else 0)
+        return {address: row for row, address in enumerate(addresses.tolist())}
+
+    @cached_property
+    def _folder(self) -> str:
+        return os.path.commonpath([Path(file).absolute().parent for file in set(self.files)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +69,7 @@ class Labelled:
     source: str = ""  # the name of their file
     groups: np.ndarray | None = None  # a text for each row, to give figures by
     files: np.ndarray | None = None  # a hash of each row's, if there are several
+    places: Places | None = None
     opinions: np.ndarray | None = None  # each row's second opinion, if a column gave them
 
     @classmethod
@@ -58,8 +88,10 @@ class Labelled:
         if read is None:
             return cls(batch, id_lists, keys, np.arange(1, len(batch) + 1))
         files = hashes(read.files) if read.files else None
+        places = Places(read.files, read.sheet, read._shifts, read.lines)
+        lines = np.array(read.lines)
         return cls(
-            batch, id_lists, keys, np.array(read.lines), read.left_out, source=read.source, files=files
+            batch, id_lists, keys, lines, read.left_out, source=read.source, files=files, places=places
         )
 
     @classmethod
@@ -97,9 +129,15 @@ class Labelled:
         return len(self.keys)
 
     @property
-    def places(self) -> np.ndarray:
+    def addresses(self) -> np.ndarray:
         """A number for each row's file and line."""
         return self.lines if self.files is None else self.files + self.lines
+
+    def place(self, row: int) -> tuple[str, int]:
+        """A row's file, if there are several, and its number as a spreadsheet shows it."""
+        if self.places is None:
+            return "", int(self.lines[row])
+        return self.places.of(int(self.lines[row] + (0 if self.files is None else self.files[row])))
 
     @cached_property
     def ids(self) -> list[str]:
@@ -194,3 +232,19 @@ class Truth(NamedTuple):
     @classmethod
     def known(cls, labels: Labels, Y: sparse.csr_array) -> Truth:
         return cls(Y, Y @ labels.ancestry.astype(bool), np.diff(Y.indptr))
+
+
+def suspicion(ranking: Ranking, Y: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How suspect each row's labels are, with the rank of its best other label and that of its own worst.
+
+    It is the other's lead, plus the log of the own label's place: a near miss is seldom a person's mistake.
+    """
+    rows, is_own = np.arange(Y.shape[0]), entries(Y, ranking.numbers).astype(bool)
+    is_other = ~is_own & (ranking.numbers >= 0)
+    is_reached = is_own.sum(axis=1) == np.diff(Y.indptr)
+    rivals = is_other.argmax(axis=1)
+    ranks = np.where(is_reached, (is_own * np.arange(is_own.shape[1])).max(axis=1), is_own.shape[1])
+    margins = np.nan_to_num(ranking.margins, neginf=0)
+    lead = margins[rows, rivals] - margins[rows, np.minimum(ranks, ranking.counts - 1)]
+    is_beaten = is_other.any(axis=1) & (rivals < ranks) & (ranking.words[:, 1] > 0)
+    return np.where(is_beaten, lead + np.log1p(ranks - np.minimum(rivals, ranks)), 0), rivals, ranks

@@ -23,6 +23,7 @@ from taxolearn._data.keys import batch_keys
 from taxolearn._data.ledger import Ledger
 from taxolearn._data.options import DataOptions
 from taxolearn._data.schema import TEXT
+from taxolearn._features.encoders.loading import ENGLISH, MULTILINGUAL
 from taxolearn._features.matrix import has_mixed_units, holds_counts
 from taxolearn._features.ngrams import KIND_MASK, WORD, choose_recipe
 from taxolearn._features.text import TextColumn
@@ -43,7 +44,7 @@ from taxolearn._runtime.parameters import seed_of
 from taxolearn._runtime.partitions import Partition, is_partitioned, partitions
 from taxolearn._runtime.progress import log, progress
 from taxolearn._runtime.workers import CLUSTER
-from taxolearn._trust.calibration import Calibration
+from taxolearn._trust.calibration import Calibration, names_only_calibration
 from taxolearn._trust.known import KnownTexts
 from taxolearn._trust.label_sets import SetRule
 from taxolearn._workflows.calibrate import taught_by_folds
@@ -164,6 +165,13 @@ class Training:
         model = self._fit(self.corpus, precedents=self.keeps_precedents, keep_texts=self.plan.keep_texts)
         model = replace(model, ledger=Ledger.of(self.corpus), none_label=self.plan.none_label)
         model = replace(model, filled=filled_columns(model.features, self.corpus))
+        if not (self.corpus.n_own or model.features.embedding):
+            log.info(
+                "From names alone, it finds only texts that share words with a name. An encoder finds "
+                f"far more: add --encoder {ENGLISH} (in Python, encoder=), or for other languages "
+                f"{MULTILINGUAL}."
+            )
+            model = replace(model, calibration=names_only_calibration())
         if not self.plan.calibrated:
             return model
         model = replace(model, known=known_texts(self.corpus))

@@ -62,3 +62,12 @@ def test_rows_of_several_files_are_paired_by_file_and_line(models, folder):
     found = json.loads(run("compare first second rows --json").stdout)
     assert found["rows"] == 399
     assert found["figures"]["accuracy"]["first"] == models[0].score(TEXTS[1:], LABELS[1:])
+
+
+def test_compare_can_fail_a_job_when_the_second_model_is_worse(folder):
+    texts, labels = topic_texts(600, noise=0.1)
+    fit(texts, labels).save("good")
+    fit(texts[:25], labels[:25]).save("poor")
+    write("test.csv", **dict(zip(["text", "label"], topic_texts(200, noise=0.1, seed=1), strict=True)))
+    assert json.loads(run("compare good poor test.csv --fail-if-worse --json", 3).stdout)["is_worse"]
+    run("compare poor good test.csv --fail-if-worse")

@@ -3,6 +3,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score, f1_score
 from support import fit, grid_taxonomy, run, topic_matrix, topic_texts, write
@@ -122,7 +123,7 @@ def test_the_report_in_a_browser(fitted, page, tmp_path):
     assert page.locator("svg").count() == 2
     first_line = "tr:nth-child(2) td"
     assert page.locator(f"#confusions {first_line}").all_inner_texts()[:3] == [f"{MARKUP} g0.0", "g1.1", "9"]
-    assert page.locator(f"#suspects {first_line}").all_inner_texts()[:2] == ["1", planted]
+    assert page.locator(f"#suspects {first_line}").all_inner_texts()[:2] == ["row 1", planted]
     assert page.locator(f"#needs {first_line}").all_inner_texts()[:2] == [
         f"{MARKUP} g0.0",
         str(y.count("g0.0")),
@@ -202,15 +203,54 @@ def test_the_report_names_its_sources_lines_and_blank_rows_also_on_a_phone(fitte
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto((folder / "report.html").as_uri())
     header = page.inner_text("header")
-    assert re.search(r"codes\.model \(\w{8}\).* 201 labelled rows of held-out\.csv\. \d{4}-\d\d-\d\d", header)
+    assert re.search(
+        r"codes\.model \(\w{12}\).* 201 labelled rows of held-out\.csv\. \d{4}-\d\d-\d\d", header
+    )
     assert "no label: 1" in header
-    assert page.inner_text("#suspects td") == "4"
-    assert (folder / "held-out.csv").read_text().splitlines()[3].startswith(planted)
+    assert page.inner_text("#suspects td") == "row 3"
     page.click("#decisions summary")
     page.click("#tree summary")
     too_wide = "parts => parts.filter(part => part.scrollWidth > part.clientWidth).map(part => part.id)"
     assert page.eval_on_selector_all("html, section", too_wide) == []
     assert page.locator("#suspects .quotes").first.bounding_box()["width"] > 300
+
+
+def test_a_miss_is_called_a_miss_and_each_suspect_can_be_found(fitted, page, folder):
+    texts, y = topic_texts(400, noise=0, seed=1)
+    y = ["g9" if at % 10 == 1 else "g0.0" if at % 4 == 0 else label for at, label in enumerate(y)]
+    (folder / "rows").mkdir()
+    for name, part in (("a", slice(200)), ("b", slice(200, None))):
+        write(f"rows/{name}.csv", text=texts[part], label=y[part])
+    fitted.save("m")
+    flags = "--unknown-labels skip --precision 0.9 --report report.html --suspects all.csv --fail-on-miss"
+    printed = run(f"evaluate m rows {flags}", 3).stdout
+    assert "The target of 90% precision was missed" in printed
+    assert not re.search("Guarantee|Estimate|Precision at|flat model", printed)
+    suspects = pd.read_csv("all.csv")
+    for each in suspects.itertuples():
+        assert pd.read_csv(f"rows/{each.file}").text[each.row - 2] == each.text
+    page.goto((folder / "report.html").as_uri())
+    assert re.search("was missed.*taxonomy lacks it: 40", page.inner_text("header"), re.DOTALL)
+    assert page.locator(".accepted").count() == 0
+    assert f"the first 24 of {len(suspects)}" in page.inner_text("#suspects")
+    assert page.inner_text("#suspects td") == f"{suspects.file[0]}, row {suspects.row[0]}"
+
+
+def test_the_report_names_the_sheet_the_target_of_folds_and_the_breadth_of_parents(fitted, page, folder):
+    texts, y = partly_vague(300, seed=1)
+    with pd.ExcelWriter("w.xlsx") as book:
+        for name in ("May", "June"):
+            pd.DataFrame({"text": texts, "label": ["", *y[1:]]}).to_excel(book, sheet_name=name, index=False)
+    fitted.save("m")
+    assert (
+        "multi-label" not in run("evaluate m w.xlsx --sheet June --precision 0.9 --report report.html").stderr
+    )
+    page.goto((folder / "report.html").as_uri())
+    assert "w.xlsx, sheet June" in page.inner_text("header")
+    rows = sum(fitted.decide(texts[1:], 0.9).decision == "parent")
+    assert page.locator("#breadths td").all_inner_texts()[:3] == ["1 (broadest)", str(rows), "5"]
+    folded = TextClassifier(preset="fast").evaluate(texts, y, folds=2, precision=0.8)
+    assert "The target is 80% precision" in " ".join(str(folded).split())
 
 
 def test_branches_sort_and_exact_never_passes_found(page, tmp_path):

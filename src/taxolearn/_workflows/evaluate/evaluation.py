@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from taxolearn._io.writer import write_table
-from taxolearn._model.file import Origin
+from taxolearn._model.file import Origin, model_id
 from taxolearn._model.model import Model
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.display import Block, Displayed, Table
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.labels import id_lists_of
+from taxolearn._trust.drift import drift_statement
 from taxolearn._workflows.evaluate.figures import (
+    PROMISED,
     WORDING,
     Figures,
     advised_figures,
@@ -24,6 +26,7 @@ from taxolearn._workflows.evaluate.figures import (
     label_counts,
     percent,
     shares,
+    shortfalls,
     span,
     with_intervals,
     worded,
@@ -47,7 +50,10 @@ class Evaluation(Displayed):
         precision: float,
         origin: Origin | None = None,
         advised: tuple[Figures, str] | None = None,
+        model_id: str = "",
     ) -> None:
+        self.model_id = model_id  # empty after folds, whose models are not kept
+        self.drift = trial.attempts[0].drift if len(trial.attempts) == 1 else []
         self._trial, self._precision, self._origin = trial, precision, origin
         more_figures, self._advised_statement = advised or ({}, "")
         self.figures = all_figures(trial, precision) | more_figures
@@ -62,31 +68,83 @@ class Evaluation(Displayed):
             self._precision,
             path,
             figures=self.figures,
-            model=model_name(self._origin),
+            model=self._origin.path.name if self._origin else "",
+            model_id=self.model_id,
+            sheet=places.sheet if (places := self._trial.rows.places) else "",
+            miss=self._miss,
+            missed=shortfalls(self.figures),
             data=self._trial.rows.source and Path(self._trial.rows.source).name,
             groups=_group_table(self.groups) if self.groups else None,
             statement=self._statement,
-            cautions=list(cautions(self._trial)),
+            cautions=self._cautions,
         )
+
+    def write_suspects(self, path: Place) -> int:
+        """Write all the rows that look mislabelled, the most suspect first, and give their number."""
+        trial, name = self._trial, self._trial.labels.hierarchy.name
+        with write_table(
+            path, ["file", "row", "text", "label", "predicted", "predicted_name", "confidence"]
+        ) as write:
+            for row in trial.suspects:
+                (file, number), best = trial.rows.place(row), trial.labels.ids[trial.best[row]]
+                own = [
+                    file or trial.rows.source,
+                    number,
+                    trial.quoted(row),
+                    "|".join(trial.rows.id_lists[row]),
+                ]
+                write([[*own, best, name(best), round(float(trial.confidence[row]), 4)]])
+        return len(trial.suspects)
+
+    @property
+    def _is_clear_miss(self) -> bool:
+        return any((self.figures[f"{key}_high"] or 0) < self._precision for key in shortfalls(self.figures))
+
+    @property
+    def _miss(self) -> str:
+        if not (keys := shortfalls(self.figures)):
+            return ""
+        found = ", and ".join(f"{percent(self.figures[key])} of the {PROMISED[key]}" for key in keys)
+        cause = (
+            "The promise does not hold for such rows. Check their labels, or calibrate on rows like them."
+            if self._is_clear_miss
+            else "On this many rows, that may be chance."
+        )
+        return f"The target of {100 * self._precision:g}% precision was missed: {found} are right. {cause}"
+
+    @property
+    def _cautions(self) -> list[str]:
+        found = list(cautions(self._trial))
+        if self.drift:
+            found.append(f"{drift_statement(self.drift, reviewed=False)} Here they are decided all the same.")
+        return found
 
     @property
     def _statement(self) -> str:
         promises, folds = self._trial.promises(self._precision), len(self._trial.attempts)
-        if folds == 1:
-            return self._advised_statement or (str(promises[0]) if promises else "")
-        return (
-            f"Cross-validated: each row was answered by one of {folds} models, which learned from the other "
-            f"{1 - 1 / folds:.0%} of the rows. A model of all the rows is usually a little better."
-        )
+        if folds > 1:
+            target = f" The target is {100 * self._precision:g}% precision." if promises else ""
+            return (
+                f"Cross-validated: each row was answered by one of {folds} models, which learned from the "
+                f"other {1 - 1 / folds:.0%} of the rows. A model of all the rows is usually a little better."
+                f"{target}"
+            )
+        if self._is_clear_miss or self.drift or not promises:
+            return ""
+        return self._advised_statement or str(promises[0])
 
     def _blocks(self) -> Iterator[Block]:
-        yield Table(["", "", "95% interval"], worded(self.figures), "<>>")
+        yield Table(
+            [self.model_id and f"Model {self.model_id}", "", "95% interval"],
+            worded(self.figures, self._trial),
+            "<>>",
+        )
         if self.groups:
             table = _group_table(self.groups)
             yield table._replace(rows=table.rows[:_GROUPS_PRINTED])
             if len(table.rows) > _GROUPS_PRINTED:
                 yield f"And {len(table.rows) - _GROUPS_PRINTED:,} smaller groups, which the report lists."
-        yield from filter(None, [self._statement, *cautions(self._trial)])
+        yield from filter(None, [self._miss, self._statement, *self._cautions])
 
 
 def evaluate(
@@ -105,19 +163,15 @@ def evaluate(
     if opinion:
         answers = opinion.answers(rows.batch, rows.opinions, own, threads)
         advised = advised_figures(rows, answers, decided=bool(own)), opinion.statement(own) if own else ""
-    return Evaluation(Trial.run(model, rows, threads), precision, origin, advised)
-
-
-def model_name(origin: Origin | None) -> str:
-    """Files of one name are told apart by their checksums."""
-    return f"{origin.path.name} ({origin.checksum[:8].decode()})" if origin and origin.checksum else ""
+    return Evaluation(Trial.run(model, rows, threads), precision, origin, advised, model_id(model))
 
 
 def cautions(trial: Trial, model: str = "The model") -> Iterator[str]:
     if trial.seen:
+        advice = " With only one file, evaluate with --folds 5." if 2 * trial.seen > len(trial) else ""
         yield (
             f"{model} has learned from the text of {trial.seen:,} of these {len(trial):,} rows, so new texts "
-            "will do worse." + " With only one file, evaluate with --folds 5." * (2 * trial.seen > len(trial))
+            f"will do worse.{advice}"
         )
     if empty := trial.rows.id_lists.count([]):
         yield (
@@ -199,7 +253,8 @@ class ChangedRow:
 class Comparison(Displayed):
     """Print it, or read `rows`, `figures`, `gained`, `lost` and `changed`. See docs/evaluating.md."""
 
-    def __init__(self, first: Trial, second: Trial, precision: float) -> None:
+    def __init__(self, first: Trial, second: Trial, precision: float, model_ids: list[str]) -> None:
+        self.model_ids = model_ids
         self._cautions = [*cautions(first, "The first model"), *cautions(second, "The second model")]
         self.rows = len(first)
         before, after = shares(first, precision), shares(second, precision)
@@ -213,12 +268,18 @@ class Comparison(Displayed):
         self.lost = [each for each in moved if each.second < each.first]
         self.changed = list(_changed_rows(first, second))
 
+    @property
+    def is_worse(self) -> bool:
+        """Whether the second model is less accurate, by more than chance."""
+        return self.figures["accuracy"].high < 0
+
     def to_dict(self) -> dict[str, object]:
         """Everything, as plain data."""
         lists: dict[str, Sequence[CategoryChange | ChangedRow]]
         lists = {"gained": self.gained, "lost": self.lost, "changed": self.changed}
         figures = {key: asdict(figure) for key, figure in self.figures.items()}
-        return {"rows": self.rows, "figures": figures} | {key: list(map(asdict, lists[key])) for key in lists}
+        head = {"model_ids": self.model_ids, "rows": self.rows, "is_worse": self.is_worse, "figures": figures}
+        return head | {key: list(map(asdict, lists[key])) for key in lists}
 
     def write_changes(self, path: Place) -> None:
         """Write the rows whose answer changed, in the format that the path's ending names."""
@@ -226,7 +287,7 @@ class Comparison(Displayed):
             write(["|".join(x) if isinstance(x, list) else x for x in astuple(row)] for row in self.changed)
 
     def _blocks(self) -> Iterator[Block]:
-        yield self._verdict
+        yield f"{self._verdict} The first is {self.model_ids[0]}, and the second {self.model_ids[1]}."
         figures = [
             [
                 WORDING[key][0],
@@ -276,14 +337,14 @@ class Comparison(Displayed):
 
 def compare(models: Sequence[Model], rows: Sequence[Labelled], precision: float, threads: int) -> Comparison:
     """Each model has the rows as it reads them. Only those that both have count."""
-    shared = np.intersect1d(rows[0].places, rows[1].places)
+    shared = np.intersect1d(rows[0].addresses, rows[1].addresses)
     if not len(shared):
         raise InputError("No row has a label that both models know. Give rows that suit both.")
     first, second = (
-        Trial.run(model, own.take(np.isin(own.places, shared)), threads)
+        Trial.run(model, own.take(np.isin(own.addresses, shared)), threads)
         for model, own in zip(models, rows, strict=True)
     )
-    return Comparison(first, second, precision)
+    return Comparison(first, second, precision, list(map(model_id, models)))
 
 
 def _categories(first: Trial, second: Trial) -> Iterator[CategoryChange]:

@@ -25,6 +25,12 @@ _TAIL = (1 - LEVEL) / 2
 
 Figures = dict[str, float | None]
 
+PROMISED = {
+    "accepted_precision": "accepted rows",
+    "new_accepted_precision": "accepted new texts",
+    "known_accepted_precision": "accepted known texts",
+    "backed_off_precision": "backed-off rows",
+}
 WORDING = {
     "rows": ("Rows", ","),
     "left_out": ("Left out: label not in the taxonomy", ","),
@@ -40,11 +46,16 @@ WORDING = {
     "micro_f1": ("Micro F1 of the label sets", ".1%"),
     "micro_average_precision": ("Micro average precision", ".1%"),
     "complexity_ratio": ("Work, as a share of a flat model's", ".1%"),
+    "target_precision": ("Target precision", ".1%"),
     "accepted_share": ("Accepted", ".1%"),
     "accepted_precision": ("Precision of accepted rows", ".1%"),
     "backed_off_share": ("Backed off to a parent", ".1%"),
     "backed_off_precision": ("Precision of backed-off rows", ".1%"),
+    "backed_off_labels": ("Labels under the median parent", ",.0f"),
     "review_share": ("Left for review", ".1%"),
+    "known_share": ("Texts known from training", ".1%"),
+    "known_accepted_precision": ("Precision of accepted known texts", ".1%"),
+    "new_accepted_precision": ("Precision of accepted new texts", ".1%"),
     "mean_depth": ("Mean depth of the answers", ".2f"),
     "opinion_share": ("Rows with a second opinion", ".1%"),
     "advised_accuracy": ("With it: accuracy", ".1%"),
@@ -110,12 +121,15 @@ def _variance(amounts: np.ndarray, keys: np.ndarray) -> float:
     return float(np.square(np.bincount(np.unique(keys, return_inverse=True)[1], amounts)).sum())
 
 
-def worded(figures: Figures) -> list[tuple[str, str, str]]:
-    """A title, a value and an interval for each figure that there is."""
+def worded(figures: Figures, trial: Trial) -> list[tuple[str, str, str]]:
+    """A title, a value and an interval for each figure that there is, and that says something here."""
+    idle = [f"precision_at_{k}" for k in PLACES] if trial.labels.exclusive else []
+    if not trial.attempts[0].has_budget:
+        idle.append("complexity_ratio")
     return [
         (title, format(figures[key], form), span(figures, key))
         for key, (title, form) in WORDING.items()
-        if figures.get(key) is not None
+        if figures.get(key) is not None and key not in idle
     ]
 
 
@@ -152,6 +166,12 @@ def shares(trial: Trial, precision: float) -> dict[str, Share]:
             "backed_off_precision": (entries(truth.nodes, decisions.parents[:, None])[:, 0], backed_off),
             "review_share": (~accepted & ~backed_off, ones),
         }
+        if (known := trial.known).any():
+            fractions |= {
+                "known_share": (known, ones),
+                "known_accepted_precision": (accepted & known & trial.right, accepted & known),
+                "new_accepted_precision": (accepted & ~known & trial.right, accepted & ~known),
+            }
     return {key: Share(parts, wholes, trial.rows.keys) for key, (parts, wholes) in fractions.items()}
 
 
@@ -204,7 +224,17 @@ def all_figures(trial: Trial, precision: float) -> Figures:
     if promises := trial.promises(precision):
         figures["target_precision"], figures["guaranteed"] = promises[0].precision, promises[0].guaranteed
         figures["mean_depth"] = _mean_depth(trial, precision)
+        parents = trial.decisions(precision).parents
+        sizes = trial.labels.ancestry.sum(axis=0)[parents[parents >= 0]]
+        figures["backed_off_labels"] = float(np.median(sizes)) if len(sizes) else None
+        figures["target_missed"] = bool(shortfalls(figures))
     return figures
+
+
+def shortfalls(figures: Figures) -> list[str]:
+    """The keys of the precisions that are promised, and that fall short of the target."""
+    target = figures.get("target_precision") or 0
+    return [key for key in PROMISED if (found := figures.get(key)) is not None and found < target]
 
 
 def label_counts(trial: Trial) -> dict[str, tuple[int, int]]:

@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from taxolearn import __version__
+from taxolearn._arrays.ranked import entries
 from taxolearn._data.batch import MATRIX
 from taxolearn._runtime.atomic import replacing
 from taxolearn._workflows.evaluate.figures import Figures, label_counts, percent, shares, span, worded
@@ -24,7 +25,6 @@ _USUAL_TARGETS = 0.8, 0.9, 0.95, 0.99
 
 _LISTED = 12  # lines of a table
 _EXAMPLES = 3  # for each confused pair
-_SUSPECT_LEAD = 0.5  # of the best label's probability over the given label's
 
 _BLUE, _GREEN, _GREY, _GRID = "#2660a4", "#1b7f5c", "#5b6672", "#e6e9ed"
 _MOST_POINTS = 200
@@ -43,7 +43,7 @@ def write_report(
         version=__version__,
         folds=len(trial.attempts),
         figures=figures,
-        worded=worded(figures),
+        worded=worded(figures, trial),
         targets=_other_targets(trial, precision) if trial.promises(precision) else {},
         labels=trial.labels,
         name_of=trial.labels.hierarchy.name,
@@ -56,6 +56,8 @@ def write_report(
         confusions=confusions(trial),
         needs=needs(trial),
         suspects=suspects(trial),
+        n_suspects=len(trial.suspects),
+        breadths=breadths(trial, precision) if trial.promises(precision) else [],
     )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
@@ -79,7 +81,7 @@ class Confusion(NamedTuple):
     true: str
     predicted: str
     rows: int
-    examples: list[tuple[int, str]]  # lines and texts
+    examples: list[tuple[str, str]]  # places and texts
 
 
 class Need(NamedTuple):
@@ -89,8 +91,15 @@ class Need(NamedTuple):
     learned: bool
 
 
-class Suspect(NamedTuple):
-    row: int  # its line in the file
+class Breadth(NamedTuple):
+    depth: int
+    rows: int
+    labels: int  # under the median parent
+    precision: float
+
+
+class SuspectRow(NamedTuple):
+    place: str
     text: str
     given: list[str]
     predicted: str
@@ -130,7 +139,7 @@ def confusions(trial: Trial) -> list[Confusion]:
             rows_of[label, _best(trial, row)].append(row)
     commonest = sorted(rows_of.items(), key=lambda item: -len(item[1]))[:_LISTED]
     return [
-        Confusion(*pair, len(rows), [(trial.rows.lines[row], trial.quoted(row)) for row in rows[:_EXAMPLES]])
+        Confusion(*pair, len(rows), [(_place(trial, row), trial.quoted(row)) for row in rows[:_EXAMPLES]])
         for pair, rows in commonest
     ]
 
@@ -145,21 +154,36 @@ def needs(trial: Trial) -> list[Need]:
     return [need for need in all_needs[:_LISTED] if need.missed]
 
 
-def suspects(trial: Trial) -> list[Suspect]:
-    """Rows where the model is sure of another label, although it knows the given ones."""
-    lead = trial.confidence - (trial.found.ranking.probabilities * trial.hits).max(axis=1)
-    known = np.diff(trial.truth.labels.indptr) == trial.truth.sizes
-    rows = np.flatnonzero((lead >= _SUSPECT_LEAD) & known & (trial.offered_confidence >= 0))
+def suspects(trial: Trial) -> list[SuspectRow]:
     return [
-        Suspect(
-            trial.rows.lines[row],
+        SuspectRow(
+            _place(trial, row),
             trial.quoted(row),
             trial.rows.id_lists[row],
             _best(trial, row),
             trial.confidence[row],
         )
-        for row in rows[np.argsort(-lead[rows], kind="stable")][: 2 * _LISTED]
+        for row in trial.suspects[: 2 * _LISTED]
     ]
+
+
+def breadths(trial: Trial, precision: float) -> list[Breadth]:
+    """How broad the parents are that rows back off to, level by level."""
+    decisions = trial.decisions(precision)
+    rows = np.flatnonzero(decisions.backed_off)
+    parents = decisions.parents[rows]
+    right, depths = entries(trial.truth.nodes[rows], parents[:, None])[:, 0], trial.depths[parents]
+    sizes = trial.labels.ancestry.sum(axis=0)[parents]
+    masks = {int(depth): depths == depth for depth in np.unique(depths)}
+    return [
+        Breadth(depth, own.sum(), int(np.median(sizes[own])), right[own].mean())
+        for depth, own in masks.items()
+    ]
+
+
+def _place(trial: Trial, row: int) -> str:
+    file, number = trial.rows.place(row)
+    return f"{file}, row {number}" if file else f"row {number}"
 
 
 def _node_counts(trial: Trial) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from taxolearn._arrays.rows import offsets
 from taxolearn._data.batch import MATRIX, Batch
 from taxolearn._data.ledger import Ledger
 from taxolearn._model.model import Model
+from taxolearn._model.parts import Settings
 from taxolearn._model.predictions import Decisions, Predictions, Ranking, Request
 from taxolearn._model.tables import learned_subtrees, subtree_table
 from taxolearn._runtime.workers import slices
@@ -24,12 +25,13 @@ from taxolearn._taxonomy.labels import Labels, indicator
 from taxolearn._taxonomy.taxonomy import with_roots
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Certificate, Promise
 from taxolearn._trust.fallbacks import subtree_probabilities
-from taxolearn._workflows.labelled import Labelled, Truth
+from taxolearn._workflows.labelled import Labelled, Truth, suspicion
 
 PLACES = 1, 3, 5  # the k of each precision at k
 _SCORED = 200  # labels a row. Many unlikely labels add up to a likely subtree
 _NEGLIGIBLE = 1e-3
 _QUOTED_CHARACTERS = 240
+_SUSPECT_LEAD = 0.5  # of the best label's probability over the given label's
 
 
 class Attempt(NamedTuple):
@@ -39,13 +41,29 @@ class Attempt(NamedTuple):
     certificate: Certificate | None
     found: Predictions
     node_scores: sparse.csr_array | None  # for label sets, the probabilities of the likeliest subtrees
+    drift: list[str]
+    has_budget: bool
 
     @classmethod
     def of(cls, model: Model, batch: Batch, threads: int) -> Attempt:
         k = max(*PLACES, model.calibration.depth, 1 if model.labels.exclusive else _SCORED)
         found = model.infer(batch, Request(k, sets=True, offers=True, costs=True), threads)
         by_node = None if model.labels.exclusive else _node_scores(model, batch, found.ranking)
-        return cls(model.labels, model.certificate, found, by_node)
+        return cls(
+            model.labels,
+            model.certificate,
+            found,
+            by_node,
+            model.drift(found.profile(model.labels)),
+            _has_budget(model.settings),
+        )
+
+
+def _has_budget(settings: Settings) -> bool:
+    inner = settings.parameters.get("estimator")
+    return (
+        _has_budget(inner) if isinstance(inner, Settings) else settings.parameters.get("budget") is not None
+    )
 
 
 def _node_scores(model: Model, batch: Batch, ranking: Ranking) -> sparse.csr_array:
@@ -119,6 +137,20 @@ class Trial:
         return np.concatenate([each.found.offers.confidence for each in self.attempts if each.found.offers])
 
     @property
+    def known(self) -> np.ndarray:
+        """A mask of the rows whose very text training had."""
+        return np.concatenate([each.found.offers.known for each in self.attempts if each.found.offers])
+
+    @cached_property
+    def suspects(self) -> list[int]:
+        """The rows where the model is sure of another label, although it knows theirs, worst first."""
+        lead = self.confidence - (self.found.ranking.probabilities * self.hits).max(axis=1)
+        is_learned = np.diff(self.truth.labels.indptr) == self.truth.sizes
+        rows = np.flatnonzero((lead >= _SUSPECT_LEAD) & is_learned & (self.offered_confidence >= 0))
+        scores = suspicion(self.found.ranking.take(rows), self.truth.labels[rows])[0]
+        return rows[np.argsort(-scores, kind="stable")].tolist()
+
+    @property
     def best(self) -> np.ndarray:
         return self.found.ranking.numbers[:, 0]
 
@@ -146,7 +178,8 @@ class Trial:
     def node_scores(self) -> sparse.csr_array:
         """Rows by nodes, for label sets."""
         hierarchy, tables = self.labels.hierarchy, []
-        for labels, _, _, own in self.attempts:
+        for attempt in self.attempts:
+            labels, own = attempt.labels, attempt.node_scores
             assert own is not None
             nodes = np.array(list(map(hierarchy.index, labels.hierarchy.ids)))
             by_row = own.data, nodes[own.indices], own.indptr
