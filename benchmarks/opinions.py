@@ -42,12 +42,21 @@ def batch_of(task):
 
 
 @contextmanager
-def taught(task, preset="default"):
-    """Train once. Yields a function that gives a fresh copy of the project, with some settings."""
+def taught(task, preset="default", earlier=None):
+    """Train once. Yields a function that gives a fresh copy of the project, with some settings.
+
+    People have coded the `earlier` rows as a batch with opinions, and no model has learned from them.
+    """
     with TemporaryDirectory() as scratch:
         start = Project.create(Path(scratch, "start"), task.taxonomy, preset=preset)
         start.add(task.file("train"), text=INPUTS[task.name])
+        if earlier is not None:
+            earlier = earlier.assign(id=[f"earlier {at}" for at in range(len(earlier))])
+            start.add(earlier.drop(columns="label"), batch="earlier", **COLUMNS)
         start.run()
+        if earlier is not None:
+            start.label(earlier[["id", "label"]], by="truth")
+            start.run(model=1)
 
         def fresh(**settings):
             shutil.rmtree(folder := Path(scratch, "copy"), ignore_errors=True)
@@ -209,15 +218,12 @@ def promises(data):
             for seed in range(BATCHES):
                 kind, rng = kinds[seed % len(kinds)], np.random.default_rng(seed)
                 project = fresh(**{measure: 0.95}, random_state=seed)
-                project.add(earlier.drop(columns="label").assign(id=range(400)), batch="earlier", **COLUMNS)
-                project.run(model=1)
-                project.label(earlier[["label"]].assign(id=range(400))[:150], by="truth")
                 given = spoiled(kind, later.sample(2000, random_state=seed), leaves, rng)
                 wrong = falls_short(code_a_batch(project, given, model=1, **COLUMNS)[0], measure)
                 tallies[kind].update(batches=1, certificates=len(wrong), wrong=int(any(wrong)))
             yield from ([measure, kind, *each.values()] for kind, each in tallies.items())
 
-    with taught(task, "fast") as fresh:
+    with taught(task, "fast", earlier) as fresh:
         header = ["Target", "Opinions", "Batches", "Certificates", "Batches wrongly certified"]
         print_table(header, measured(fresh), "Batches of 2,000 naics rows: 10% may be certified wrongly")
 
