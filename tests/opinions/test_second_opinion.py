@@ -130,6 +130,7 @@ def test_a_column_of_opinions_stays_with_its_rows(model):
     result = run("predict model new.csv --opinion old")
     assert [row["second_opinion"] for row in records(result)] == ["", *last_year[1:]]
     assert "'nonsense'" in result.stderr
+    assert "no confidence" in run("predict model new.csv --opinion old --opinion-confidence text").stderr
     assert "no column 'older'" in run("predict model new.csv --opinion older", 1).stderr
 
 

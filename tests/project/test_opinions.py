@@ -108,10 +108,12 @@ def test_a_language_model_is_asked_once_within_its_budget_and_outages(project, m
 
     with chat_server(answer) as server:
         run(f"project set {project.folder} --llm stand-in --llm-url {server.url} --llm-rows 30")
-        assert "quota is spent" in run(f"project run {project.folder}").stderr
+        result = run(f"project run {project.folder}")
+        assert "quota is spent" in result.stderr
+        assert "stand-in has failed" in result.stdout
         quota[0], paid = 1000, 5
         del server.requests[:]
-        assert f"Got a reply on {30 - paid} unsure texts of 'new'." in project.run().done
+        assert "since --llm-rows is reached" in str(project.run())
         project.run()
         assert len(server.requests) == 30 - paid
         project.set(llm_rows=1000)

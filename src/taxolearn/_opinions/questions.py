@@ -56,22 +56,29 @@ class Checker:
 
     def __init__(self, taxonomy: Taxonomy) -> None:
         self._readings = Readings(taxonomy, None)
-        self._strangers: Counter[str] = Counter()
+        self._strangers, self._unreadable = Counter[str](), Counter[str]()
 
     def __call__(self, label: Any, confidence: Any = None) -> Opinion | None:
         spelled = as_id(label).strip()
         meant = self._readings(spelled) if spelled else []
         if len(meant) == 1:
-            return Opinion(meant[0], as_confidence(confidence))
+            if (share := as_confidence(confidence)) is None and as_id(confidence).strip():
+                self._unreadable[as_id(confidence)] += 1
+            return Opinion(meant[0], share)
         if spelled:
             self._strangers[spelled] += 1
         return None
 
-    def warn_of_strangers(self, origin: str) -> None:
+    def warn_of_faults(self, origin: str) -> None:
         if self._strangers:
             log.warning(
                 f"Passed over {counted(self._strangers.total(), 'opinion')} from {origin}, since the "
                 f"taxonomy has no such category: {listing(self._strangers)}."
+            )
+        if self._unreadable:
+            log.warning(
+                f"{counted(self._unreadable.total(), 'opinion')} from {origin} count as having no confidence, "
+                f"since it is no share or percentage: {listing(self._unreadable)}."
             )
 
 
@@ -106,4 +113,4 @@ class Function:
         for at, question in enumerate(questions):
             answer = self.function(question)
             keep(at, check(*answer) if isinstance(answer, tuple) else check(answer))
-        check.warn_of_strangers(self.name)
+        check.warn_of_faults(self.name)

@@ -14,6 +14,7 @@ from taxolearn._project.store import opinions, proposals
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
 from taxolearn._project.store.proposals import Scope
+from taxolearn._runtime.errors import counted
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ def budget_left(db: Database, machine: Machine, batch: Batch) -> int | None:
     return max(machine.settings.llm_rows - opinions.count(db, machine.adviser.name, batch.id), 0)
 
 
-def ask_adviser(store: Store, machine: Machine, batch: Batch, scope: Scope) -> int:
-    """Ask about a scope's unsure texts, those with the most errors to expect first. Count the replies."""
+def ask_adviser(store: Store, machine: Machine, batch: Batch, scope: Scope) -> str | None:
+    """Ask about a scope's unsure texts, those with the most errors to expect first. Say how that went."""
     adviser, model = machine.adviser, machine.model
     assert adviser is not None
     assert model is not None
@@ -60,7 +61,15 @@ def ask_adviser(store: Store, machine: Machine, batch: Batch, scope: Scope) -> i
                 return [_with_examples(each, row, dealer) for each, row in zip(bare, asked, strict=True)]
 
         keys, replies = [key for key, _ in errors.most_common()], _StoredReplies(db, adviser.name, batch.id)
-        return consult(adviser, machine.revisions.taxonomy(), keys, questions, replies, budget)
+        answered = consult(adviser, machine.revisions.taxonomy(), keys, questions, replies, budget)
+        unanswered = sum(key not in replies for key in keys)
+    if not (answered or unanswered):
+        return None
+    news = f"Got a reply on {counted(answered, 'unsure text')} of {batch.name!r}"
+    if not unanswered:
+        return f"{news}."
+    cause = "--llm-rows is reached" if answered == budget else f"{adviser.name} has failed. Run again later"
+    return f"{news}, and none on {unanswered:,}, since {cause}."
 
 
 def _unsure(

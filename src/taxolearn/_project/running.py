@@ -18,7 +18,6 @@ from taxolearn._project.store import answers, audits, batches, decisions, opinio
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
 from taxolearn._project.store.proposals import Scope
-from taxolearn._runtime.errors import counted
 
 _WORTH_ANOTHER_TRY = 200  # open rows, for which a newer model answers a batch again
 _WORTH_STARTING_OVER = 0.1  # new rows, as a share of a batch whose audit nobody has begun
@@ -64,8 +63,8 @@ def _answer(store: Store, machine: Machine, batch: Batch, *, is_redone: bool) ->
     with store.reading() as db:
         scope = _scope(db, batch, machine, is_redone=is_redone)
         unadvised = _scope_to_ask(db, batch, machine, scope)
-    if unadvised and (replies := ask_adviser(store, machine, batch, unadvised)):
-        yield f"Got a reply on {counted(replies, 'unsure text')} of {batch.name!r}."
+    if unadvised and (news := ask_adviser(store, machine, batch, unadvised)):
+        yield news
         with store.reading() as db:
             scope = _scope(db, batch, machine, is_redone=is_redone)
     if scope:

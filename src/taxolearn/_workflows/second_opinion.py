@@ -118,7 +118,7 @@ class SecondOpinion:
         columns, check = columns_of(X, self.columns), Checker(self._taxonomy)
         cells = list(zip(*(columns[name] for name in self.columns), strict=True))
         stated = np.fromiter((check(*row) for row in cells), object, len(cells))
-        check.warn_of_strangers(f"the column {self.name!r}")
+        check.warn_of_faults(f"the column {self.name!r}")
         return stated
 
     def answers(self, batch: Batch, stated: np.ndarray | None, own: Promise | None, threads: int) -> Answers:

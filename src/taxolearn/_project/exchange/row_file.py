@@ -176,11 +176,11 @@ class RowFile:
                 if self._weight_at is not None:
                     self._check_weight(cells[self._weight_at], line)
                 if self._opinion_at is not None:
-                    self._check(cells[self._opinion_at])
+                    self._check(cells[self._opinion_at], cell_text(cells, self._stated_at))
                 yield Incoming(line, id, match_key(inputs), cells, inputs, labels, note)
                 if count % 1000 == 0:
                     advance(1000)
-        self._check.warn_of_strangers(f"the column {self._name(self._opinion_at)!r}")
+        self._check.warn_of_faults(f"the column {self._name(self._opinion_at)!r}")
 
     def upload(self, data: Any) -> Upload:
         if self._ambiguous_line and len(self._marks) > 1 and not self._keywords.get("decimal"):

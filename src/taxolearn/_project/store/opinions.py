@@ -75,6 +75,13 @@ def advice_of(db: Database, proposal: int | None) -> Advice | None:
     return None if stored is None else _as_advice(stored)
 
 
+def advisers(db: Database, batch: int) -> dict[str, int]:
+    """Count the rows of a batch on which each adviser's opinion was weighed."""
+    query = """SELECT json_extract(advice, '$[0]'), count(*) FROM answers
+        CROSS JOIN proposals ON proposals.id = proposal WHERE batch = ? AND advice NOT NULL GROUP BY 1"""
+    return dict(db.execute(query, (batch,)))
+
+
 def outcomes(db: Database, adviser: str, most: int) -> list[Outcome]:
     """Give the latest rows that people decided after an adviser had given its opinion."""
     found = db.execute(
