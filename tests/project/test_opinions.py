@@ -69,6 +69,8 @@ def test_a_good_opinion_earns_trust_and_a_certificate_of_its_own(project):
     [history] = project.history(advised[-1], n=1)
     assert "opinion of the column 'old'" in history.origin
     assert history.trail == []
+    project.report(report := project.folder.with_name("report.html"), batch="new")
+    assert "came from <bdi>the column &#39;old&#39;" in report.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("target", [{"precision": 0.9}, {"accuracy": 0.9}])

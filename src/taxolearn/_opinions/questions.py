@@ -77,8 +77,8 @@ class Checker:
             )
         if self._unreadable:
             log.warning(
-                f"{counted(self._unreadable.total(), 'opinion')} from {origin} count as having no confidence, "
-                f"since it is no share or percentage: {listing(self._unreadable)}."
+                f"{counted(self._unreadable.total(), 'opinion')} from {origin} count as having no "
+                f"confidence, since it is no share or percentage: {listing(self._unreadable)}."
             )
 
 

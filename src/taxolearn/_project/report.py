@@ -12,7 +12,7 @@ from taxolearn._project.coders import records
 from taxolearn._project.facts import Batch
 from taxolearn._project.sources.rules import with_records
 from taxolearn._project.status import batch_shares, batch_status
-from taxolearn._project.store import audits, batches, catalogue
+from taxolearn._project.store import audits, batches, catalogue, opinions
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
 from taxolearn._runtime.atomic import Place, check_output, replacing
@@ -52,6 +52,7 @@ def _page(db: Database, batch: Batch, level: int | None, project: str) -> str:
         batch=batch_status(db, batch),
         weight=batch.upload.weight,
         rounds=rounds,
+        advisers=opinions.advisers(db, batch.id),
         models=catalogue.trainings_by_number(db),
         revisions=revisions,
         rule_sets={number: with_records(db, catalogue.rules(db, number)) for number in rule_sets},
