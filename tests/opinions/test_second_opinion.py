@@ -127,7 +127,7 @@ def test_a_column_of_opinions_stays_with_its_rows(model):
     write("new.csv", text=TEXTS[NEW][:50], label=["", "", *labels[2:]], old=last_year, sure="99%")
     result = run("evaluate model new.csv --json --opinion old --opinion-confidence sure")
     assert json.loads(result.stdout)["advised_accuracy"] >= 46 / 48
-    result = run("predict model new.csv --opinion old")
+    result = run("predict model new.csv --opinion OLD")
     assert [row["second_opinion"] for row in records(result)] == ["", *last_year[1:]]
     assert "'nonsense'" in result.stderr
     assert "no confidence" in run("predict model new.csv --opinion old --opinion-confidence text").stderr

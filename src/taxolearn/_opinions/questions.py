@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from taxolearn._io.labels.repair import Readings
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.progress import log
-from taxolearn._taxonomy.ids import as_id
+from taxolearn._taxonomy.ids import as_id, folded
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
 CANDIDATES, EXAMPLES = 8, 3  # of the model's best labels, and of the nearest coded rows
@@ -77,14 +77,14 @@ class Checker:
             )
         if self._unreadable:
             log.warning(
-                f"{counted(self._unreadable.total(), 'opinion')} from {origin} count as having no "
-                f"confidence, since it is no share or percentage: {listing(self._unreadable)}."
+                f"Found no confidence for {counted(self._unreadable.total(), 'opinion')} from {origin}, "
+                f"since these are no shares or percentages: {listing(self._unreadable)}."
             )
 
 
 def as_confidence(stated: Any) -> float | None:
     """Read 0.9, "0,9", "90%" or 90 as a share. Anything else is None."""
-    spelled = as_id(stated).strip()
+    spelled = folded(as_id(stated))
     try:
         number = float(spelled.removesuffix("%").replace(",", "."))
     except ValueError:

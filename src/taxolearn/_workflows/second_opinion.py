@@ -28,7 +28,7 @@ from taxolearn._opinions.replies import ReplyFile, consult
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.parameters import check_whole
 from taxolearn._runtime.progress import log
-from taxolearn._taxonomy.ids import as_id
+from taxolearn._taxonomy.ids import as_id, folded
 from taxolearn._trust.certificate import NEVER, Outcomes, Promise
 from taxolearn._trust.weighing import Pairs, TrackRecord, Weighing
 
@@ -110,13 +110,16 @@ class SecondOpinion:
             return None
         if not has_names(X):
             raise InputError(f"X has no named columns, so none is {self.name!r}. Give a data frame.")
-        if missing := [name for name in self.columns if name not in map(str, column_names(X))]:
+        headings = [str(heading) for heading in column_names(X)]
+        by_spelling = {folded(heading): heading for heading in headings}
+        names = [name if name in headings else by_spelling.get(folded(name), name) for name in self.columns]
+        if missing := [name for name in names if name not in headings]:
             raise InputError(
                 f"There is no column {listing(missing)} to take opinions from. "
-                f"The columns are {listing(column_names(X), 10)}."
+                f"The columns are {listing(headings, 10)}."
             )
-        columns, check = columns_of(X, self.columns), Checker(self._taxonomy)
-        cells = list(zip(*(columns[name] for name in self.columns), strict=True))
+        columns, check = columns_of(X, names), Checker(self._taxonomy)
+        cells = list(zip(*(columns[name] for name in names), strict=True))
         stated = np.fromiter((check(*row) for row in cells), object, len(cells))
         check.warn_of_faults(f"the column {self.name!r}")
         return stated
