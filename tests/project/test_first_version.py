@@ -1,14 +1,14 @@
-"""A project that the store's first version wrote keeps working. Its files are never made again.
-
-It has no model files, since those have tests of their own.
-"""
+"""Projects that the store's first version wrote keep working. Their files are never made again."""
 
 import gzip
 import json
+import sqlite3
+import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from projects import answers, code, exported, frame
+from projects import answers, certificate, code, dump, exported, frame, sheet
 
 from taxolearn import Project
 
@@ -38,3 +38,61 @@ def test_it_goes_on(project):
     assert answers(project, "again", "held") == [("g2.1", "match"), ("", "")]
     assert code(project, dict.fromkeys(exported(project), "g3.1"), "review", "recode")
     assert all(row["source"] for row in exported(project).values())
+
+
+@pytest.fixture
+def midway(folder):
+    """A project with a model, and files that are out with coders. Gives its true labels.
+
+    "sound" was certified fairly, and "midway" has half of its audit coded. Two certificates are false: the
+    audit of "refuted" was later recoded as errors, and in "pooled" matches carried the model's coin tosses.
+    """
+    zipfile.ZipFile(STORED / "mid-audit.zip").extractall()
+    return json.loads(Path("truth.json").read_text())
+
+
+def read(name):
+    return pd.read_csv(name, dtype=str, keep_default_na=False).set_index("id", drop=False)
+
+
+def test_only_certificates_that_their_evidence_bears_out_are_kept(midway):
+    before, stored = read("rows.csv"), sqlite3.connect("project/project.sqlite")
+    decisions = stored.execute("SELECT id, row, who, note, made_at FROM decisions").fetchall()
+    stored.close()
+    project = Project("project")
+    rows = sheet(project)
+    with project._store.reading() as db:
+        assert db.execute("SELECT id, row, who, note, made_at FROM decisions").fetchall() == decisions
+    assert (project.status().models, len(project.rules())) == ([1], 1)
+    assert rows[["label", "source"]].to_numpy().tolist() == before[["label", "source"]].to_numpy().tolist()
+    was_certified = rows[before.certificate == "certified"].query("source == 'model' or batch == 'pooled'")
+    assert set(was_certified[["batch", "source", "certificate"]].itertuples(index=False, name=None)) == {
+        ("sound", "model", "certified"),
+        ("refuted", "model", "withdrawn"),
+        ("pooled", "match", "certified"),
+        ("pooled", "model", "withdrawn"),
+    }
+    assert "withdrawn: people differ on 37 of the 37" in certificate(project, "refuted").text
+    assert dump(Project("project")) == dump(project)
+    aside = sqlite3.connect("project/project-1.sqlite")
+    assert aside.execute("PRAGMA user_version").fetchone() == (1,)
+    aside.close()
+
+
+def test_files_that_were_out_lose_no_work_and_forge_none(midway):
+    project = Project("project")
+    assert [project.label(name, by="third").decided for name in ("rows.csv", "before-rule.csv")] == [0, 0]
+
+    rows = read("before-rule.csv")
+    edited = rows[~rows.id.isin(read("queue.csv").id)].query("source == 'model'").id[:3]
+    rows.loc[edited, "label"] = "cannot be coded: no"
+    assert [project.label(rows, by="third").decided for _ in range(2)] == [3, 0]
+
+    queue = read("queue.csv").query("reason == 'audit'")
+    queue["label"] = queue.id.map(midway)
+    late = next(id for id in queue.id if exported(project, batch="midway")[id]["source"] == "person")
+    queue.loc[late, "label"] = "cannot be coded"
+    assert (project.label(queue, by="second").disputed, answers(project, late)) == (1, [("", "")])
+    project.decide(late, midway[late], by="lead")
+    project.run()
+    assert certificate(project, "midway").state == "certified"

@@ -246,6 +246,10 @@ def _audit_status(
     findings = Counter(each.finding for each in evidence.drawn(holds))
     sample, pending, upheld = findings.total(), findings[Finding.PENDING], findings[Finding.UPHELD]
     errors = sum(count for finding, count in findings.items() if finding.is_error)
+    if (
+        not sample and audit.verdict and audit.is_closed
+    ):  # of an audit that store 1 had left behind, only the counts are known
+        sample, errors = audit.verdict.sample, audit.verdict.errors
     whose, level = answers_of(audit.source), f"{100 * target.level:g}%"
     if holds is not None:
         sure = f"with {100 * target.confidence_level:g}% confidence"
@@ -284,7 +288,8 @@ def _audit_status(
         else:
             state = PROVISIONAL
             text = (
-                f"{whose.capitalize()} are provisional until people have coded an audit of {sample:,} rows."
+                f"{whose.capitalize()} are provisional until people have coded an audit of "
+                f"{counted(sample, 'row')}."
             )
     figures = rows, withdrawn, sample, errors, upheld, target.measure, target.level, target.confidence_level
     return AuditStatus(audit.source, state, text, *figures, audit.look + 1, audit.round.model)

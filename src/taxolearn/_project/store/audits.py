@@ -102,7 +102,7 @@ def was_seen(db: Database, audit: Audit) -> bool:
     query = """SELECT 1 FROM findings CROSS JOIN proposals ON proposals.id = proposal
         CROSS JOIN decisions USING (key) WHERE findings.audit = ? AND decisions.id > since
         AND (kind != 'example' OR decisions.row = proposals.row) LIMIT 1"""
-    return bool(db.value(query, audit.id))
+    return bool(audit.verdicts or db.value(query, audit.id))
 
 
 def population(db: Database, audit: Audit) -> Iterator[tuple[int, LabelSet, int]]:

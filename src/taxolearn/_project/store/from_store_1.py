@@ -18,6 +18,7 @@ _KEPT = (
     *("taxonomies", "rule_sets", "rows", "decisions", "models", "audits", "verdicts", "former_labels"),
     *("settings", "batches", "answers", "suspects", "skips"),
 )
+_FEW = 50  # matches or rules' answers, which are too few to be judged alone and become unaudited
 # Who proposed the answer that a row was frozen with.
 _SOURCE = """CASE WHEN coalesce(frozen, predicted) IS NULL THEN NULL
     WHEN frozen IS NULL OR score IS NULL OR (score = confidence AND frozen = predicted) THEN 'model'
@@ -126,15 +127,18 @@ def _copy_answers(db: Database, batch: int, target: Target) -> None:
         0, batch, True, target, db.latest("taxonomies"), model, rule_set or 0, promise or "", warnings
     )
     earlier = db.execute(
-        """SELECT model, look, first_step, verdicts.sample, errors FROM old_audits
-        JOIN old_verdicts AS verdicts ON audit = id WHERE batch = ? AND id IS NOT ? AND step IS NULL""",
+        """SELECT model, look, first_step, step, coalesce(verdicts.sample, 0), coalesce(errors, 0)
+        FROM old_audits LEFT JOIN old_verdicts AS verdicts ON audit = id WHERE batch = ? AND id IS NOT ?""",
         (batch, current),
     ).fetchall()
-    for own_model, look, first_step, sample, errors in earlier:
+    # Their samples are lost, so each look counts as spent. One that was drawn again unseen has the same look.
+    current_look = db.value("SELECT look FROM old_audits WHERE id = ?", current)
+    spent = {each[1]: each for each in earlier if each[1] != current_look}
+    for own_model, look, first_step, step, sample, errors in spent.values():
         number = audits.add_round(db, replace(round, model=own_model, promise=""))
         audit = audits.add_audit(db, number, "model", look, first_step)
         db.add(
-            "verdicts", audit=audit, made_at="", step=None, sample=sample, errors=errors, asks_rulings=False
+            "verdicts", audit=audit, made_at="", step=step, sample=sample, errors=errors, asks_rulings=False
         )
         db.add("closings", audit=audit, round=number)
     number = audits.add_round(db, round)
@@ -144,17 +148,20 @@ def _copy_answers(db: Database, batch: int, target: Target) -> None:
         f"""INSERT INTO proposals (row, round, key, since, source, labels, score, origin, basis, audit, step,
             is_drawn, is_sampled, priority, is_held, branch)
         SELECT row, ?2, key, since, by, coalesce(frozen, predicted), score, iif(by = 'match', NULL, rule),
-            iif(step IS NULL AND accepted AND by NOT NULL, iif(by = 'model'
-            AND ?3 = 'promise', 'promised', 'unaudited'), NULL),
-            iif(step IS NULL, NULL, audit_of(by)), step, drawn AND step NOT NULL,
-            step NOT NULL AND key IN (SELECT key FROM old_answers WHERE batch = ?1
-            AND drawn), priority, held, branch
-        FROM (SELECT *, {_SOURCE} AS by FROM old_answers WHERE batch = ?1 AND since NOT NULL
-        AND choices IS NULL)""",
+            CASE WHEN own NOT NULL OR NOT accepted OR by IS NULL THEN NULL
+                WHEN by = 'model' AND ?3 = 'promise' THEN 'promised' ELSE 'unaudited' END,
+            own, iif(own IS NULL, NULL, step), drawn AND own NOT NULL,
+            own NOT NULL AND key IN (SELECT key FROM old_answers WHERE batch = ?1 AND drawn),
+            priority, held, branch
+        FROM (
+            SELECT *, {_SOURCE} AS by, iif(step IS NULL, NULL, audit_of({_SOURCE})) AS own
+            FROM old_answers WHERE batch = ?1 AND since NOT NULL AND choices IS NULL
+        )""",
         (batch, number, basis),
     )
     _find_origins(db, number)
-    if basis is None:  # a run was due, so what no audit holds is answered again
+    # Either a run was due, or a promise stood in for an audit whose evidence had been dropped.
+    if basis is None or (basis == "promise" and spent):
         live = [each for each in audits.all_audits(db, batch) if not each.is_closed]
         audits.add_round(db, replace(round, model=None, promise=""), live)
 
@@ -170,6 +177,11 @@ def _split_audit(db: Database, batch: int, old: int, round: int) -> dict[str, in
         steps = db.execute(
             f"SELECT step, count(*) {members} AND {_SOURCE} = ? GROUP BY 1", (source,)
         ).fetchall()
+        errors = db.value(
+            f"SELECT count(*) {members} AND {_SOURCE} = ? AND checked AND labels != frozen", source
+        )
+        if source != "model" and sum(rows for _, rows in steps) <= _FEW and not errors:
+            continue
         # Testing must not start where the source has hardly a row. That depends on no one's decision.
         totals = list(accumulate(rows for _, rows in steps))
         half = next(step for (step, _), total in zip(steps, totals, strict=True) if total >= totals[-1] / 2)
