@@ -69,6 +69,7 @@ def test_written_codes_have_their_names_and_read_back(tmp_path, name, codes):
         ["text", "label", "Asked_on", "v_by"],
         "Asked on?",
     )
+    assert [str(row[1]) for row in cells(path)] == codes
     assert cells(path)[0][2:] == [date(2024, 5, 1), "1.5"]
     assert read_examples(path, taxonomy=JOBS).y == codes
 

@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from contextlib import closing
 
+import pyreadstat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -89,3 +90,12 @@ def test_without_a_login_it_asks_for_a_name(project, monkeypatch):
     monkeypatch.setattr("getpass.getuser", lambda: {}["uid"])
     with pytest.raises(ValueError, match="--by"):
         project.label(frame(id=["a"], label=["g0.0"]))
+
+
+@pytest.mark.parametrize("name", ["out.sav", "out.dta"])
+def test_an_export_for_spss_or_stata_names_its_codes_and_comes_back_unchanged(project, name):
+    project.add(frame(text=["a", "b", "c"], label=["g0.1", "g2.3", None]))
+    project.export(name)
+    read = pyreadstat.read_sav if name == "out.sav" else pyreadstat.read_dta
+    assert read(name, apply_value_formats=True)[0]["label"][1].endswith("Kind 2.3")
+    assert project.label(name, by="lead").decided == 0

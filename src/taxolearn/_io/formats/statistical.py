@@ -26,6 +26,8 @@ _SIGNATURES = {
 }
 _PADDED = re.compile(r"N(\d\d?)(?:\.0)?|%0(\d\d?)\.0f|Z(\d\d?)\.?0?")  # formats that show first zeros
 _CHUNK_ROWS, _CHUNK_CELLS = 50_000, 2_000_000
+# How a Stata variable says that its numbers only count codes, and what parts code and name in its labels.
+_NUMBERED, _JOINT = " (numbered codes)", " — "
 _SPSS_WORDS = {"all", "and", "by", "eq", "ge", "gt", "le", "lt", "ne", "not", "or", "to", "with"}
 _STATA_WORDS = {"byte", "double", "float", "if", "in", "int", "long", "strl", "using", "with"}
 
@@ -45,12 +47,21 @@ def read_statistical(source: Source, format: str) -> Table:
         source.name, STATISTICAL[format], distinct_names(about.column_names), iter(()), "row", decimal="."
     )
     table.unlabelled = "skip"  # a missing code says that there was no answer, not that no category applies
+    codes: dict[int, dict[float, str]] = {}  # by the place of each variable that numbers them
     for name, labels in about.variable_value_labels.items():
+        if (about.column_names_to_labels[name] or "").endswith(_NUMBERED):
+            codes[about.column_names.index(name)] = {n: x.partition(_JOINT)[0] for n, x in labels.items()}
+            continue
         table.value_labels[name] = {as_text(code): label for code, label in labels.items()}
         if sum(value in labels for value in first[name]) > sum(map(_is_present, first[name])) / 2:
             table.kinds[name] = CATEGORICAL
     shown = (_PADDED.fullmatch(about.original_variable_types.get(name) or "") for name in about.column_names)
     table.rows = _rows(source, format, [int(match[match.lastindex or 0]) if match else 0 for match in shown])
+    if codes:
+        table.rows = (
+            (line, [codes[at].get(x, x) if at in codes else x for at, x in enumerate(cells)])
+            for line, cells in table.rows
+        )
     return table
 
 
@@ -109,10 +120,13 @@ def write_statistical(
 ) -> None:
     """Write SPSS or Stata. A heading that is no valid name becomes one, and stays as the variable's label."""
     library, pandas = import_extra("pyreadstat", "statistics"), import_extra("pandas", "statistics")
-    variables, value_labels = {}, {}
+    variables, value_labels, titles = {}, {}, {}
     for name, heading, cells in zip(_variable_names(headings), headings, columns, strict=True):
+        titles[name] = _cut(heading, 80)
         if heading in labels:
-            cells, value_labels[name] = _coded(format, cells, labels[heading])
+            cells, value_labels[name], is_numbered = _coded(format, cells, labels[heading])
+            if is_numbered:
+                titles[name] = _cut(heading, 60) + _NUMBERED
         variables[name] = _series(pandas, cells)
     write = library.write_sav if format == "spss" else library.write_dta
     with tempfile.TemporaryDirectory() as folder:
@@ -120,7 +134,7 @@ def write_statistical(
             write(
                 pandas.DataFrame(variables),
                 path := Path(folder, "table"),
-                column_labels=[_cut(heading, 80) for heading in headings],
+                column_labels=titles,
                 variable_value_labels={name: own for name, own in value_labels.items() if own},
             )
         except (library.ReadstatError, library.PyreadstatError) as error:
@@ -146,8 +160,8 @@ def _variable_names(headings: Iterable[str]) -> list[str]:
     return list(names.values())
 
 
-def _coded(format: str, cells: list[Any], names: Mapping[str, str]) -> tuple[list[Any], dict[Any, str]]:
-    """A column of codes, and its value labels.
+def _coded(format: str, cells: list[Any], names: Mapping[str, str]) -> tuple[list[Any], dict[Any, str], bool]:
+    """A column of codes, its value labels, and whether it only numbers the codes.
 
     Stata labels only whole numbers. So other codes are numbered there, and stand in the labels.
     """
@@ -155,13 +169,13 @@ def _coded(format: str, cells: list[Any], names: Mapping[str, str]) -> tuple[lis
     known = list(dict.fromkeys(filter(None, [*names, *codes])))
     if all(re.fullmatch(r"0|-?[1-9]\d{0,8}", code) for code in known):
         numbers = [int(code) if code else None for code in codes]
-        return numbers, {int(code): _cut(name, 120) for code, name in names.items() if name}
+        return numbers, {int(code): _cut(name, 120) for code, name in names.items() if name}, False
     if format == "spss":
         used = set(codes)  # a label's code must fit the variable's width
-        return codes, {code: _cut(name, 120) for code, name in names.items() if name and code in used}
+        return codes, {code: _cut(name, 120) for code, name in names.items() if name and code in used}, False
     places = {code: number for number, code in enumerate(known, 1)}
-    titles = {number: f"{code} {names.get(code, '')}".strip() for code, number in places.items()}
-    return list(map(places.get, codes)), titles
+    titles = {number: _JOINT.join(filter(None, [code, names.get(code)])) for code, number in places.items()}
+    return list(map(places.get, codes)), titles, True
 
 
 def _series(pandas: Any, cells: list[Any]) -> Any:

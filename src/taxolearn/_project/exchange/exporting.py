@@ -42,9 +42,13 @@ def export(
             added = answer_columns(len(catalogue.revisions(db).crosswalks))
             found, sheets = lines.answers(chosen), {"Certificate": _certificates(db, chosen)}
         own, places = _own_columns(chosen, with_hidden=not is_queue)
+        taxonomy = catalogue.taxonomy(db)
+        names = {"label": {node: taxonomy.name(node) for node in taxonomy}}  # for SPSS and Stata
         header, count = [*renamed_inputs(own, added), *added], 0
         with (
-            write_table(target, header, protect_formulas=protect_formulas, sheets=sheets) as write,
+            write_table(
+                target, header, protect_formulas=protect_formulas, sheets=sheets, value_labels=names
+            ) as write,
             progress("Writing rows" if target else None) as advance,
         ):
             while chunk := list(islice(found, _CHUNK)):

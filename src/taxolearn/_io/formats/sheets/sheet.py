@@ -54,7 +54,9 @@ def reading_workbook(source: Source) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:  # four libraries, each with its own errors for a damaged file
+    except BaseException as error:  # four libraries, and calamine's panic on a damaged file is no Exception
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         raise source.error(f"It is not a readable workbook ({error}). Save it again as xlsx.") from error
 
 
