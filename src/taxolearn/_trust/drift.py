@@ -14,6 +14,7 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 
 # A change is reported if it is large enough to matter, and too large for chance.
 _LEAST_CHANGE = 0.05
+_LEAST_SHIFT = 0.1  # of a branch's share, which moves the precision far less
 _LEAST_SURPRISE = 3.5**2 / 2  # a log-likelihood ratio: 3.5 standard errors
 LEAST_ROWS = 20
 _NAMED = 3  # branches in a batch's warnings
@@ -50,12 +51,12 @@ def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy, least_rows: int 
     if batch.rows < least_rows or earlier.rows < LEAST_ROWS:
         return []
 
-    def change(own: float, theirs: float, tests: int = 1) -> float:
+    def change(own: float, theirs: float, least: float = _LEAST_CHANGE, tests: int = 1) -> float:
         difference = own / batch.rows - theirs / earlier.rows
         pooled = (own + theirs) / (batch.rows + earlier.rows)
         surprise = _surprise(own, batch.rows, pooled) + _surprise(theirs, earlier.rows, pooled)
         is_real = surprise > _LEAST_SURPRISE + math.log(tests)
-        return difference if is_real and abs(difference) > _LEAST_CHANGE else 0
+        return difference if is_real and abs(difference) > least else 0
 
     def both(own: float, theirs: float) -> str:
         return f"{own / batch.rows:.0%}, against {theirs / earlier.rows:.0%} before"
@@ -68,7 +69,7 @@ def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy, least_rows: int 
     if earlier.labels:
         now, before = _by_branch(batch, taxonomy), _by_branch(earlier, taxonomy)
         branches = now | before
-        sizes = {node: abs(change(now[node], before[node], len(branches))) for node in branches}
+        sizes = {node: abs(change(now[node], before[node], _LEAST_SHIFT, len(branches))) for node in branches}
         for node in sorted(filter(sizes.get, sizes), key=lambda node: (-sizes[node], node))[:_NAMED]:
             title = f"{node} {taxonomy.name(node)}".strip()
             warnings.append(f"The share of {title} has changed: {both(now[node], before[node])}.")
