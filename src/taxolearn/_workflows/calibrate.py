@@ -16,7 +16,7 @@ from taxolearn._model.model import Model
 from taxolearn._model.overrides import Effect
 from taxolearn._model.predictions import Offers, Predictions, Ranking, Request
 from taxolearn._rerank.second_stage import SecondStage
-from taxolearn._runtime.errors import InputError
+from taxolearn._runtime.errors import InputError, counted
 from taxolearn._runtime.progress import log
 from taxolearn._trust.calibration import DEPTH, Evidence, recalibrated
 from taxolearn._trust.certificate import (
@@ -70,7 +70,7 @@ def _measured(model: Model, rows: Labelled, threads: int) -> tuple[Model, Labell
                 f"The model has learned from {seen.sum():,} of these {len(rows):,} rows. {_REMEDY}"
             )
         if unused := seen.sum() - len(known):
-            log.warning(f"Left out {unused:,} rows whose text the model has learned from.")
+            log.warning(f"Left out {counted(unused, 'row')} whose text the model has learned from.")
         rows = rows.take(~seen)
     elif (
         isinstance(model.ledger, RowSample)

@@ -26,7 +26,7 @@ _USUAL_TARGETS = 0.8, 0.9, 0.95, 0.99
 _LISTED = 12  # lines of a table
 _EXAMPLES = 3  # for each confused pair
 
-_BLUE, _GREEN, _GREY, _GRID = "#2660a4", "#1b7f5c", "#5b6672", "#e6e9ed"
+_BLUE, _GREEN, _RED, _GREY, _GRID = "#2660a4", "#1b7f5c", "#b3362b", "#5b6672", "#e6e9ed"
 _MOST_POINTS = 200
 
 
@@ -217,7 +217,12 @@ def coverage_chart(confidence: np.ndarray, right: np.ndarray, figures: Figures) 
         axes.axhline(target, color=_GREY, linestyle="--", linewidth=1, label="Target")
         if share := figures["accepted_share"]:
             axes.plot(
-                share, figures["accepted_precision"] or 0, "o", color=_GREEN, markersize=9, label="Accepted"
+                share,
+                figures["accepted_precision"] or 0,
+                "o",
+                color=_RED if figures["target_missed"] else _GREEN,
+                markersize=9,
+                label="Accepted",
             )
         axes.legend(loc="lower left", frameon=False)
     axes.set_ylim(max(0, min(precision.min(), target or 1) - 0.1), 1.01)
