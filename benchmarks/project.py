@@ -2,7 +2,7 @@
 
     python benchmarks/project.py DATA [part ...]
 
-DATA holds the folders naics, jobs, banking77 and clinc150, with train.csv, test.csv and taxonomy.csv.
+DATA holds the folders naics, spending, jobs and banking77, with train.csv, test.csv and taxonomy.csv.
 """
 
 import json
@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import sys
 import time
-from collections import Counter
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,17 +17,26 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from tasks import TextTask, as_lists, print_table, run_parts
+from tasks import TextTask, print_table, run_parts
 
-from taxolearn import Project, TextClassifier
+from taxolearn import Project, Taxonomy, TextClassifier
 
-BATCHES, BATCH_ROWS = 200, 2000
+SEEDS = 10
 CASES = [
     ("naics", "fast", 0.95),
     ("naics", "default", 0.95),
+    ("spending", "default", 0.95),
     ("jobs", "default", 0.95),
     ("jobs", "default", 0.85),
 ]
+
+
+def table(task, part):
+    return pd.read_csv(task.file(part), dtype=str, keep_default_na=False)
+
+
+def inputs_of(task):
+    return ["text", "shop"] if task.name == "spending" else ["text"]
 
 
 @contextmanager
@@ -37,96 +45,60 @@ def taught(task, preset, **settings):
         project = Project.create(
             Path(scratch, "project"), task.taxonomy, preset=preset, n_jobs=-1, **settings
         )
-        project.add(task.file("train"))
+        project.add(task.file("train"), text=inputs_of(task))
         yield project
 
 
 def exported(project, **options):
-    project.export(path := project.folder.with_name("rows.jsonl"), **options)
+    (path := project.folder.with_name("rows.jsonl")).unlink(missing_ok=True)
+    project.export(path, **options)
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
-def code_a_batch(project, texts, labels, **running):
-    """Do what the queue asks, the audit first. Give the rows, each with its truth, and the batch's status."""
-    truth = ["|".join(sorted(row)) for row in as_lists(labels)]
-    project.add(pd.DataFrame({"id": range(len(texts)), "text": texts}), batch="new")
-    project.run(**running)
-    while queue := [row for row in exported(project, batch="new", queue=True) if row["reason"] != "suspect"]:
-        ids = [row["id"] for row in queue if row["reason"] == "audit"]
-        decided = ids or [row["id"] for row in queue]
-        project.label(pd.DataFrame({"id": decided, "label": [truth[int(id)] for id in decided]}), by="truth")
-        if ids:
-            project.run(model=1)  # a newer one would not change an audited batch
-    rows = pd.DataFrame(exported(project, batch="new")).assign(truth=truth)
-    return rows.assign(right=rows.label == rows.truth), project.status(batch="new").batches[0]
+def code_a_batch(project, rows):
+    """Do what the queue asks, the audit first. Give the export, and whether each row is right."""
+    truth = np.array(["|".join(sorted(labels.split("|"))) for labels in rows.label], object)
+    project.add(rows.drop(columns="label").assign(id=range(len(rows))), batch="new")
+    project.run(model=1)  # a newer one would not change an audited batch
+    for reason in ("audit", "review"):
+        while ids := [x["id"] for x in exported(project, batch="new", queue=True) if x["reason"] == reason]:
+            project.label(pd.DataFrame({"id": ids, "label": truth[list(map(int, ids))]}), by="truth")
+            project.run(model=1)
+    found = pd.DataFrame(exported(project, batch="new"))
+    return found.assign(right=found.label == truth)
 
 
 def work(data, cases=CASES):
     def measured():
         for name, preset, precision in cases:
-            with taught(task := TextTask(data / name), preset, precision=precision) as project:
-                rows, batch = code_a_batch(project, *task.rows("test"))
-            by_people, certificate = rows.source == "person", batch.certificate
-            shares = (f"{x:.1%}" for x in (by_people.mean(), rows.right[~by_people].mean()))
-            yield name, preset, precision, certificate.state, certificate.sample, *shares
-
-    header = ["Task", "Preset", "Precision", "State", "Audit", "Coded by people", "Right among the others"]
-    print_table(header, measured(), "The test rows as one batch")
-
-
-def disturbed(kind, texts, labels, rng):
-    weights = np.ones(len(texts))
-    if kind == "Other shares, and lost words":
-        weights = rng.gamma(0.5, size=len(texts))[np.unique(labels, return_inverse=True)[1]]
-    elif kind == "Repeated texts":
-        weights = rng.pareto(1.2, len(texts)) + 0.01
-    rows = rng.choice(len(texts), BATCH_ROWS, kind == "Repeated texts", weights / weights.sum())
-    texts, labels = [texts[row] for row in rows], [labels[row] for row in rows]
-    if kind == "Other shares, and lost words":
-        texts = [" ".join(word[::-1] if rng.random() < 0.1 else word for word in x.split()) for x in texts]
-    elif kind == "Some codes have a new meaning":
-        codes = sorted(set(labels))
-        moved = {code: rng.choice(codes) for code in rng.choice(codes, len(codes) // 40)}
-        labels = [str(moved.get(label, label)) for label in labels]
-    return texts, labels
-
-
-def promises(data):
-    """One model, and batch after batch from the test rows."""
-    task, tallies = TextTask(data / "clinc150"), {}
-    kinds = ["As they are", "Other shares, and lost words", "Some codes have a new meaning", "Repeated texts"]
-    test = task.rows("test")
-    with taught(task, "fast") as start:
-        start.run()
-        for seed in range(BATCHES):
-            kind, folder = kinds[seed % len(kinds)], start.folder.with_name("copy")
-            project = Project(shutil.copytree(start.folder, folder))
-            rows, batch = code_a_batch(project, *disturbed(kind, *test, np.random.default_rng(seed)), model=1)
-            shutil.rmtree(folder)
-            certified, truth = rows.right[rows.certificate == "certified"], Counter(rows.truth)
-            misses = [
-                not each.low - 1e-9 <= truth[each.label] / len(rows) <= each.high + 1e-9
-                for each in batch.shares
-                if each.low is not None and each.low < each.high
-            ]
-            tallies.setdefault(kind, Counter()).update(
-                batches=1,
-                warned=int(bool(batch.drift)),
-                certified=int(len(certified) > 0),
-                short=int(len(certified) > 0 and certified.mean() < 0.95),
-                intervals=len(misses),
-                missed=sum(misses),
+            found = []
+            with taught(task := TextTask(data / name), preset, precision=precision) as start:
+                start.run()
+                for seed in range(SEEDS):
+                    project = Project(shutil.copytree(start.folder, start.folder.with_name(str(seed))))
+                    project.set(random_state=seed)
+                    found.append(code_a_batch(project, table(task, "test")[[*inputs_of(task), "label"]]))
+            shares, rows = [(each.source == "person").mean() for each in found], pd.concat(found)
+            others = rows[rows.source != "person"]
+            means = np.mean(shares), (rows.certificate == "certified").mean(), others.right.mean()
+            yield (
+                name,
+                preset,
+                precision,
+                *(f"{x:.1%}" for x in means),
+                f"{min(shares):.0%} to {max(shares):.0%}",
             )
-    tallies["All"] = sum(tallies.values(), Counter())
-    print_table(
-        ["Batches", "Number", "Drift warnings", "Certified", "Of those, under 0.95", "Intervals that miss"],
-        (
-            [kind, *(each[name] for name in ("batches", "warned", "certified", "short")), missed]
-            for kind, each in tallies.items()
-            for missed in [f"{each['missed'] / max(each['intervals'], 1):.2%} of {each['intervals']:,}"]
-        ),
-        "Promises: 10% of the batches may be certified wrongly, and 5% of the intervals may miss",
-    )
+
+    header = [
+        "Task",
+        "Preset",
+        "Precision",
+        "Coded by people",
+        "Certified",
+        "Right among the others",
+        "People's range",
+    ]
+    print_table(header, measured(), f"The test rows as one batch, the mean of {SEEDS} seeds")
 
 
 def suspects(data):
@@ -197,10 +169,11 @@ def scale(data):
             pd.DataFrame({"id": range(size), "text": mixed}).to_csv(rows, index=False)
             own = columns[f"{size:,} rows"] = {"add": command("add", folder, rows)}
             own["run"] = command("run", folder)
-            own["export"] = command("export", folder, "-o", rows)
-            own["export --queue"] = command("export", folder, "--queue", "-o", rows)
+            own["export --queue"] = command("export", folder, "--queue", "-o", rows.with_name("queue.csv"))
+            own["export"] = command("export", folder, "-o", whole := rows.with_name("export.csv"))
+            own["label, the whole export"] = command("label", folder, whole)
             pd.DataFrame({"id": range(size), "label": labels[first]})[::10].to_csv(rows, index=False)
-            own["label"] = command("label", folder, rows)
+            own["label, a tenth of the rows"] = command("label", folder, rows)
             own["status"] = command("status", folder)
             project.categories("warm")
             own["The next row"] = milliseconds(project.next_rows, map(str, range(50)))
@@ -211,7 +184,23 @@ def scale(data):
     print_table(["", *columns], pd.DataFrame(columns).itertuples(), "CPU time, and peak memory")
 
 
+def equal(data):
+    def measured():
+        for size in (3000, 12_000, 48_000):
+            with TemporaryDirectory() as scratch:
+                project = Project.create(Path(scratch, "project"), Taxonomy({"A": [], "B": []}))
+                rows = pd.DataFrame({"id": range(size), "text": "the same", "label": "A"})
+                decide = partial(project.decide, labels="B", by="lead")
+                yield (
+                    f"{size:,}",
+                    milliseconds(project.add, [rows]).split(",")[0],
+                    milliseconds(decide, ["0"]).split(",")[0],
+                )
+
+    print_table(["Equal examples", "Adding them", "Correcting one"], measured(), "CPU time")
+
+
 if __name__ == "__main__":
     best = partial(work, cases=[("naics", "best", 0.95)])
-    parts = {part.__name__: part for part in (work, promises, suspects, picks, scale)}
+    parts = {part.__name__: part for part in (work, suspects, picks, scale, equal)}
     run_parts(__doc__, parts | {"best": best})
