@@ -29,11 +29,12 @@ class Team:
         self.project, self.truth, self.rng = project, np.array(labels, object), rng
         self.errors, self.codes, self.decisions = {"coder": coder, "lead": lead}, sorted(set(labels)), 0
         project.add(pd.DataFrame({"id": range(len(texts)), "text": texts}), batch="new")
+        self.status = project.status(batch="new", shares=False)
         self.run()
 
     def run(self):
         """The model stays, since a newer one would not change an audited batch."""
-        self.project.run(model=self.project.status(batch="new", shares=False).model)
+        self.status = self.project.run(model=self.status.model)
 
     def queue(self, *reasons, by=None):
         queue = pd.DataFrame(exported(self.project, batch="new", queue=True, by=by))
@@ -51,9 +52,10 @@ class Team:
         return len(rows)
 
     def finish_audits(self):
-        while self.code(self.queue("audit"), "coder") or self.code(
-            self.queue("adjudicate", by="lead"), "lead"
-        ):
+        while self.status.queue["audit"] or self.status.queue["adjudicate"]:
+            reason, who = ("audit", "coder") if self.status.queue["audit"] else ("adjudicate", "lead")
+            if not self.code(self.queue(reason, by=who), who):
+                break
             self.run()
         return self
 
@@ -124,6 +126,7 @@ def a_revision_in_mid_audit(project, rows, rng):
     team.code(team.queue("audit"), "coder")
     new = Taxonomy({node: old.parents(node) for node in old} | {"part": old.parents(code)})
     project.revise(new, crosswalk=pd.DataFrame({"old": [code, code], "new": [code, "part"]}))
+    team.status = project.status(shares=False)
     return team.finish_audits()
 
 

@@ -69,9 +69,8 @@ class Dealer:
         """In the queue, nothing tells which label the machine or another coder has given."""
         aids, reason, sides, remark = queue.aids(self._db, row), answer.reason, [], ""
         candidates = self._revisions.candidates(aids.suggestions, aids.taxonomy)
-        rng = random.Random(f"{self._secret}\n{row.key}")
         if answer.sides is not None and (from_queue or answer.labels is None):
-            sides = rng.sample(answer.sides, len(answer.sides))
+            sides = self._luck(row).sample(answer.sides, len(answer.sides))
             candidates = [label for side in sides for label in listed(side)]
             remark = "This text has been given different labels. Choose one of them, or a better one."
         elif reason == RECODE and answer.choices is not None:
@@ -80,7 +79,7 @@ class Dealer:
             remark = "Its category was split. These are the candidates."
         elif aids.audited and answer.labels is None:  # its decision will also serve another batch's audit
             audited = [x for labels, v in aids.audited for x in self._revisions.candidates(listed(labels), v)]
-            reason, candidates = AUDIT, self._shuffled(audited, candidates, rng)
+            reason, candidates = AUDIT, self._shuffled(audited, candidates, self._luck(row))
         elif aids.suspicion and reason is None:
             reason, candidates, remark = SUSPECT, list(aids.suspicion[0]), aids.suspicion[1]
         if not from_queue:
@@ -90,6 +89,10 @@ class Dealer:
         batch = self._batches[row.batch]
         own = stamp(self._secret, self._revisions.version, batch, row, answer, from_queue=from_queue)
         return Question(reason, list(dict.fromkeys(candidates)), sides, remark, own)
+
+    def _luck(self, row: Row) -> random.Random:
+        """Give a text the same order every time, which nobody can work out without the project's key."""
+        return random.Random(f"{self._secret}\n{row.key}")
 
     def _shuffled(self, audited: list[str], others: list[str], rng: random.Random) -> list[str]:
         """Hide an audited answer among other labels, so that taking the first fails the audit."""

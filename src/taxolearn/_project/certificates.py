@@ -127,7 +127,7 @@ def judge(db: Database, audit: Audit, batch_name: str) -> str | None:
     if before and (before.step, before.asks_rulings) == (verdict.step, verdict.asks_rulings):
         return None
     audits.add_verdict(db, audit, verdict)
-    answers.refresh_batch(db, audit.round.batch)
+    answers.refresh_audit(db, audit)
     if before and before.step == verdict.step:
         return None
     news = f"The audit of {answers_of(audit.source)} in {batch_name!r} has {counted(errors, 'error')}"

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from taxolearn._project import ledger
-from taxolearn._project.facts import Answer, Proposal, Recoding
+from taxolearn._project.facts import Answer, Audit, Proposal, Recoding
 from taxolearn._project.ledger import Context, RowFacts, Text
 from taxolearn._project.store import audits, catalogue, decisions
 from taxolearn._project.store.database import Database, as_json, packed, unpacked
@@ -80,6 +80,10 @@ def refresh_all(db: Database) -> None:
 
 def refresh_batch(db: Database, batch: int) -> None:
     refresh(db, "SELECT row FROM answers WHERE batch = ?", batch)
+
+
+def refresh_audit(db: Database, audit: Audit) -> None:
+    refresh(db, "SELECT row FROM answers WHERE batch = ? AND audit = ?", audit.round.batch, audit.id)
 
 
 def refresh_doubles(db: Database) -> None:
