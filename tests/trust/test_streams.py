@@ -97,6 +97,8 @@ def test_a_row_with_an_empty_cell_goes_to_review_unless_training_had_such_rows()
     model = TextClassifier(preset="fast").fit({"text": ["item"] * 600, "price": prices}, labels)
     assert model.decide(asked, 0.9).decision.tolist() == ["accept", "review"]
     assert model.predict_top_k(asked, 1)[1][1] < 0.9
+    alone = TextClassifier(preset="fast").fit({"price": prices}, labels)
+    assert alone.decide({"price": asked["price"]}, 0.9).decision.tolist() == ["accept", "review"]
     prices[np.flatnonzero(prices < 10)[:100]] = np.nan
     model.fit({"text": ["item"] * 600, "price": prices}, labels)
     assert model.decide(asked, 0.9).decision.tolist() == ["accept", "accept"]

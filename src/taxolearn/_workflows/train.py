@@ -108,7 +108,7 @@ def known_texts(corpus: Corpus) -> KnownTexts | None:
 def filled_columns(features: Features, corpus: Corpus) -> tuple[str, ...]:
     """The columns with too few empty cells to teach what an empty one means."""
     names = corpus.schema.names
-    if corpus.schema.width is not None or len(names) < 2 or not corpus.n_own:
+    if corpus.schema.width is not None or list(corpus.schema.kinds.values()) == [TEXT] or not corpus.n_own:
         return ()
     blanks = corpus.batch.by_row(partial(features.blanks, names=names))[: corpus.n_own].sum(axis=0)
     return tuple(compress(names, blanks < min(_ENOUGH_BLANKS, corpus.n_own / 100)))
