@@ -5,6 +5,7 @@
 DATA holds the tasks of accuracy.py, and `spending`, whose rows have the columns text and shop.
 """
 
+import re
 import warnings
 from functools import cache
 
@@ -99,13 +100,17 @@ def streams(data):
     A promise fails if the world's true precision is under the target for known texts, or for new ones.
     """
     pool = rows(data, "banking77", "train")
+    # Two spellings of one text would count as known to the model, and as new here.
+    distinct = np.unique([re.sub(r"\W", "", text.lower()) for text in pool.X["text"]], return_index=True)[1]
     failures = {"Trained": [], "Calibrated": []}
     for world in range(10):
         rng = np.random.default_rng(world)
-        chosen = rng.permutation(len(pool.y))[:6000]
+        chosen = rng.permutation(distinct)[:6000]
         texts, true = np.array(pool.X["text"], object)[chosen], np.array(pool.y, object)[chosen]
         other, weights = rng.permutation(true), zipf_weights(len(texts)) ** 0.8
-        slip = rng.choice([0.005, 0.1, 0.4], len(texts), p=[0.8, 0.12, 0.08])
+        slip = rng.choice(
+            [0.005, 0.1, 0.4], len(texts), p=[0.8, 0.12, 0.08] if world % 2 else [0.93, 0.05, 0.02]
+        )
 
         def draw(chances, n_rows, rng=rng, texts=texts, true=true, other=other, slip=slip):
             at = rng.choice(len(texts), n_rows, p=chances / chances.sum())

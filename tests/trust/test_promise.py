@@ -69,6 +69,22 @@ def test_thresholds_on_outcomes_worked_by_hand(n_right, backs_off):
     assert (promise.parent_threshold <= 0.99) == backs_off
 
 
+def test_a_parent_is_safe_on_its_own_however_well_the_others_do():
+    def outcomes(confidence, right):
+        return Outcomes(np.zeros(len(right)), np.zeros(len(right), bool), confidence[:, None], right[:, None])
+
+    rng, rows = np.random.default_rng(0), np.arange(6000)
+    confidence = np.select([rows % 10 == 0, rows % 10 < 4], [0.6, 0.96], 0.999)
+    for chance, least in ((1.0, 0.96), (0.88, 0.999)):
+        right = rng.random(6000) < np.where(confidence == 0.96, chance, 1)
+        promise = Certificate(
+            outcomes(confidence, right), outcomes(confidence, right), HELD_OUT_ROWS
+        ).promise(0.95, 0.9)
+        given = outcomes(confidence, right).backed_off(promise.parent_threshold, 0.95, accept=np.inf)
+        assert given.confidence.min() == least
+    assert outcomes(confidence, right).backed_off(0, 0.95, accept=np.inf).confidence.min() == 0.96
+
+
 @pytest.mark.parametrize("precision", [0.7, 0.8, 0.9])
 def test_decisions_keep_the_precision_on_new_rows(model, precision):
     decided = pd.DataFrame(model.decide(NEW[0], precision, k=2))
