@@ -3,8 +3,10 @@
 import json
 
 import pandas as pd
-from projects import TAXONOMY
+from projects import TAXONOMY, add_work, code, exported, taught
 from support import records, run, topic_texts, write
+
+from taxolearn._cli.project import project as commands
 
 
 def test_from_the_first_file_to_a_revision(folder):
@@ -34,3 +36,41 @@ def test_from_the_first_file_to_a_revision(folder):
     assert {row["label"] for row in rows if row["old_label"] == "g0.0"} == {"g0.1"}
     assert "No batch is called 'june'" in run("project export p --batch june", 1).stderr
     assert "also an input" in run("project export p -o p/project.sqlite", 1).stderr
+
+
+def test_every_command_gives_json_and_a_job_can_fail_on_an_audit_or_drift(folder):
+    project = taught("p", n_rows=800)
+    truth = add_work(project, "may", 1000)
+    TAXONOMY.write("codes.csv")
+    write("labels.csv", id=["may-0"], label=["g0.0"])
+    write("odd.csv", text=[f"qqq zzz w{number}" for number in range(30)])
+    model_id = json.loads(run("project run p --json --fail-on-audit --fail-on-drift").stdout)["model_id"]
+    assert model_id in run("info p/models/1.model").stdout
+    assert {row["model_id"] for row in exported(project).values() if row["source"] == "model"} == {model_id}
+    code(project, dict.fromkeys(truth, "g0.0"), "audit")
+    lines = [
+        *(
+            "create q --taxonomy codes.csv",
+            "set p",
+            "add p odd.csv",
+            "run p --model 1",
+            "export p -o rows.csv",
+        ),
+        *(
+            "label p labels.csv",
+            "rules p",
+            "revise p --taxonomy codes.csv --dry-run",
+            "status p",
+            "history p",
+        ),
+        *("categories p kind", "coders p", "remove p --batch odd --dry-run", "erase p --id may-1 --dry-run"),
+        *("backup p -o p.zip", "publish p -o p.model", "report p --batch may -o may.html"),
+        *("user add p lead", "user list p", "user remove p lead"),
+    ]
+    assert {line.split()[0] for line in lines} == set(commands.commands) - {"review"}
+    results = {line: json.loads(run(f"project {line} --json").stdout) for line in lines}
+    assert (results["add p odd.csv"]["work"], results["set p"]["precision"]) == (30, 0.95)
+    assert project.settings.key not in str(results)
+    assert "an audit of 'may' does not pass" in run("project status p --fail-on-audit", 3).stderr
+    assert "'odd' has drifted" in run("project status p --fail-on-drift", 3).stderr
+    run("project status p --batch odd --fail-on-audit")

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from taxolearn._io.examples import Examples
     from taxolearn._model.model import Model
 
-Callback = Callable[..., None]
+Callback = Callable[..., object]
 
 _TYPES = {Path: click.Path(dir_okay=False)}
 
@@ -34,7 +34,7 @@ _TYPES = {Path: click.Path(dir_okay=False)}
 def _flags(options: type[TableOptions], keyword: str) -> Callable[[Callback], Callback]:
     def decorate(command: Callback) -> Callback:
         @wraps(command)
-        def gathering(*args: object, **values: object) -> None:
+        def gathering(*args: object, **values: object) -> object:
             given = {option.name: values.pop(f"{keyword}_{option.name}") for option in fields(options)}
             chosen = {name: value for name, value in given.items() if value not in (None, ())}
             return command(*args, **values, **{keyword: chosen})
@@ -171,7 +171,7 @@ def opinion_options(command: Callback) -> Callback:
     """Gather the flags of a second opinion in the keyword `opinion_options`."""
 
     @wraps(command)
-    def gathering(*args: object, **values: object) -> None:
+    def gathering(*args: object, **values: object) -> object:
         names = "llm", "llm_url", "llm_rows", "opinion", "opinion_confidence"
         given = {name: values.pop(name) for name in names}
         return command(*args, **values, opinion_options=given)

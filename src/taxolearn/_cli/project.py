@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +10,19 @@ import click
 from taxolearn._cli import flags
 from taxolearn._cli.flags import data_options, taxonomy_options
 from taxolearn._cli.predict import chosen_token, listening_options
-from taxolearn._cli.terminal import Output, say
+from taxolearn._cli.results import Result, ResultCommand, wants_json
+from taxolearn._cli.terminal import Command, Output, say
+from taxolearn._runtime.errors import listing
 from taxolearn._workflows.presets import PRESETS
 
 if TYPE_CHECKING:
     from taxolearn import Project
+    from taxolearn._project.status import Status
 
 
 class _InOrder(click.Group):
+    command_class = ResultCommand
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -33,6 +37,24 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Only say what would cha
 _drop_decisions = click.option(
     "--drop-decisions", is_flag=True, help="Even rows that people have decided may go."
 )
+_checks = flags.together(
+    [
+        click.option(
+            "--fail-on-audit", is_flag=True, help="Exit with 3 if an audit has failed or is withdrawn."
+        ),
+        click.option("--fail-on-drift", is_flag=True, help="Exit with 3 if a batch has drifted."),
+    ]
+)
+
+
+def _checked(status: Status, *, fail_on_audit: bool, fail_on_drift: bool) -> Result:
+    """Batches that people have decided whole fail no check, since nothing in them rests on the machine."""
+    batches, failures = [each for each in status.batches if each.certificate.state != "decided"], []
+    if fail_on_audit and (names := [each.name for each in batches if each.has_failed_audit]):
+        failures.append(f"Failed, since an audit of {listing(names)} does not pass.")
+    if fail_on_drift and (names := [each.name for each in batches if each.drift]):
+        failures.append(f"Failed, since {listing(names)} has drifted.")
+    return Result(str(status), status, " ".join(failures))
 
 
 def _opened(folder: str, threads: int = -1) -> Project:
@@ -76,25 +98,25 @@ _settings = flags.together(
 @_taxonomy
 @_settings
 @taxonomy_options
-def create(folder: str, taxonomy_path: str, taxonomy_options: dict[str, Any], **settings: Any) -> None:
+def create(folder: str, taxonomy_path: str, taxonomy_options: dict[str, Any], **settings: Any) -> Result:
     """Make the folder PROJECT."""
     from taxolearn import Project, Taxonomy
 
     given = {name: value for name, value in settings.items() if value is not None}
-    Project.create(folder, Taxonomy.read(taxonomy_path, **taxonomy_options), **given)
-    say(f"Created {folder}. Now add examples and rows to code.")
+    created = Project.create(folder, Taxonomy.read(taxonomy_path, **taxonomy_options), **given)
+    return Result(f"Created {folder}. Now add examples and rows to code.", created.settings)
 
 
 @project.command("set")
 @_folder
 @_settings
-def change_settings(folder: str, **settings: Any) -> None:
+def change_settings(folder: str, **settings: Any) -> Result:
     """Change the options of `create`, or show them."""
     opened = _opened(folder)
     opened.set(**settings)
-    say(opened.settings)
     if any(value is not None for value in settings.values()):
         say("That holds from the next run on. What is certified stays as it is.", note=True)
+    return Result.of(opened.settings)
 
 
 @project.command()
@@ -112,22 +134,23 @@ def change_settings(folder: str, **settings: Any) -> None:
 @_dry_run
 @flags.features_option
 @flags.training_data_options
-def add(folder: str, data: str, example_options: dict[str, Any], **columns: Any) -> None:
+def add(folder: str, data: str, example_options: dict[str, Any], **columns: Any) -> Result:
     """Add a batch. Rows with a label are examples, and the others are work."""
-    say(_opened(folder).add(data, **columns, **example_options))
+    return Result.of(_opened(folder).add(data, **columns, **example_options))
 
 
 @project.command()
 @_folder
 @click.option("--model", type=click.IntRange(1), metavar="NUMBER", help="Go back to an earlier model.")
 @click.option("--redo", metavar="BATCH", help="Answer this batch again, with a new audit.")
+@_checks
 @flags.threads_option
-def run(folder: str, threads: int, **options: Any) -> None:
+def run(folder: str, threads: int, model: int | None, redo: str | None, **checks: bool) -> Result:
     """Do whatever is due, and say what is left for people."""
-    say(_opened(folder, threads).run(**options))
+    return _checked(_opened(folder, threads).run(model=model, redo=redo), **checks)
 
 
-@project.command(context_settings={"show_default": True})
+@project.command(cls=Command, context_settings={"show_default": True})
 @_folder
 @listening_options
 @click.option("--user-header", metavar="NAME", help="The header in which a sign-in proxy names the user.")
@@ -144,10 +167,15 @@ def review(folder: str, threads: int, token: str | None, **options: Any) -> None
 @click.option("--queue", is_flag=True, help="Only the texts for people, in the order to do them.")
 @click.option("--by", metavar="NAME", help="Leave out of the queue what waits for someone else.")
 @flags.raw_text_option
-def export(folder: str, output: str | None, raw_text: bool, **options: Any) -> None:
+def export(folder: str, output: str | None, raw_text: bool, **options: Any) -> Result:
     """Write the rows with their answers."""
+    if wants_json() and output in (None, "-"):
+        raise click.UsageError(
+            "With --json, name a file with -o. One that ends in .jsonl has the rows as JSON."
+        )
     count = _opened(folder).export(output, protect_formulas=not raw_text, **options)
     say(f"Wrote {count:,} rows.", note=True)
+    return Result("", {"output": output, "rows": count})
 
 
 @project.command()
@@ -156,9 +184,9 @@ def export(folder: str, output: str | None, raw_text: bool, **options: Any) -> N
 @_by
 @click.option("--batch", metavar="NAME", help="Where the ids are, if several batches have them.")
 @data_options
-def label(folder: str, data: str, by: str | None, batch: str | None, data_options: dict[str, Any]) -> None:
+def label(folder: str, data: str, by: str | None, batch: str | None, data_options: dict[str, Any]) -> Result:
     """Record an export's changes, or a table of id and label."""
-    say(_opened(folder).label(data, by=by, batch=batch, **data_options))
+    return Result.of(_opened(folder).label(data, by=by, batch=batch, **data_options))
 
 
 @project.command()
@@ -166,12 +194,12 @@ def label(folder: str, data: str, by: str | None, batch: str | None, data_option
 @click.argument("file", type=flags.FILE_OR_INPUT, required=False)
 @click.option("--dry-run", is_flag=True, help="Only show how the file's rules fare on the decided rows.")
 @data_options
-def rules(folder: str, file: str | None, dry_run: bool, data_options: dict[str, Any]) -> None:
+def rules(folder: str, file: str | None, dry_run: bool, data_options: dict[str, Any]) -> Result:
     """List the rules, or replace them by those in FILE."""
     found = _opened(folder).rules(file, dry_run=dry_run, **data_options)
-    say("\n".join(map(str, found)) or "There are no rules.")
     if file and not dry_run:
         say("They take effect at the next run.", note=True)
+    return Result.of_list(found, "There are no rules.")
 
 
 @project.command()
@@ -190,25 +218,22 @@ def revise(
     threads: int,
     taxonomy_options: dict[str, Any],
     crosswalk_options: dict[str, Any],
-) -> None:
+) -> Result:
     """Move every row to a revised taxonomy, and run."""
     from taxolearn import Taxonomy
 
     opened, taxonomy = _opened(folder, threads), Taxonomy.read(taxonomy_path, **taxonomy_options)
     revised = opened.revise(taxonomy, crosswalk=crosswalk, dry_run=dry_run, **crosswalk_options)
-    say("\n".join(revised.done) if dry_run else revised)
+    return Result("\n".join(revised.done) if dry_run else str(revised), revised)
 
 
 @project.command()
 @_folder
 @_batch
-@click.option(
-    "--json", "as_json", is_flag=True, help="Print all figures as JSON, with every category's share."
-)
-def status(folder: str, batch: str | None, as_json: bool) -> None:
+@_checks
+def status(folder: str, batch: str | None, **checks: bool) -> Result:
     """What is done and open, and each batch's certificate."""
-    found = _opened(folder).status(batch=batch)
-    say(json.dumps(found.figures, indent=2) if as_json else found)
+    return _checked(_opened(folder).status(batch=batch), **checks)
 
 
 @project.command()
@@ -217,9 +242,9 @@ def status(folder: str, batch: str | None, as_json: bool) -> None:
 @_batch
 @click.option("--by", metavar="NAME", help="Only the rows that this person decided.")
 @click.option("-n", type=click.IntRange(1), default=50, show_default=True, help="The most rows to show.")
-def history(folder: str, query: str, **options: Any) -> None:
+def history(folder: str, query: str, **options: Any) -> Result:
     """Find rows by id, code or words, and say who answered them."""
-    say("\n".join(map(str, _opened(folder).history(query, **options))) or "Nothing was found.")
+    return Result.of_list(_opened(folder).history(query, **options), "Nothing was found.")
 
 
 @project.command()
@@ -229,13 +254,13 @@ def history(folder: str, query: str, **options: Any) -> None:
 @click.option(
     "-n", type=click.IntRange(1), default=20, show_default=True, help="The most results of a search."
 )
-def categories(folder: str, query: str, under: str | None, n: int) -> None:
+def categories(folder: str, query: str, under: str | None, n: int) -> Result:
     """Search for a code, or walk the taxonomy from its top."""
     if query and under:
         raise click.UsageError("Give either a query or --under.")
     opened = _opened(folder)
     found = opened.categories(query, n=n) if query else opened.subcategories(under)
-    say("\n".join(map(str, found)) or "Nothing was found.")
+    return Result.of_list(found, "Nothing was found.")
 
 
 @project.command()
@@ -243,15 +268,15 @@ def categories(folder: str, query: str, under: str | None, n: int) -> None:
 @click.option("--send-back", metavar="NAME", help="Queue this coder's rows again, for someone else.")
 @_batch
 @_by
-def coders(folder: str, send_back: str | None, batch: str | None, by: str | None) -> None:
+def coders(folder: str, send_back: str | None, batch: str | None, by: str | None) -> Result:
     """List each coder's record, the most often overruled last."""
     opened = _opened(folder)
     if send_back is not None:
-        say(f"Sent back {opened.send_back(send_back, by=by, batch=batch):,} rows of {send_back}.")
-    elif batch is not None:
+        rows = opened.send_back(send_back, by=by, batch=batch)
+        return Result(f"Sent back {rows:,} rows of {send_back}.", {"coder": send_back, "rows": rows})
+    if batch is not None:
         raise click.UsageError("A record covers all batches. --batch goes with --send-back.")
-    else:
-        say("\n".join(map(str, opened.coders())) or "Nobody has coded a row of the queue yet.")
+    return Result.of_list(opened.coders(), "Nobody has coded a row of the queue yet.")
 
 
 @project.command()
@@ -259,7 +284,7 @@ def coders(folder: str, send_back: str | None, batch: str | None, by: str | None
 @click.option("--batch", metavar="NAME", required=True, help="The batch to take out.")
 @_drop_decisions
 @_dry_run
-def remove(folder: str, batch: str, drop_decisions: bool, dry_run: bool) -> None:
+def remove(folder: str, batch: str, drop_decisions: bool, dry_run: bool) -> Result:
     """Take a batch out, as if it had never been added."""
     opened = _opened(folder)
     if (
@@ -268,7 +293,7 @@ def remove(folder: str, batch: str, drop_decisions: bool, dry_run: bool) -> None
         and (seen := opened.remove(batch, dry_run=True)).decisions
     ):
         drop_decisions = click.confirm(f"This removes {seen.contents}. Go on?", abort=True, err=True)
-    say(opened.remove(batch, dry_run=dry_run, drop_decisions=drop_decisions))
+    return Result.of(opened.remove(batch, dry_run=dry_run, drop_decisions=drop_decisions))
 
 
 @project.command()
@@ -276,26 +301,26 @@ def remove(folder: str, batch: str, drop_decisions: bool, dry_run: bool) -> None
 @click.option("--id", required=True, help="The row's id.")
 @click.option("--batch", metavar="NAME", help="Only in this batch.  [default: in all that have the id]")
 @_dry_run
-def erase(folder: str, id: str, batch: str | None, dry_run: bool) -> None:
+def erase(folder: str, id: str, batch: str | None, dry_run: bool) -> Result:
     """Delete every trace of a row's cells and notes."""
-    say(_opened(folder).erase(id, batch=batch, dry_run=dry_run))
+    return Result.of(_opened(folder).erase(id, batch=batch, dry_run=dry_run))
 
 
 @project.command()
 @_folder
 @click.option("-o", "--output", type=Output(), required=True, metavar="FILE", help="The zip file to write.")
-def backup(folder: str, output: str) -> None:
+def backup(folder: str, output: str) -> Result:
     """Write the project to one file, while people go on working."""
     _opened(folder).backup(output)
-    say(f"Wrote {output}. To restore it, unzip it into an empty folder.")
+    return Result(f"Wrote {output}. To restore it, unzip it into an empty folder.", {"output": output})
 
 
 @project.command()
 @_folder
 @flags.model_output
-def publish(folder: str, output: str) -> None:
+def publish(folder: str, output: str) -> Result:
     """Write one model file for predict and serve. It has the project's matches and rules."""
-    say(_opened(folder).publish(output))
+    return Result.of(_opened(folder).publish(output))
 
 
 @project.command()
@@ -305,10 +330,11 @@ def publish(folder: str, output: str) -> None:
     "-o", "--output", type=click.Path(), required=True, help="A page (.html), or a table for the shares."
 )
 @click.option("--level", type=click.IntRange(1), help="Shares at this level only; 1 is the top.")
-def report(folder: str, output: str, batch: str, level: int | None) -> None:
+def report(folder: str, output: str, batch: str, level: int | None) -> Result:
     """Write a batch's page for the auditors."""
     _opened(folder).report(output, batch=batch, level=level)
     say(f"Wrote {output}.", note=True)
+    return Result("", {"output": output})
 
 
 @project.group(cls=_InOrder)
@@ -323,26 +349,28 @@ def user() -> None:
 @click.option(
     "--url", default="http://127.0.0.1:8000/", show_default=True, help="Where people reach the page."
 )
-def add_user(folder: str, name: str, role: str | None, url: str) -> None:
+def add_user(folder: str, name: str, role: str | None, url: str) -> Result:
     """Print a person's secret sign-in link, which ends any earlier one."""
     opened = _opened(folder)
-    say(opened.add_user(name, role=role, url=url))
+    link = opened.add_user(name, role=role, url=url)
     say(f"Send this link to {name} alone. It cannot be shown again.", note=True)
     if all(each.role != "lead" for each in opened.users()):
         say("Everyone must sign in now, and nobody is a lead yet. Add one with --role lead.", note=True)
+    return Result(link, {"name": name, "link": link})
 
 
 @user.command("remove")
 @_folder
 @click.argument("name")
-def remove_user(folder: str, name: str) -> None:
+def remove_user(folder: str, name: str) -> Result:
     """End a person's sign-in at once. Their decisions stay."""
     _opened(folder).remove_user(name)
-    say(f"{name} can no longer sign in.")
+    return Result(f"{name} can no longer sign in.", {"name": name})
 
 
 @user.command("list")
 @_folder
-def list_users(folder: str) -> None:
+def list_users(folder: str) -> Result:
     """List the users and their roles."""
-    say("\n".join(f"{each.name}: {each.role}" for each in _opened(folder).users()) or "There are no users.")
+    users = _opened(folder).users()
+    return Result("\n".join(f"{each.name}: {each.role}" for each in users) or "There are no users.", users)

@@ -83,6 +83,11 @@ def model_id(model: Model) -> str:
     return _ids[model]
 
 
+def id_of_file(path: str | os.PathLike[str]) -> str:
+    """Give the id of the model in a file without reading all of it; nothing, if it holds none."""
+    return (Origin.of(path).checksum or b"")[:_ID_LENGTH].decode()
+
+
 def is_model_file(path: str | os.PathLike[str]) -> bool:
     return Origin.of(path).checksum is not None
 

@@ -86,6 +86,20 @@ class Settings:
         """How models are trained."""
         return f"{self.preset} with {self.encoder}" if self.encoder else self.preset
 
+    @property
+    def figures(self) -> dict[str, object]:
+        """The settings as `Project.set` takes them."""
+        target, others = (
+            self.target,
+            {name: value for name, value in vars(self).items() if name not in ("target", "key", "seed")},
+        )
+        return {
+            target.measure: target.level,
+            "confidence_level": target.confidence_level,
+            **others,
+            "random_state": self.seed,
+        }
+
     def __str__(self) -> str:
         target, double = self.target, "as by default" if self.double_code is None else f"{self.double_code:g}"
         budget = "" if self.llm_rows is None else f", for at most {self.llm_rows:,} rows of a batch"
@@ -272,6 +286,7 @@ class Training:
     rows: int
     several: bool  # whether it gives several labels a row
     preset: str
+    model_id: str  # as `predict` would give it for its file
 
 
 class Answer(NamedTuple):

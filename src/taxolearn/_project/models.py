@@ -12,7 +12,7 @@ from taxolearn._data.keys import batch_keys, mixed
 from taxolearn._data.ledger import Ledger
 from taxolearn._data.schema import TEXT, Schema
 from taxolearn._estimators.text import TextClassifier
-from taxolearn._model.file import read_model, write_model
+from taxolearn._model.file import model_id, read_model, write_model
 from taxolearn._model.model import Model
 from taxolearn._project.facts import Offer, Row, Settings, Training, as_table
 from taxolearn._project.sources.model import ModelSource
@@ -109,7 +109,7 @@ def learn(store: Store, lessons: Lessons, threads: int) -> str | None:
     with store.writing() as db:
         facts = lessons.version, lessons.last_decision, rows, lessons.several, lessons.settings.recipe
         contest = {"tested": len(tested) if rival else 0, "correct": correct, "rival_correct": rival_correct}
-        catalogue.add_training(db, Training(number, *facts), **contest)
+        catalogue.add_training(db, Training(number, *facts, model_id(model)), **contest)
         if is_used:
             catalogue.use_model(db, number)
     _prune(store, number, former.id if former else number)

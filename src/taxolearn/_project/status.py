@@ -97,6 +97,12 @@ class BatchStatus:
     stage: str = ""  # "trial" or "lesson", while people code rows that come before the audit
     forecast: dict[str, int] = field(default_factory=dict)  # texts likely left to people, by target
 
+    @property
+    def has_failed_audit(self) -> bool:
+        """Whether the latest verdict on any source is a failure or a withdrawal."""
+        verdicts = {each.source: each for each in self.audits if each.state in (CERTIFIED, WITHDRAWN, FAILED)}
+        return any(each.state != CERTIFIED or each.withdrawn for each in verdicts.values())
+
     def __str__(self) -> str:
         answered = [f"{count:,} by {source}" for source, count in self.sources.items() if count]
         lines = [f"{self.name}: {counted(self.rows, 'row')}; {', '.join([*answered, f'{self.open:,} open'])}"]
@@ -117,7 +123,8 @@ class Status:
     preset: str
     double_code: float | None
     taxonomy: int  # its version
-    model: int | None
+    model: int | None  # the number of the one in use
+    model_id: str | None
     models: list[int]  # that can be used
     rules: int
     decisions: int
@@ -157,12 +164,8 @@ class Status:
 
 def status(store: Store, name: str | None = None, *, shares: bool = True) -> Status:
     with store.reading() as db:
-        settings, chosen, training = (
-            catalogue.settings(db),
-            batches.chosen_batches(db, name),
-            catalogue.training_in_use(db),
-        )
-        target = settings.target
+        settings, chosen = catalogue.settings(db), batches.chosen_batches(db, name)
+        target, training = settings.target, catalogue.training_in_use(db)
         return Status(
             None if target.measure == ACCURACY else target.level,
             target.level if target.measure == ACCURACY else None,
@@ -171,6 +174,7 @@ def status(store: Store, name: str | None = None, *, shares: bool = True) -> Sta
             settings.double_code,
             catalogue.revisions(db).version,
             training.id if training else None,
+            training.model_id if training else None,
             usable_models(store, db),
             len(catalogue.rules(db)),
             decisions.count(db),

@@ -104,14 +104,16 @@ class _Lines:
         self._spelled = lru_cache(1 << 16)(self._codes_and_names)
 
     def answers(self, chosen: Sequence[Batch]) -> Iterator[Line]:
+        model_ids = catalogue.model_ids(self._db)
         for batch in chosen:
             certificates = Certificates(self._db, batch.id)
-            for row, answer, coder, note in summaries.listed(self._db, batch.id):
+            for row, answer, coder, note, model in summaries.listed(self._db, batch.id):
                 confidence = None if answer.confidence is None else round(answer.confidence, 4)
                 certificate = certificates.of(answer.assurance, answer.audit, answer.step)
                 cells = [row.id, *self._spelled(answer.labels), answer.source or "", confidence, certificate]
                 own = stamp(self._secret, self._revisions.version, batch, row, answer, from_queue=False)
-                yield row, [*cells, *self._old_labels(row, answer.labels), coder, note, batch.name, str(own)]
+                cells += [*self._old_labels(row, answer.labels), model_ids.get(model or 0, ""), coder, note]
+                yield row, [*cells, batch.name, str(own)]
 
     def queue(self, chosen: Sequence[Batch], who: str | None) -> Iterator[Line]:
         """Yield each text once, with no answer filled in."""

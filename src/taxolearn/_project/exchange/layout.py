@@ -14,7 +14,7 @@ QUEUE_COLUMNS = [*_ANSWER, "reason", "note", "why", *_SUGGESTED, "batch", "stamp
 def answer_columns(revisions: int) -> list[str]:
     """List what an export adds to a batch's own columns, with the former codes for each revision."""
     former = ["old_label" if back == 1 else f"old_label_{back}" for back in range(1, revisions + 1)]
-    return [*_ANSWER, "certificate", *former, "coder", "note", "batch", "stamp"]
+    return [*_ANSWER, "certificate", *former, "model_id", "coder", "note", "batch", "stamp"]
 
 
 def is_queue(table: Table) -> bool:

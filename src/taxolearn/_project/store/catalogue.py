@@ -1,7 +1,7 @@
 """What a project works with: its settings, taxonomies, rules and models."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from taxolearn._project.store.database import Database, as_json, now
 from taxolearn._taxonomy.crosswalk import Crosswalk
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
-_TRAININGS = "SELECT models.id, taxonomy, last_decision, rows, several, preset FROM models"
+_TRAININGS = "SELECT models.id, taxonomy, last_decision, rows, several, preset, model_id FROM models"
 
 
 def settings(db: Database) -> Settings:
@@ -134,3 +134,13 @@ def use_model(db: Database, number: int) -> None:
 
 def dropped_models(db: Database) -> list[int]:
     return db.column("SELECT id FROM models WHERE is_dropped")
+
+
+def model_ids(db: Database) -> dict[int, str]:
+    """Give the id of each model that the project has ever trained, by its number."""
+    return dict(db.execute("SELECT id, model_id FROM models"))
+
+
+def fill_in_model_ids(db: Database, id_of: Callable[[int], str]) -> None:
+    for number in db.column("SELECT id FROM models WHERE model_id = ''"):
+        db.execute("UPDATE models SET model_id = ? WHERE id = ?", (id_of(number), number))

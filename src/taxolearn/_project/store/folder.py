@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 from filelock import Timeout
 
+from taxolearn._model.file import id_of_file
 from taxolearn._project.facts import Settings
 from taxolearn._project.revisions import Revisions
 from taxolearn._project.store import catalogue, migrations, removal
@@ -139,6 +140,7 @@ class Store:
                     reader.execute("VACUUM INTO ?", (str(draft),))
                 shutil.copymode(self.folder / DATABASE, aside)
                 migrations.migrate(db, version)
+                catalogue.fill_in_model_ids(db, lambda number: id_of_file(self.model_path(number)))
         log.info(f"Upgraded the project to store {migrations.VERSION}. The old one is kept as {aside}.")
 
 

@@ -45,7 +45,7 @@ def copy_facts(db: Database) -> None:
     db.execute("INSERT INTO skips (who, key) SELECT who, key FROM old_skips")
     db.execute(
         """INSERT INTO models
-        SELECT id, made_at, taxonomy, last_decision, rows, ?, ?, tested, correct, rival_correct, 0
+        SELECT id, made_at, taxonomy, last_decision, rows, ?, ?, '', tested, correct, rival_correct, 0
         FROM old_models""",
         (old["several"], old["preset"]),
     )

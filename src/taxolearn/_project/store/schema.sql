@@ -96,6 +96,7 @@ CREATE TABLE models (
     rows INTEGER NOT NULL,
     several INTEGER NOT NULL,
     preset TEXT NOT NULL,
+    model_id TEXT NOT NULL,
     tested INTEGER NOT NULL,  -- decisions on which it met the model then in use
     correct INTEGER NOT NULL,
     rival_correct INTEGER NOT NULL,

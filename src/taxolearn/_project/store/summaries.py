@@ -36,15 +36,27 @@ class Alike(NamedTuple):
     squares: float
 
 
-def listed(db: Database, batch: int) -> Iterator[tuple[Row, Answer, str, str]]:
-    """Yield each row of a batch with its answer and, if a named person decided it, their name and note."""
+class Listed(NamedTuple):
+    row: Row
+    answer: Answer
+    coder: str  # if a named person decided it
+    note: str
+    model: int | None  # if a model had a part in its answer
+
+
+def listed(db: Database, batch: int) -> Iterator[Listed]:
+    model = """CASE WHEN confidence IS NULL THEN NULL WHEN choices NOT NULL THEN answers.origin
+        ELSE (SELECT model FROM proposals CROSS JOIN rounds ON rounds.id = round
+        WHERE proposals.id = proposal)
+        END"""
     for fields in db.execute(
-        f"""SELECT {ROW_FIELDS}, iif(kind = 'example', NULL, who), note, {answers.FIELDS} FROM answers
-        {WITH_ROWS} LEFT JOIN decisions ON decisions.id = iif(source = 'person', origin, NULL)
+        f"""SELECT {ROW_FIELDS}, iif(kind = 'example', NULL, who), note, {model}, {answers.FIELDS}
+        FROM answers {WITH_ROWS} LEFT JOIN decisions ON decisions.id = iif(source = 'person', origin, NULL)
         WHERE answers.batch = ? AND NOT is_gone ORDER BY answers.row""",
         (batch,),
     ):
-        yield as_row(fields), answers.as_answer(fields[8:]), fields[6] or "", fields[7] or ""
+        coder, note, number = fields[6:9]
+        yield Listed(as_row(fields), answers.as_answer(fields[9:]), coder or "", note or "", number)
 
 
 def counts(db: Database, batch: int) -> list[Count]:
