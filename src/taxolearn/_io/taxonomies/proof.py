@@ -10,6 +10,8 @@ from taxolearn._taxonomy.codes import section_codes
 from taxolearn._taxonomy.outline import PATH_JOINT, Outline
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
+_ROWS = 10_000  # whose codes are checked
+
 
 def account(columns: Columns, outline: Outline) -> None:
     """Note what the reading left unused, and the first thing that speaks against it."""
@@ -67,7 +69,9 @@ def _misplaced(outline: Outline, levels: Column) -> str | None:
 
 def _spells_otherwise(outline: Outline, codes: Column) -> bool:
     """Whether most codes nest, but the reading seldom puts a code's row below that of its prefix."""
-    node_of = dict(zip(codes.cells, outline.rows, strict=True))
+    if len(codes.raw) > _ROWS:
+        codes = Column(codes.heading, codes.raw[:_ROWS])
+    node_of = dict(zip(codes.cells, outline.rows, strict=False))
     links = [(code, up) for code, above in codes.spelled.items() for up in above if up[0] == code[0]]
 
     def is_below(node: str, upper: str, steps: int = 4) -> bool:
@@ -75,7 +79,7 @@ def _spells_otherwise(outline: Outline, codes: Column) -> bool:
         return upper in above or any(is_below(parent, upper, steps - 1) for parent in above)
 
     kept = share(is_below(node_of[code], node_of[up]) for code, up in links[:2000])
-    return len(links) >= max(4, len(outline.rows) / 2) and kept < 0.5
+    return len(links) >= max(4, len(codes.raw) / 2) and kept < 0.5
 
 
 def described(taxonomy: Taxonomy) -> str:
