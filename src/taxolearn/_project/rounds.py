@@ -45,7 +45,7 @@ _COPIES_WAIT = 10_000  # in the queue. The first copy's decision will answer the
 _FEW = 50  # texts. No audit could judge so few matches or rules' answers, so they are taken at their word
 _LEAST_FOR_DRIFT = 8  # new texts
 _BASES = (None, PROMISED, UNAUDITED, PROVISIONAL, DEFERRED)
-_MOST_PROMISED = 1000  # rows. More are worth an audit, however few texts they have
+_MOST_UNAUDITED = 300  # rows of one source. More pass an audit or go to people
 
 
 @dataclass
@@ -206,11 +206,14 @@ def _plan_audits(
         bases = np.zeros(len(plan.offers), int)
         for source in sources if is_pooled else [judged]:
             if source == MODEL and not (earlier or has_drifted):  # the promise assumes rows like earlier ones
-                if (promised := plan.of(source) & plan.offers["is_promised"]).sum() <= _MOST_PROMISED:
-                    bases[promised] = _BASES.index(PROMISED)
+                basis, taken, is_few = PROMISED, plan.of(source) & plan.offers["is_promised"], False
             elif source in (MATCH, RULE) and not _is_discredited(db, source, earlier, target.level):
                 is_few = len(np.unique(plan.offers["key"][plan.of(source)])) <= _FEW and not earlier
-                bases[plan.of(source) & (is_few | (scores >= target.level))] = _BASES.index(UNAUDITED)
+                basis, taken = UNAUDITED, plan.of(source) & (is_few | (scores >= target.level))
+            else:
+                continue
+            if is_few or taken.sum() <= _MOST_UNAUDITED:
+                bases[taken] = _BASES.index(basis)
         budget = None
         if is_pooled:  # earlier certificates of precision may each have used up their share
             kept = sum(unseen for each in live for _, unseen, _ in audits.progress(db, each))
