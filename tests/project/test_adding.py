@@ -250,3 +250,24 @@ def test_a_workbook_keeps_dates_and_carries_the_certificate(project):
     rows, notes = openpyxl.load_workbook("out.xlsx").worksheets
     assert rows["B2"].value == pd.Timestamp("2024-09-01")
     assert (notes.title, notes["E2"].value) == ("Certificate", "It waits for a run.")
+
+
+def test_rows_without_ids_keep_their_numbers_when_others_come_and_go(project):
+    project.add(frame(text=["oak", "elm", "ash", "elm", "yew", "fir"]), batch="may")
+    for number in (1, 3, 4):
+        project.decide(f"may#{number}", "g0.0", by="first")
+    later = frame(text=["elm", "box", "bay", "ash", "elm", "old yew", "fir"])
+    with pytest.raises(ValueError, match="--drop-decisions"):
+        project.add(later, replace=True)
+    added = project.add(later, replace=True, drop_decisions=True)
+    assert (added.work, added.changed, added.dropped) == (2, 1, 1)
+    rows = {id[4:]: (row["text"], row["coder"]) for id, row in exported(project).items()}
+    assert rows == {
+        "2": ("elm", ""),
+        "3": ("ash", "first"),
+        "4": ("elm", "first"),
+        "5": ("old yew", ""),
+        "6": ("fir", ""),
+        "7": ("box", ""),
+        "8": ("bay", ""),
+    }

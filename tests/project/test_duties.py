@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from projects import add_work, answers, certificate, dump, exported, exported_lines, frame
+from projects import add_work, answers, certificate, code, dump, exported, exported_lines, frame, sheet
 from support import run, topic_texts
 
 from taxolearn import Project
@@ -107,3 +107,37 @@ def test_a_backup_is_whole_while_people_decide(auditing, truth):
     ):
         with pytest.raises(ValueError, match=message):
             auditing.backup(target)
+
+
+@pytest.mark.parametrize(
+    ("ids", "later_ids", "erased"), [(None, None, "may#2"), (["006", "007", "008"], [6, 7, 8, 9], "007")]
+)
+def test_a_corrected_file_does_not_bring_an_erased_row_back(project, ids, later_ids, erased):
+    texts = ["oak", "qwzxv", "elm", "ash"]
+    project.add(frame(id=ids, text=texts[:3]).dropna(axis=1), batch="may")
+    project.erase(erased)
+    added = project.add(frame(id=later_ids, text=texts).dropna(axis=1), batch="may", replace=True)
+    assert (added.work, added.left_out, added.dropped) == (1, 1, 0)
+    assert not traces(project.folder, "qwzxv")
+
+
+def test_the_note_of_a_skip_is_erased_though_another_row_has_the_text(project):
+    project.add(frame(id=["a", "b"], text=["oak", "oak"]))
+    project.skip("a", by="first", note="qwzxv")
+    project.erase("a")
+    assert not traces(project.folder, "qwzxv")
+
+
+def test_a_drawn_row_that_nobody_coded_is_not_said_to_be_coded(auditing, truth):
+    auditing.set(precision=0.8)
+    auditing.run()
+    erased, changed, *others = sheet(auditing, queue=True).query("reason == 'audit'").id
+    auditing.erase(erased)
+    code(auditing, truth, "audit")
+    auditing.undo(auditing.history(changed)[0].trail[0].number, by="first")
+    rows = sheet(auditing, batch="may")
+    rows.loc[changed, "text"] = "oak"
+    auditing.add(rows, replace=True)
+    audit = auditing.run(model=1).batches[1].audits[-1]
+    assert (audit.state, audit.sample <= len(others)) == ("certified", True)
+    assert "Drawn but not coded, and counted as wrong: 1 row." in audit.text

@@ -22,7 +22,15 @@ def queued(folder):
 
 
 @pytest.mark.parametrize(
-    "lost", [[], ["label_name"], ["stamp"], ["stamp", "label_name"], ["source", "batch"]]
+    "lost",
+    [
+        [],
+        ["label_name"],
+        ["stamp"],
+        ["stamp", "label_name"],
+        ["source", "batch"],
+        ["stamp", "source", "certificate", "confidence", "model_id", "batch"],
+    ],
 )
 def test_an_unedited_export_records_nothing_whatever_has_changed_since(auditing, truth, lost):
     rows = sheet(auditing, batch="may").drop(columns=lost)
@@ -208,3 +216,65 @@ def test_one_file_can_give_equal_texts_different_labels(project):
     for _ in range(2):
         project.label(frame(id=list("ab"), label=["g0.0", "g0.1"]), by="first")
         assert answers(project, *"ab") == [("g0.0", "person"), ("g0.1", "person")]
+
+
+def test_a_file_that_is_passed_on_keeps_each_coders_lines_their_own(queued):
+    queue = sheet(queued, queue=True)
+    queue.loc[["a", "b"], "label"] = "g0.0"
+    queued.label(queue, by="first")
+    queue.loc["c", "label"] = "g0.1"
+    assert queued.label(queue, by="second").decided == 1
+    assert [exported(queued)[id]["coder"] for id in "abc"] == ["first", "first", "second"]
+
+
+def test_an_earlier_copy_of_a_file_does_not_undo_the_later(queued):
+    line = sheet(queued, queue=True).loc[["a"]]
+    results = [
+        queued.label(line.assign(label=x), by=who)
+        for x, who in (("g0.0", "first"), ("g0.1", "First"), ("g0.0", "first"))
+    ]
+    assert [(each.decided, each.outdated) for each in results] == [(1, 0), (1, 0), (0, 1)]
+    assert answers(queued, "a") == [("g0.1", "person")]
+
+
+def test_a_queue_that_lost_most_columns_still_makes_a_late_label_a_dispute(queued):
+    line = sheet(queued, queue=True).loc[["a"], ["id", "text", "label", "reason"]]
+    queued.decide("a", "g0.0", by="first")
+    assert queued.label(line.assign(label="g0.1"), by="second").disputed == 1
+
+
+def test_a_line_from_before_an_empty_cell_was_filled_is_refused(project):
+    project.add(frame(id=["a"], title=["oak"], duty=[""]), text=["title", "duty"], batch="may")
+    project.run()
+    queue = sheet(project, queue=True).assign(label="g0.0")
+    project.add(frame(id=["a"], title=["oak"], duty=["fells"]), batch="may", replace=True)
+    with pytest.raises(ValueError, match="Its text has been replaced"):
+        project.label(queue)
+
+
+@pytest.mark.parametrize("damage", [(",g0.0,", ",g0.0,stray,"), (",g0.0,", ',"g0.0,'), (",label,", ",Code,")])
+def test_an_export_that_cannot_be_read_is_not_replaced(queued, damage):
+    Path("queue.csv").write_text(
+        sheet(queued, queue=True).assign(label="g0.0").to_csv(index=False).replace(*damage, 1)
+    )
+    with pytest.raises(ValueError, match="may hold people's work"):
+        queued.export("queue.csv", queue=True)
+
+
+@pytest.mark.parametrize("is_export", [True, False])
+def test_a_replacement_after_a_revision_keeps_what_its_examples_meant(project, is_export):
+    rows = frame(id=["a", "b"], text=["oka", "elm"], label=["g0.0", "g0.1"])
+    project.add(rows, batch="examples")
+    project.revise(WIDER, crosswalk=frame(old=["g0.0", "g0.1"], new=["g0.1", "g0.0"]))
+    project.add((sheet(project) if is_export else rows).replace("oka", "oak"), batch="examples", replace=True)
+    assert answers(project, "a", "b") == [("g0.1", "person"), ("g0.0", "person")]
+
+
+def test_a_retired_code_is_not_repaired_into_its_parent(folder):
+    project = Project.create("project", Taxonomy({"K35": [], "K35.0": ["K35"], "K35.1": ["K35"]}))
+    project.add(frame(id=["a"], text=["oak"]))
+    project.revise(Taxonomy({"K35": [], "K35.2": ["K35"], "K35.1": ["K35"]}))
+    rows = frame(id=["a"], text=["oak"], label=["K35.0"])
+    for give in (project.label, project.add, lambda _: project.decide("a", "K35.0", by="first")):
+        with pytest.raises(ValueError, match=r"'K35\.0'"):
+            give(rows)

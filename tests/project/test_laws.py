@@ -247,18 +247,17 @@ class Laws(RuleBasedStateMachine):
             return unpacked(db.value(f"{query} WHERE batches.name = ? AND rows.name = ?", *row)) or ()
 
     def is_news(self, act):
-        """A person's label is no news if it is what they last said with the same view of the row."""
-        own = [
-            x for x in self.twin.on(act.text) if (x.row, x.who) == (act.row, act.who) and x.kind != EXAMPLE
-        ]
-        said = [x for x in own if x.saw[-1:] == act.saw[-1:] and len(x.saw) == len(act.saw)]
-        if not said and act.kind == BLIND and act.is_party:
-            said = own
-        if not said:
-            return True
-        meanings = self.twin.meaning(said[-1]), self.twin.meaning(act)
-        has_moved = said[-1].version != act.version and meanings[0] == meanings[1]
-        return said[-1].label != act.label and not has_moved
+        """A label is no news if anyone has handed it in from the same view of the row."""
+
+        def says_the_same(other):
+            has_moved = other.version != act.version and self.twin.meaning(other) == self.twin.meaning(act)
+            return other.label == act.label or has_moved
+
+        trail = [x for x in self.twin.on(act.text) if x.row == act.row and x.kind != EXAMPLE]
+        if any(other.saw == act.saw and says_the_same(other) for other in trail):
+            return False
+        own = [other for other in trail if other.who == act.who]
+        return not (own and act.kind == BLIND and act.is_party and says_the_same(own[-1]))
 
     @rule(who=people, errors=st.integers(0, 3))
     def code_the_audit(self, who, errors):

@@ -122,6 +122,7 @@ def judge(db: Database, audit: Audit, batch_name: str) -> str | None:
     evidence, before = AuditEvidence(db, audit), audit.verdict
     passed = evidence.passed()
     drawn = evidence.drawn(passed)
+    drawn = [each for each in drawn if each.finding != Finding.PENDING]
     errors = sum(each.finding.is_error for each in drawn)
     verdict = Verdict(passed, len(drawn), errors, _are_rulings_worth_it(db, evidence, passed))
     if before and (before.step, before.asks_rulings) == (verdict.step, verdict.asks_rulings):

@@ -103,6 +103,7 @@ def decide(
     version = taxonomy or (seen.taxonomy if seen else revisions.version)
     if not 0 < version <= revisions.version:
         raise InputError(f"The project has no taxonomy {version}. Decide the row again.")
+    revisions.check_not_retired(labels, version)
     reader = LabelReader(revisions.taxonomy(version))
     chosen = label_set(reader.node(label) for label in labels if label != CANNOT_BE_CODED)
     if not all(revisions.choices(chosen, version)):

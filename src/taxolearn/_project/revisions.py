@@ -1,9 +1,10 @@
 """A project's taxonomies, and what the labels of one mean in a later one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from taxolearn._project.facts import Choices
+from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.crosswalk import Crosswalk
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet
 from taxolearn._taxonomy.taxonomy import Taxonomy
@@ -21,6 +22,14 @@ class Revisions:
     def taxonomy(self, version: int | None = None) -> Taxonomy:
         """Give one version; by default, that in force."""
         return self._taxonomies[(version or self.version) - 1]
+
+    def check_not_retired(self, codes: Iterable[str], version: int) -> None:
+        """Refuse a code that only earlier taxonomies have, which a reader might repair into another."""
+        for code in codes:
+            if code not in self.taxonomy(version) and any(code in x for x in self._taxonomies[: version - 1]):
+                raise InputError(
+                    f"The code {listing([code])} was revised away. Give one of the new taxonomy."
+                )
 
     def _choices(self, labels: LabelSet, version: int, to: int | None = None) -> Choices:
         """Give the codes that each label may have become."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
+from pathlib import Path
 from typing import NamedTuple
 
 from taxolearn._data.cells import as_text
@@ -49,6 +50,12 @@ def stamp(secret: str, taxonomy: int, batch: Batch, row: Row, answer: Answer, *,
     )
     unsealed = Stamp(act_on(answer, from_queue=from_queue), answer.seen, taxonomy, said, text)
     return unsealed.sealed(secret, batch, row.id, row.key)
+
+
+def has_stamps(path: Path) -> bool:
+    """Tell whether the start of a file has a stamp, where it cannot be read as a table."""
+    with path.open("rb") as file:
+        return _FORM.search(file.read(1_000_000).decode("latin-1").replace("\0", "")) is not None
 
 
 def act_on(answer: Answer, *, from_queue: bool) -> str:

@@ -250,12 +250,12 @@ def _audit_status(
     findings = Counter(each.finding for each in evidence.drawn(holds))
     sample, pending, upheld = findings.total(), findings[Finding.PENDING], findings[Finding.UPHELD]
     errors = sum(count for finding, count in findings.items() if finding.is_error)
-    if (
-        not sample and audit.verdict and audit.is_closed
-    ):  # of an audit that store 1 had left behind, only the counts are known
+    if not sample and audit.verdict and audit.is_closed:  # store 1 kept only such an audit's counts
         sample, errors = audit.verdict.sample, audit.verdict.errors
     whose, level = answers_of(audit.source), f"{100 * target.level:g}%"
+    errors -= pending
     if holds is not None:
+        sample -= pending
         sure = f"with {100 * target.confidence_level:g}% confidence"
         if audit.source == POOLED:
             text = (
@@ -271,19 +271,20 @@ def _audit_status(
             )
         state, text = CERTIFIED, f"{text}, and differed on {errors:,}"
         text += f", besides {upheld:,} that a second person ruled for the machine." if upheld else "."
+        if pending:
+            text += f" Drawn but not coded, and counted as wrong: {counted(pending, 'row')}."
         if withdrawn:
             text += (
                 f" It is withdrawn for the {withdrawn:,} least sure, which the evidence no longer bears out."
             )
     else:
-        errors -= pending
         counts = f"people differ on {errors:,} of the {sample - pending:,} drawn rows that they have coded"
         if granted and not (audit.is_closed and audit.verdicts[-1].step is not None):
             state, text = WITHDRAWN, f"The certificate of {whose} is withdrawn: {counts}"
             if (others := evidence.found(granted[-1]) - errors) > 0:
                 text += f", and have corrected {others:,} more"
             if pending:
-                text += f", and {pending:,} are open again"
+                text += f", and {pending:,} are not coded"
             text += f". That does not show {level} {target.measure}."
         elif audit.verdict and audit.verdict.step is None:
             state, text = FAILED, f"An audit of {whose} could not show {level} {target.measure}: {counts}."

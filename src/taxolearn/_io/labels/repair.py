@@ -91,7 +91,7 @@ class Readings:
 
     def _by_padding(self, label: str) -> list[str]:
         """Last zeros fill a code up to the lowest level's width, but only where codes spell the hierarchy."""
-        if (whole := re.sub(r"\.0+$", "", label)) in self._taxonomy:
+        if (whole := re.sub(r"^(\d+)\.0+$", r"\1", label)) in self._taxonomy:
             return [whole]
         given = "".join(_segments(label))
         found = []

@@ -91,6 +91,7 @@ class Placing:
     replace: bool = False
     dry_run: bool = False
     drop_decisions: bool = False
+    keeps_examples: bool = False  # it is an export, whose column of examples may be older than the taxonomy
 
 
 def preview(store: Store, data: Any, choice: ColumnChoice) -> FilePreview:
@@ -102,7 +103,7 @@ def preview(store: Store, data: Any, choice: ColumnChoice) -> FilePreview:
             if _exported_batches(db, table):
                 return replace(seen, summary=f"{table.form}; an export of this project", is_export=True)
             try:
-                file = RowFile(table, catalogue.taxonomy(db), earlier, choice, keywords)
+                file = RowFile(table, catalogue.revisions(db), earlier, choice, keywords)
             except InputError as error:
                 return replace(seen, fault=str(error).removeprefix(f"{table.name}: "))
     label, id = next(iter(file.labels), None), None if file.id_at is None else table.columns[file.id_at]
@@ -118,9 +119,10 @@ def add(store: Store, data: Any, placing: Placing, choice: ColumnChoice) -> Adde
                 if exported := _exported_batches(db, table):
                     batch = _batch_of_export(db, table, exported, wish, placing)
                     strip_export(table, batch, revisions.version)
-                    wish, choice = batch.name, replace(choice, id=batch.upload.id_column or "id")
+                    wish = batch.name
+                    choice = replace(choice, id=batch.upload.id_column or "id", reads_labels=False)
                     log.info("Only the export's rows are read. For the labels in it, use: project label")
-                file = RowFile(table, revisions.taxonomy(), earlier, choice, keywords)
+                file = RowFile(table, revisions, earlier, choice, keywords)
                 size = staging.stage(db, file.rows())
             upload = file.upload(data)
             if repeated := staging.repeated_id(db):
@@ -135,7 +137,14 @@ def add(store: Store, data: Any, placing: Placing, choice: ColumnChoice) -> Adde
                 schema and schema.kinds != upload.kinds
             ):
                 raise InputError("The project changed while the file was read. Add it again.")
-            added = _store(db, table, upload, _stem(data), replace(placing, batch=wish), size)
+            added = _store(
+                db,
+                table,
+                upload,
+                _stem(data),
+                replace(placing, batch=wish, keeps_examples=bool(exported)),
+                size,
+            )
             if placing.dry_run:
                 db.rollback()
     return replace(added, left_out=added.left_out + file.left_out, is_done=not placing.dry_run)
@@ -210,7 +219,7 @@ def _store(db: Database, table: Table, upload: Upload, stem: str, placing: Placi
             f"It lacks {counted(change.dropped, 'row')} of the batch {name!r}, on which people made "
             f"{counted(change.dropped_decisions, 'decision')}. Put them back, or pass --drop-decisions."
         )
-    examples = staging.store(db, batch)
+    examples = staging.store(db, batch, keeps_examples=placing.keeps_examples)
     known = size - change.erased - change.new
     found = change.changed, change.dropped, change.erased, staging.conflicts(db, batch.id, since)
     return Added(name, examples, change.work, known, *found, former is not None)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from taxolearn._data.cells import Shown, as_text
 from taxolearn._data.schema import TEXT
 from taxolearn._io.labels.reader import LabelReader
-from taxolearn._io.table import Table
+from taxolearn._io.table import Table, heading_key
 from taxolearn._project.deciding import checked_note, find_row
 from taxolearn._project.exchange.layout import cell_text, is_export, is_queue, own_column
 from taxolearn._project.exchange.unstamped import UnstampedLine, UnstampedLines
-from taxolearn._project.facts import SOURCES, Batch, Row
+from taxolearn._project.facts import DECISION, REASONS, SOURCES, Batch, Reach, Row
 from taxolearn._project.stamps import ACTS, Stamp, labels_hash, text_hash
 from taxolearn._project.store import batches, catalogue, decisions
 from taxolearn._project.store.database import Database
@@ -27,6 +27,7 @@ _LEAST_SHIFTED, _SHIFTED_SHARE = 10, 0.9  # of the edited lines, with the export
 _NOT_A_NUMBER = re.compile(r"0\d+([.,]\d+)?|\d+[.,]\d*0")  # codes that a spreadsheet's number would change
 _SPOILABLE = re.compile(r"[\W\d_]*(e[\W\d]*|[a-z]{3,9}[\W\d]*\d|[ap]m)?|[a-z]{3,9}\W*\d+|true|false|[-+=@].*")
 _ADDED = ("id", "label", "source", "confidence", "certificate", "reason", "why", "coder", "batch", "stamp")
+_MARKS = ("label_name", "confidence", "certificate", "model_id", "old_label", "why", "suggestion_1")
 _OTHER_TEXT = (
     "This text is not that of its id in the project. If the columns have shifted, put them back in line. "
     "To correct a text, give the batch's file to `project add --replace`."
@@ -77,7 +78,13 @@ class LabelFile:
             for name in ("note", "batch", "stamp", "source")
         )
         self._shown_at = [at for at, name in enumerate(table.columns) if re.fullmatch(r"suggestion_\d", name)]
-        self._is_export, self._names = is_export(table), {each.name: each for each in self._batches.values()}
+        self._names = {each.name: each for each in self._batches.values()}
+        # One of these is enough to tell what is left of an export, unless a batch has such a column itself.
+        own = {heading_key(name) for each in uploads for name in each.columns}
+        self._is_export = is_export(table) or any(
+            table.matches(x) for x in _MARKS if heading_key(x) not in own
+        )
+        self._reason_at, self._is_queue = table.first_of("reason"), is_queue(table)
 
     def _text_places(self, batch: Batch) -> dict[int, int]:
         """Give the column of each of a batch's text inputs that the table has, by the input's place."""
@@ -198,7 +205,7 @@ class LabelFile:
                 "line. If the row was removed, delete the line."
             )
         row, is_current = found
-        if not (is_current or (self._texts_at[row.batch] and self._has_its_text(row, cells))):
+        if not (is_current or self._has_its_very_text(row, cells)):
             raise InputError(
                 "Its text has been replaced since this export. Empty its label, and code it afresh."
             )
@@ -211,6 +218,8 @@ class LabelFile:
             entry = entry._replace(
                 kind=ACTS[stamp.act][0], reach=ACTS[stamp.act][1], seen=stamp.seen, is_stamped=True
             )
+        else:  # its coder corrected the text, and has seen no decision on the new one
+            entry = entry._replace(kind=DECISION, reach=Reach.OWN, seen=0, is_stamped=True)
         codes = self._codes(cells, entry)
         self._stage(entry, cells, codes, any(labels_hash((code,)) == stamp.said for code in codes))
 
@@ -219,13 +228,14 @@ class LabelFile:
         row = self._plain_row(cells, named if named in self._names else self._batch)
         self._check_text(row, cells)
         source = cell_text(cells, self._source_at)
-        if not (self._is_export or source in SOURCES):
+        is_queued = self._is_queue or cell_text(cells, self._reason_at) in REASONS
+        if not (self._is_export or is_queued or source in SOURCES):
             entry = self._entry(line, cells, row, self._revisions.version)
             self._stage(entry, cells, self._codes(cells, entry), False)
             return
         entry = self._entry(line, cells, row, self._unstamped.taxonomy(cells))
         codes = self._codes(cells, entry)
-        if own := self._unstamped.own_entry(UnstampedLine(entry, cells, codes, is_queue(self.table))):
+        if own := self._unstamped.own_entry(UnstampedLine(entry, cells, codes, is_queued)):
             self._stage(own, cells, codes, False)
 
     def _plain_row(self, cells: list[object], batch: str | None) -> Row:
@@ -247,6 +257,7 @@ class LabelFile:
             labels, reason = self._reader(version)(cell)
         if labels is None:
             raise InputError(f"{listing([cell])} is no label. Correct it, or empty the cell.")
+        self._revisions.check_not_retired(self._as_exported(cell) or (), version)
         if not all(self._revisions.choices(labels, version)):
             raise InputError(f"The taxonomy no longer has {listing(labels)}. Give a code of the new one.")
         note = checked_note("; ".join(filter(None, [reason, cell_text(cells, self._note_at)])))
@@ -315,6 +326,11 @@ class LabelFile:
     def _check_text(self, row: Row, cells: Sequence[object]) -> None:
         if not self._has_its_text(row, cells):
             raise InputError(_OTHER_TEXT)
+
+    def _has_its_very_text(self, row: Row, cells: Sequence[object]) -> bool:
+        places = self._texts_at[row.batch]
+        is_whole = len(places) == len(row.inputs)
+        return is_whole and text_hash(cells[at] for at in places.values()) == text_hash(row.inputs)
 
     def _has_its_text(self, row: Row, cells: Sequence[object]) -> bool:
         places = self._texts_at[row.batch].items()

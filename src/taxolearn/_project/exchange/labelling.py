@@ -9,11 +9,13 @@ from taxolearn._io.opening import open_table
 from taxolearn._project.deciding import Recorder, recording
 from taxolearn._project.exchange.label_file import LabelFile
 from taxolearn._project.facts import EXAMPLE, UNDO, Decision, Reach
+from taxolearn._project.stamps import has_stamps
 from taxolearn._project.store import answers, batches, catalogue, decisions, queue
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.decisions import Entry
 from taxolearn._project.store.folder import Store
 from taxolearn._runtime.errors import InputError, counted
+from taxolearn._taxonomy.ids import folded
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Labelled:
 def label(store: Store, data: Any, who: str, batch: str | None, options: DataKeywords) -> Labelled:
     with store.connected() as db:
         with db.reading(), open_table(data, ["id", "label"], **options) as table:
+            known = decisions.people(db)  # a name that is typed in another case is no second person
+            if who not in known:
+                who = next((name for name in known if folded(name) == folded(who)), who)
             file = LabelFile(db, table, batch, options.get("path_sep"), who)
             file.stage()
         file.check()
@@ -84,41 +89,50 @@ def _record(db: Database, file: LabelFile, recorder: Recorder) -> tuple[int, int
 
 
 def _is_repeated(db: Database, entry: Entry, decision: Decision) -> bool:
-    """Tell whether a person has said this before. The same file again must not undo what happened since."""
-    own = [
-        each
-        for each in decisions.on_row(db, entry.row)
-        if each.who == decision.who and each.kind not in (EXAMPLE, UNDO) and each.key == entry.key
+    """Tell whether a line was handed in before. The same file again must not undo what happened since."""
+    trail = [
+        x for x in decisions.on_row(db, entry.row) if x.kind not in (EXAMPLE, UNDO) and x.key == entry.key
     ]
-    if not own:
-        return False
-    revisions = catalogue.revisions(db)
+    revisions, own = catalogue.revisions(db), [each for each in trail if each.who == decision.who]
 
     def says_the_same(earlier: Decision) -> bool:
-        has_moved = revisions.moved(earlier.labels, earlier.taxonomy) == revisions.moved(
-            entry.labels, entry.taxonomy
-        )
-        return earlier.labels == entry.labels or (has_moved and earlier.taxonomy != entry.taxonomy)
+        if earlier.labels == entry.labels:
+            return True
+        meanings = (revisions.choices(each.labels, each.taxonomy) for each in (earlier, entry))
+        return earlier.taxonomy != entry.taxonomy and len(set(meanings)) == 1
 
+    # Whoever brings it: a file that is passed from coder to coder still has the first one's labels.
+    if entry.is_stamped and any(
+        x.seen == decision.seen and says_the_same(x) and x.note == entry.note for x in trail
+    ):
+        return True
+    if not (own and says_the_same(own[-1])):
+        return False
     answer = answers.answer(db, entry.row)
-    if not entry.is_stamped:
-        if (answer.choices is not None and answer.labels is None) or queue.is_suspect(db, entry.row):
-            return False  # the row is being asked about again
-        return says_the_same(own[-1]) and own[-1].note == entry.note
-    if from_this_file := [each for each in own if each.seen == decision.seen]:
-        return says_the_same(from_this_file[-1]) and from_this_file[-1].note == entry.note
-    # The row waits for someone else, and this coder stands by their decision.
-    return decision.who in (answer.parties or ()) and decision.reach == Reach.OWN and says_the_same(own[-1])
+    if entry.is_stamped:  # the row waits for someone else, and this coder stands by their decision
+        return (
+            decision.who in (answer.parties or ())
+            and decision.reach == Reach.OWN
+            and own[-1].note == entry.note
+        )
+    is_asked_again = (answer.choices is not None and answer.labels is None) or queue.is_suspect(db, entry.row)
+    return own[-1].note == entry.note and not is_asked_again
 
 
 def lines_not_handed_in(store: Store, path: Path) -> list[int]:
     """Give the lines of a file that have a label which the project does not know of."""
     with store.reading() as db:
+        table = None
         try:
-            with open_table(path, ["id", "label"]) as table:
+            with open_table(path, ["id", "label", "stamp"]) as table:
                 file = LabelFile(db, table, None, None, "")
                 file.stage()
-        except InputError:  # it is no table of labels
+        except InputError as error:
+            if table.matches("stamp") if table else has_stamps(path):
+                remedy = (
+                    "It is an export and may hold people's work, so it is not replaced. Mend it or delete it."
+                )
+                raise InputError(f"{error} {remedy}") from None
             return []
         revisions, lines = catalogue.revisions(db), file.refused_work
         for entry in decisions.staged(db):

@@ -14,15 +14,15 @@ from taxolearn._data.cells import as_number, decimal_marks, is_blank
 from taxolearn._data.options import DataOptions, ExampleKeywords, as_names
 from taxolearn._io.labelled_rows import LabelledRows
 from taxolearn._io.opening import open_table
-from taxolearn._io.table import Table
+from taxolearn._io.table import Table, at_line
 from taxolearn._opinions.questions import Checker
 from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, cell_text, is_export
 from taxolearn._project.facts import PERSON, Batch, Upload, match_key
+from taxolearn._project.revisions import Revisions
 from taxolearn._project.store.staging import Incoming
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.limits import MAX_ID
 from taxolearn._runtime.progress import progress
-from taxolearn._taxonomy.taxonomy import Taxonomy
 
 _REMEMBERED = ("format", "sheet", "decimal", "path_sep")  # the others would misread the next file
 _SAMPLE = 2000  # rows
@@ -38,6 +38,7 @@ class ColumnChoice:
     keywords: ExampleKeywords = field(default_factory=ExampleKeywords)
     opinion: str | None = None  # "" for none
     opinion_confidence: str | None = None
+    reads_labels: bool = True
 
 
 def file_name(data: Any) -> str:
@@ -104,12 +105,13 @@ class RowFile:
     def __init__(
         self,
         table: Table,
-        taxonomy: Taxonomy,
+        revisions: Revisions,
         earlier: Sequence[Batch],
         choice: ColumnChoice,
         keywords: ExampleKeywords,
     ) -> None:
         self.table, self._keywords, self._sample = table, keywords, peek(table)
+        self._revisions = revisions
         self._uploads = [each.upload for each in reversed(earlier)]
         self.id_at = self._column(choice.id, "--id", [*(each.id_column for each in self._uploads), "id"])
         self._weight_at = self._column(choice.weight, "--weight", [each.weight for each in self._uploads])
@@ -123,11 +125,13 @@ class RowFile:
         source_at = table.first_of("source") if is_export(table) else None
         self._rows = LabelledRows(
             table,
-            taxonomy,
+            revisions.taxonomy(),
             kinds=self._uploads[0].kinds if earlier else None,
             reserved=[at for at in (self.id_at, self._weight_at, *self._hidden_at) if at is not None],
             # The machine's answers in another project's export are no examples.
-            is_unlabelled=lambda cells: cell_text(cells, source_at) not in ("", PERSON),
+            is_unlabelled=lambda cells: (
+                not choice.reads_labels or cell_text(cells, source_at) not in ("", PERSON)
+            ),
             **keywords | {"label": self._label_columns(), "label_sep": self._label_sep},
         )
         if shown := [table.columns[at] for at in self._rows.input_places.values() if at in self._hidden_at]:
@@ -138,7 +142,7 @@ class RowFile:
             raise table.error(
                 "A second opinion is no person's label. Give --opinion another column, or --label."
             )
-        self._check = Checker(taxonomy)
+        self._check = Checker(revisions.taxonomy())
         self._digest, self._marks = sha256(), {".", ","}
         self._ambiguous_line: int | None = None
 
@@ -173,6 +177,10 @@ class RowFile:
             for count, (line, cells, inputs, labels, note) in enumerate(self._rows, 1):
                 self._digest.update(repr(cells).encode())
                 id = None if self.id_at is None else self._checked_id(cell_text(cells, self.id_at), line)
+                if labels and self._revisions.crosswalks:
+                    with at_line(self.table, line):
+                        codes = (cell_text(cells, at) for at in self._rows.label_places[-1:])
+                        self._revisions.check_not_retired(codes, self._revisions.version)
                 if self._weight_at is not None:
                     self._check_weight(cells[self._weight_at], line)
                 if self._opinion_at is not None:

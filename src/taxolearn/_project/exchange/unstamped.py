@@ -83,7 +83,7 @@ class UnstampedLines:
         names = [folded(self._name(labels, entry.taxonomy)) for labels in readings]
         if name and name not in names:
             return True  # the name beside it is still that of the exported label
-        proposed = proposals.said_by_machine(self._db, entry.row)
+        proposed = proposals.said_by_machine(self._db, entry.row, only_shown=not source)
         said = [(each.labels, each.taxonomy) for each in made if each.kind != UNDO]
         said += [(labels, version) for _, labels, version, _ in proposed]
         said += [
@@ -91,7 +91,11 @@ class UnstampedLines:
         ]
         if any(self._could_be(labels, version, readings, entry.taxonomy) for labels, version in said):
             return False
-        if source and source not in (MODEL, RULE):  # whatever a person or a match once said is on record
+        if self._migration is None or source not in (
+            MODEL,
+            RULE,
+            "",
+        ):  # all that it could have said is on record
             return True
         # Store 1 kept only the machine's latest answer. The confidence tells whether this line had that one.
         confidence = as_number(cell_text(line.cells, self._at["confidence"]), ".")

@@ -86,10 +86,12 @@ def add_verdict(db: Database, audit: Audit, verdict: Verdict) -> None:
 
 
 def sample(db: Database, audit: Audit) -> list[Drawn]:
+    """Give an audit's sample, but for rows that were erased before anyone coded them."""
     found = db.execute(
         """SELECT row, key, step, source, labels, score, finding
-        FROM findings CROSS JOIN proposals ON id = proposal WHERE findings.audit = ?""",
-        (audit.id,),
+        FROM findings CROSS JOIN proposals ON id = proposal
+        WHERE findings.audit = ? AND NOT (finding = ? AND row IN (SELECT row FROM erasures))""",
+        (audit.id, Finding.PENDING),
     )
     return [
         Drawn(row, key, step, source, unpacked(labels), score, Finding(finding))

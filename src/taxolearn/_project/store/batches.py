@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 
 from taxolearn._data.schema import Schema
-from taxolearn._project.facts import Batch, Row, Upload, hashed
-from taxolearn._project.store import catalogue
+from taxolearn._project.facts import Batch, Row, Upload
 from taxolearn._project.store.database import Database, from_json
 from taxolearn._runtime.errors import InputError, listing
 
@@ -93,10 +92,6 @@ def keys_of(db: Database, row: int) -> list[int]:
 
 def has_text(db: Database, row: int, key: int) -> bool:
     return bool(db.value("SELECT 1 FROM answers WHERE row = ? AND key = ? AND NOT is_gone", row, key))
-
-
-def erasure_mark(db: Database, id: str) -> int:
-    return hashed(f"{catalogue.settings(db).key}\n{id}")
 
 
 def add_batch(db: Database, name: str) -> int:

@@ -221,12 +221,15 @@ def moved_and_split(db: Database) -> tuple[int, int]:
     return int(moved), int(split)
 
 
-def said_by_machine(db: Database, row: int) -> list[tuple[str, LabelSet, int, float | None]]:
-    """Give the source, labels, taxonomy and score of all that was ever proposed for a row."""
+def said_by_machine(
+    db: Database, row: int, *, only_shown: bool
+) -> list[tuple[str, LabelSet, int, float | None]]:
+    """Give the source, labels, taxonomy and score of what was proposed for a row, or shown of it."""
     found = db.execute(
         """SELECT source, labels, taxonomy, score FROM proposals JOIN rounds ON rounds.id = round
-        WHERE row = ?1 AND labels NOT NULL
+        WHERE row = ?1 AND labels NOT NULL AND (NOT ?2 OR basis NOT NULL OR (audit NOT NULL
+        AND NOT is_sampled))
         UNION ALL SELECT 'model', labels, taxonomy, confidence FROM recodings WHERE row = ?1""",
-        (row,),
+        (row, only_shown),
     )
     return [(source, unpacked(labels), version, score) for source, labels, version, score in found]

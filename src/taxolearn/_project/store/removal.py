@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from taxolearn._project.store import answers, catalogue, words
-from taxolearn._project.store.batches import erasure_mark
+from taxolearn._project.store import answers, batches, catalogue, words
 from taxolearn._project.store.database import Database, as_json, now
+from taxolearn._project.store.pairing import cells_mark, id_mark
 
 _OF_ROWS = ("suggestions", "suspects", "leases", "handouts", "recodings", "former_labels")
 _WITH_KEYS = ("versions", "decisions", "proposals")
@@ -83,7 +83,7 @@ def rows_ever_named(db: Database, id: str) -> list[tuple[int, int]]:
 
 
 def was_erased(db: Database, id: str) -> bool:
-    return bool(db.value("SELECT 1 FROM erasures WHERE mark = ?", erasure_mark(db, id)))
+    return bool(db.value("SELECT 1 FROM erasures WHERE id_mark = ?", id_mark(catalogue.settings(db).key, id)))
 
 
 def erase_rows(db: Database, id: str, rows: Sequence[int]) -> list[int]:
@@ -93,9 +93,19 @@ def erase_rows(db: Database, id: str, rows: Sequence[int]) -> list[int]:
     """
     chosen, last_version = ", ".join(map(str, rows)), db.latest("versions")
     models = _drop_models(db, chosen)
+    secret = catalogue.settings(db).key
+    numbered = [each for each in batches.all_batches(db) if each.upload.id_column is None]
+    for row in rows:
+        query = "SELECT cells FROM versions WHERE row = ? AND cells NOT NULL ORDER BY id DESC"
+        is_numbered = any(id.startswith(f"{each.name}#") for each in numbered)
+        of_cells = cells_mark(secret, db.value(query, row)) if is_numbered else None
+        db.add("erasures", row=row, made_at=now(), id_mark=id_mark(secret, id), cells_mark=of_cells)
     with _dropping(db):
         for table in _OF_ROWS:
             db.execute(f"DELETE FROM {table} WHERE row IN ({chosen})")
+        db.execute(
+            f"UPDATE skips SET note = '' WHERE key IN (SELECT key FROM versions WHERE row IN ({chosen}))"
+        )
         db.execute(f"UPDATE rows SET name = NULL WHERE id IN ({chosen})")
         db.execute(f"UPDATE versions SET cells = NULL, inputs = NULL WHERE row IN ({chosen})")
         db.execute(f"UPDATE decisions SET note = '', shown = '[]', request = NULL WHERE row IN ({chosen})")
@@ -104,7 +114,6 @@ def erase_rows(db: Database, id: str, rows: Sequence[int]) -> list[int]:
             if not db.value("SELECT 1 FROM versions WHERE key = ? AND inputs NOT NULL", key):
                 _forget_text(db, key)
     for row in rows:
-        db.add("erasures", row=row, made_at=now(), mark=erasure_mark(db, id))
         db.add(
             "versions", row=row, key=db.value("SELECT key FROM versions WHERE row = ? ORDER BY id DESC", row)
         )

@@ -51,7 +51,9 @@ CREATE INDEX versions_by_row ON versions (row);
 CREATE TABLE erasures (
     row INTEGER PRIMARY KEY REFERENCES rows,
     made_at TEXT NOT NULL,
-    mark INTEGER NOT NULL  -- a keyed hash of the id, so that a corrected file cannot bring the row back
+    -- Keyed hashes, so that a corrected file cannot bring the row back. Only a batch without ids has the second.
+    id_mark INTEGER NOT NULL,
+    cells_mark INTEGER
 );
 
 CREATE TABLE decisions (

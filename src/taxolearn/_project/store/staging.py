@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from taxolearn._project.facts import Batch, hashed
-from taxolearn._project.store import answers, catalogue, words
+from taxolearn._project.store import answers, pairing, words
 from taxolearn._project.store.database import Database, as_json, now, packed
 from taxolearn._taxonomy.ids import LabelSet
 
@@ -43,7 +43,10 @@ class Comparison(NamedTuple):
 
 def stage(db: Database, rows: Iterable[Incoming]) -> int:
     """Copy a file's rows to a temporary table, so that coders do not wait for it. Give their number."""
-    db.execute("CREATE TEMP TABLE incoming (line, name TEXT, key INTEGER, cells, inputs, labels, note, row)")
+    db.execute(
+        "CREATE TEMP TABLE incoming (line, name TEXT, key INTEGER, cells, inputs, labels, note, row, "
+        "taxonomy)"
+    )
     staged = (
         (
             each.line,
@@ -56,7 +59,7 @@ def stage(db: Database, rows: Iterable[Incoming]) -> int:
         )
         for each in rows
     )
-    count = db.executemany("INSERT INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", staged).rowcount
+    count = db.executemany("INSERT INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL)", staged).rowcount
     db.execute("CREATE INDEX incoming_by_name ON incoming (name)")
     return count
 
@@ -86,15 +89,8 @@ def overlaps(db: Database, *, has_ids: bool) -> dict[int, Overlap]:
 
 def line_up(db: Database, own: Batch, *, has_ids: bool) -> Comparison:
     """Find each staged row's place in the batch, and say what storing them would change."""
-    batch, name, erased = own.id, own.name, 0
-    if has_ids and db.value("SELECT 1 FROM erasures"):
-        key = catalogue.settings(db).key
-        db.create_function("mark", 1, lambda id: hashed(f"{key}\n{id}"))
-        marks = "SELECT mark FROM erasures JOIN rows ON rows.id = erasures.row WHERE batch = ?"
-        erased = db.execute(f"DELETE FROM incoming WHERE mark(name) IN ({marks})", (batch,)).rowcount
-    if not has_ids:
-        db.execute("UPDATE incoming SET name = ? || '#' || rowid", (name,))
-    _find_rows(db, batch)
+    batch, name = own.id, own.name
+    erased = pairing.with_ids(db, own) if has_ids else pairing.without_ids(db, own)
     # An empty row is like no other, and keeps the key that it has.
     db.create_function("hashed", 1, hashed)
     db.execute(
@@ -119,14 +115,11 @@ _DROPPED = """SELECT row FROM answers WHERE batch = ?1 AND NOT is_gone
     AND row NOT IN (SELECT row FROM incoming WHERE row NOT NULL)"""
 
 
-def _find_rows(db: Database, batch: int) -> None:
-    db.execute(
-        "UPDATE incoming SET row = (SELECT id FROM rows WHERE name = incoming.name AND batch = ?)", (batch,)
-    )
+def store(db: Database, batch: Batch, *, keeps_examples: bool) -> int:
+    """Make the staged file the batch's latest, once it is lined up. Give the number of its new examples.
 
-
-def store(db: Database, batch: Batch) -> int:
-    """Make the staged file the batch's latest, once it is lined up. Give the number of its new examples."""
+    If it `keeps_examples`, its labels were not read, and each row has the example that it had.
+    """
     last_version, last_decision = db.latest("versions"), db.latest("decisions")
     db.add("uploads", batch=batch.id, made_at=now(), reading=as_json(asdict(batch.upload)))
     db.execute(
@@ -136,27 +129,34 @@ def store(db: Database, batch: Batch) -> int:
         "INSERT INTO rows (batch, name) SELECT ?, name FROM incoming WHERE row IS NULL ORDER BY rowid",
         (batch.id,),
     )
-    _find_rows(db, batch.id)
+    pairing.by_ids(db, batch)
     db.execute(
         """INSERT INTO versions (row, key, cells, inputs)
         SELECT incoming.row, incoming.key, incoming.cells, incoming.inputs
         FROM incoming LEFT JOIN answers USING (row) LEFT JOIN versions ON versions.id = version
         WHERE (versions.cells, versions.inputs) IS NOT (incoming.cells, incoming.inputs)"""
     )
-    examples = _store_examples(db, batch)
+    examples = _store_examples(db, batch, keeps_examples)
     words.index(db, last_version, last_decision)
     answers.follow_versions(db, last_version, last_decision)
     db.execute("DROP TABLE incoming")
     return examples
 
 
-def _store_examples(db: Database, batch: Batch) -> int:
+def _store_examples(db: Database, batch: Batch, keeps_examples: bool) -> int:
     """Take back the examples that the file no longer has, and record those that it brings."""
     values = {"batch": batch.id, "who": batch.name, "taxonomy": db.latest("taxonomies"), "now": now()}
     db.execute("CREATE INDEX incoming_by_row ON incoming (row)")
     standing = """kind = 'example'
         AND NOT EXISTS (SELECT 1 FROM decisions AS later WHERE later.undoes = decisions.id)"""
-    # The same code is the same example, even if a revision has moved it since.
+    # A code that a row already had keeps the meaning that it had then, whatever has been revised since.
+    db.execute(
+        f"""UPDATE incoming SET labels = old.labels, taxonomy = old.taxonomy, note = iif(?1, old.note,
+        incoming.note)
+        FROM (SELECT row, labels, taxonomy, note FROM decisions WHERE batch = ?2 AND {standing}) AS old
+        WHERE old.row = incoming.row AND (?1 OR old.labels = incoming.labels)""",
+        (keeps_examples, batch.id),
+    )
     same = """incoming.row = decisions.row AND incoming.key = decisions.key
         AND incoming.labels = decisions.labels AND incoming.note = decisions.note"""
     db.execute(
@@ -168,7 +168,8 @@ def _store_examples(db: Database, batch: Batch) -> int:
     )
     return db.execute(
         f"""INSERT INTO decisions (row, batch, key, kind, reach, labels, who, taxonomy, seen, note, made_at)
-        SELECT row, :batch, key, 'example', 0, labels, :who, :taxonomy, 0, note, :now FROM incoming
+        SELECT row, :batch, key, 'example', 0, labels, :who, coalesce(taxonomy, :taxonomy), 0, note, :now
+        FROM incoming
         WHERE labels NOT NULL
         AND NOT EXISTS (SELECT 1 FROM decisions INDEXED BY decisions_by_row WHERE {same} AND {standing})
         ORDER BY row""",

@@ -1,0 +1,121 @@
+"""Finds which of a batch's rows each row of its corrected file is. The file is staged in `incoming`."""
+
+from collections import Counter, defaultdict
+
+from taxolearn._project.facts import Batch, hashed
+from taxolearn._project.store import catalogue
+from taxolearn._project.store.database import Database
+
+_UNPAIRED = """answers CROSS JOIN rows ON rows.id = answers.row WHERE answers.batch = ?1 AND name NOT NULL
+    AND answers.row NOT IN (SELECT row FROM incoming WHERE row NOT NULL)"""
+
+
+def id_mark(secret: str, id: str) -> int:
+    """Give the keyed hash by which an erased id is known again, also if it has lost its leading zeros."""
+    return hashed(f"{secret}\n{id.lstrip('0') if id.isdecimal() else id}")
+
+
+def cells_mark(secret: str, stored: str) -> int:
+    """Give the keyed hash by which an erased row is known again, in a batch that has no ids."""
+    return hashed(f"{secret}\n{stored}")
+
+
+def by_ids(db: Database, batch: Batch) -> None:
+    query = "UPDATE incoming SET row = (SELECT id FROM rows WHERE name = incoming.name AND batch = ?)"
+    db.execute(query, (batch.id,))
+
+
+def with_ids(db: Database, batch: Batch) -> int:
+    """Pair rows by their ids, which may have lost leading zeros. Drop the erased, and give their number."""
+    by_ids(db, batch)
+    padded = defaultdict(list)
+    for row, name in db.execute(f"SELECT answers.row, name FROM {_UNPAIRED} AND name GLOB '0*'", (batch.id,)):
+        if name.isdecimal():
+            padded[name.lstrip("0") or "0"].append((row, name))
+    db.executemany(
+        "UPDATE incoming SET row = ?, name = ? WHERE name = ? AND row IS NULL",
+        [(*rows[0], number) for number, rows in padded.items() if len(rows) == 1],
+    )
+    marks, secret = _marks(db, batch, "id_mark"), catalogue.settings(db).key
+    new = db.execute("SELECT rowid, name FROM incoming WHERE row IS NULL") if marks else ()
+    return _drop(db, [place for place, name in new if marks[id_mark(secret, name)]])
+
+
+def without_ids(db: Database, batch: Batch) -> int:
+    """Pair rows by their cells, then text, then place. Drop the erased, and give their number."""
+    erased = 0
+    if numbered := db.value("SELECT count(*) FROM rows WHERE batch = ?", batch.id):
+        _by_equal(db, batch, "cells", "(SELECT cells FROM versions WHERE id = version)")
+        erased = _drop_erased(db, batch)
+        _by_equal(db, batch, "key", "answers.key")
+        _by_place(db, batch)
+    db.execute("UPDATE incoming SET name = (SELECT name FROM rows WHERE id = row) WHERE row NOT NULL")
+    db.execute(
+        """UPDATE incoming SET name = ?1 || '#' || (?2 + rank) FROM
+        (SELECT rowid AS place, row_number() OVER (ORDER BY rowid) AS rank FROM incoming WHERE row IS NULL)
+        WHERE incoming.rowid = place""",
+        (batch.name, numbered),
+    )
+    return erased
+
+
+def _by_equal(db: Database, batch: Batch, column: str, stored: str) -> None:
+    """Pair the first of some equal rows with the first, the second with the second, and so on."""
+    db.execute(
+        f"""CREATE TEMP TABLE unpaired AS SELECT answers.row AS old, {stored} AS value,
+        row_number() OVER (PARTITION BY {stored} ORDER BY is_gone, answers.row) AS rank FROM {_UNPAIRED}""",
+        (batch.id,),
+    )
+    db.execute("CREATE INDEX unpaired_by_value ON unpaired (value, rank)")
+    db.execute(
+        f"""UPDATE incoming SET row = old FROM (
+            SELECT rowid AS place, {column} AS value, row_number() OVER (PARTITION BY {column}
+            ORDER BY rowid) AS rank
+            FROM incoming WHERE row IS NULL
+        ) CROSS JOIN unpaired USING (value, rank) WHERE incoming.rowid = place"""
+    )
+    db.execute("DROP TABLE unpaired")
+
+
+def _by_place(db: Database, batch: Batch) -> None:
+    """Where just as many rows are left after the same row in both, their texts were corrected."""
+    paired = set(db.column("SELECT row FROM incoming WHERE row NOT NULL"))
+    old_after, new_after, anchor = defaultdict(list), defaultdict(list), 0
+    for (row,) in db.execute(
+        "SELECT row FROM answers WHERE batch = ? AND NOT is_gone ORDER BY row", (batch.id,)
+    ):
+        if row in paired:
+            anchor = row
+        else:
+            old_after[anchor].append(row)
+    anchor = 0
+    for place, row in db.execute("SELECT rowid, row FROM incoming ORDER BY rowid"):
+        if row is None:
+            new_after[anchor].append(place)
+        else:
+            anchor = row
+    for anchor, rows in old_after.items():
+        if len(rows) == len(new_after[anchor]):
+            db.executemany(
+                "UPDATE incoming SET row = ? WHERE rowid = ?", zip(rows, new_after[anchor], strict=True)
+            )
+
+
+def _drop_erased(db: Database, batch: Batch) -> int:
+    marks, secret, erased = _marks(db, batch, "cells_mark"), catalogue.settings(db).key, []
+    for place, cells in db.execute("SELECT rowid, cells FROM incoming WHERE row IS NULL") if marks else ():
+        if marks[mark := cells_mark(secret, cells)]:
+            marks[mark] -= 1
+            erased.append(place)
+    return _drop(db, erased)
+
+
+def _marks(db: Database, batch: Batch, column: str) -> Counter[int]:
+    return Counter(
+        db.column(f"SELECT {column} FROM erasures JOIN rows ON id = row WHERE batch = ?", batch.id)
+    )
+
+
+def _drop(db: Database, places: list[int]) -> int:
+    db.executemany("DELETE FROM incoming WHERE rowid = ?", [(place,) for place in places])
+    return len(places)
