@@ -26,10 +26,11 @@ CodedRow = tuple[str, Sequence[str]]  # a text and its labels
 _NAME, _SYNONYM, _ROW, _DEFINITION = 3.0, 2.0, 1.0, 0.5  # what a word counts for, by the text that it is in
 _WHOLE_TEXT = 8.0  # and how many times more, if the text has no words but those of the query
 _SATURATION = 5.0  # the count at which a category is half sure to be meant
-_FROM_PARENT, _FROM_SIBLINGS, _FROM_ALIKE = 0.3, 0.05, 0.1  # the parts of their fits that a category gets
-_AS_PARENT = 0.1  # a category with subcategories is seldom the answer, unless rows are coded with it
+_FROM_PARENT, _FROM_SIBLINGS, _FROM_ALIKE = 0.3, 0.01, 0.1  # the parts of their fits that a category gets
+_AS_PARENT = 0.01  # a category with subcategories is seldom the answer, unless rows are coded with it
 _INSIDE = 0.3  # the likeness of a word to a longer one that holds it
-_CONTEXT = 30.0  # how much the row in hand can raise a result
+# How much the row in hand can raise a result: for a word from the row, and for one that rephrases it.
+_NARROWING, _REPHRASING = 100.0, 1.0
 _RELATED_WITHIN = 10  # categories that do not have the words themselves are listed only this high up
 
 _STEM = 4  # letters that two words must share, unless the query's word is shorter
@@ -198,9 +199,7 @@ class CategorySearch:
         is_answer = self._is_leaf | (self._n_rows > 0)
         is_answer[indexes[1].nodes] = True
         scores = self._spread(direct) * np.where(is_answer, 1, _AS_PARENT)
-        ranked = self._in_context(
-            scores, direct, [word for word in search_words(context) if word not in words]
-        )
+        ranked = self._in_context(scores, direct, words, search_words(context))
         literal = self._literal(query, is_answer, skip + n)
         chosen = list(dict.fromkeys([*literal, *ranked[: skip + n].tolist()]))[skip : skip + n]
         return [
@@ -249,15 +248,19 @@ class CategorySearch:
         spread = _FROM_PARENT * (above + parents @ above) + _FROM_SIBLINGS * beside + _FROM_ALIKE * alike
         return scores + spread
 
-    def _in_context(self, scores: np.ndarray, direct: np.ndarray, context: list[str]) -> np.ndarray:
+    def _in_context(
+        self, scores: np.ndarray, direct: np.ndarray, words: list[str], context: list[str]
+    ) -> np.ndarray:
         """Give the positions of the results, best first."""
         best = np.argsort(-scores, kind="stable")
         first = best[direct[best] > 0][:1]  # rests on the query alone, since the row's words may mislead
-        indexes = [self._own, self._coded]
-        fits = [[index.fit(word) for word in context[:_MOST_WORDS]] for index in indexes]
+        indexes, others = [self._own, self._coded], [word for word in context if word not in words]
+        fits = [[index.fit(word) for word in others[:_MOST_WORDS]] for index in indexes]
         hints = self._spread(self._evidence(indexes, fits))
         if hints.max() > 0:
-            best = np.argsort(-scores * (1 + _CONTEXT * hints / hints.max()), kind="stable")
+            is_from_row = all(any(other.startswith(word) for other in context) for word in words)
+            weight = _NARROWING if is_from_row else _REPHRASING
+            best = np.argsort(-scores * (1 + weight * (hints / hints.max()) ** 1.5), kind="stable")
         best = np.concatenate([first, best[~np.isin(best, first)]])
         is_high = np.arange(len(best)) < _RELATED_WITHIN
         return best[(direct[best] > 0) | (is_high & (scores[best] > 0))]

@@ -21,7 +21,7 @@ function isOurs({ key, by }) {
 }
 
 export const waiting = () => items().filter((item) => isOurs(item) && !item.refusal);
-export const events = new EventTarget();  // "saved", once all that waited has been sent
+export const events = new EventTarget();  // "saved", after each item
 export const rowOf = (card) => JSON.stringify([card.batch, card.id]);
 
 // `what` describes the item to a person. For `hold` milliseconds it stays here, and can be withdrawn.
@@ -58,7 +58,6 @@ export function flushOnLeaving() {
 
 async function drain() {
   clearTimeout(timer);
-  let sent = 0;
   for (let item; ([item] = waiting()).length;) {
     const { key, ...stored } = item, early = item.after - Date.now();
     if (0 < early && early < RETRY) {
@@ -76,10 +75,10 @@ async function drain() {
       }
       localStorage[key] = JSON.stringify({ ...stored, refusal: error.message });
     }
-    sent++;
+    show();
+    events.dispatchEvent(new Event("saved"));
   }
   show();
-  if (sent) events.dispatchEvent(new Event("saved"));
 }
 
 function forget(some) {

@@ -14,7 +14,7 @@ const { rowOf } = outbox, screen = byId("review-screen");
 
 // Each item of the hand has a `card`, and perhaps a `draft`. One that `isPinned` was asked for by the person,
 // and stays whatever the server hands out; `back` is the screen that sent it here to be corrected.
-let hand = [], onDesk, shownAt = 0, fetching = 0, lastAct = Date.now(), isKnown = false;
+let hand = [], onDesk, shownAt = 0, handNumber = 0, fetching, isStale, lastAct = Date.now(), isKnown = false;
 let desk;  // outlasts a reload: whether the person `isCoding`, how many rows are `done`, and the `acts` to undo
 
 export function start() {
@@ -56,8 +56,8 @@ export function leave() {
 
 function putDown() {
   [hand, onDesk, isKnown] = [[], null, false];
-  const own = ++fetching;
-  outbox.flush().then(() => own === fetching && !outbox.waiting().length && release());
+  const own = ++handNumber;
+  outbox.flush().then(() => own === handNumber && (screen.hidden || !desk.isCoding) && !outbox.waiting().length && release());
 }
 
 function release(options) {
@@ -87,15 +87,27 @@ function pause() {
   show();
 }
 
-async function topUp() {
+// One request at a time, and another after it if anything happened meanwhile.
+function topUp() {
+  isStale = true;
+  return (fetching ??= (async () => {
+    while (isStale) {
+      isStale = false;
+      await fetchRows();
+    }
+  })().finally(() => (fetching = null)));
+}
+
+async function fetchRows() {
   if (screen.hidden && !hand.length) return;
   if (!desk.isCoding || hand[0]?.back) {
     session.about = (await get("project")).about;
     return show();
   }
-  const own = ++fetching, unsent = outbox.waiting().map((item) => item.row), before = hand.map(({ card }) => rowOf(card));
-  const { cards, about } = await post("next", { holder: session.holder, n: HAND, batch: byId("only").value || null }, { quick: true });
-  if (own !== fetching) return;
+  const own = handNumber, unsent = outbox.waiting().map((item) => item.row), before = hand.map(({ card }) => rowOf(card));
+  const n = HAND + Math.min(unsent.length, HAND);  // the server still counts those as in hand
+  const { cards, about } = await post("next", { holder: session.holder, n, batch: byId("only").value || null }, { quick: true });
+  if (own !== handNumber) return void (screen.hidden && release());
   // The row on the desk stays, so that no key lands on another. Nor does one come back that was just done.
   const given = new Map(cards.map((card) => [rowOf(card), card]));
   const stays = (item, at) => item.card.taxonomy === about.taxonomy && (at === 0 || item.isPinned || given.has(rowOf(item.card)));
@@ -204,7 +216,7 @@ byId("begin").onclick = begin;
 byId("skip").onclick = () => skip(0);
 byId("undo").onclick = undo;
 byId("only").onchange = shown(async () => {
-  [hand, onDesk, isKnown] = [[], null, false];
+  [hand, onDesk, isKnown, handNumber] = [[], null, false, handNumber + 1];
   await post("release", { holder: session.holder });
   await enter();
 });
