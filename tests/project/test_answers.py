@@ -27,7 +27,7 @@ def test_each_source_yields_to_the_one_before(folder):
         ("g1.2", "model"),
     ]
     assert exported(project)["s"]["certificate"] == "promised"
-    assert "rests on the model's own promise" in str(project.status())
+    assert "have no certificate, and rest on a test" in str(project.status())
     before = dump(project)
     assert not project.run().done
     assert dump(project) == before

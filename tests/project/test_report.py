@@ -3,9 +3,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from projects import code, frame, taught
-from serving import MARKUP
+from playwright.sync_api import expect
+from projects import add_work, code, frame, taught
+from screens import arrive, assert_fits_a_phone
+from serving import MARKUP, serving
 from support import run, topic_texts
+
+from taxolearn import Project
 
 
 def text_of(path):
@@ -46,3 +50,19 @@ def test_shares_are_weighted_at_any_level(project):
     run("project report project --batch may --level 1 -o shares.csv")
     assert pd.read_csv("shares.csv").set_index("label")["share"].to_dict() == {"g1": 0.625, "g0": 0.375}
     assert "may" in run("project report project --batch june -o june.html", 1).output
+
+
+def test_a_failed_audit_stays_on_the_report_and_the_page(folder, page):
+    project = taught("project", noise=0.1)
+    truth = add_work(project, "may", 600, noise=0.1)
+    project.run()
+    code(project, dict.fromkeys(truth, "g0.0"), "audit")
+    project.run()
+    project.report("report.html", batch="may")
+    assert "audit 1: failed" in text_of("report.html")
+    with serving(Project("project"), Project.review) as port:
+        arrive(page, port)
+        page.click("nav >> text=Batches")
+        expect(page.locator("#batch-list")).to_contain_text("could not show 95% precision")
+    page.goto(Path("report.html").absolute().as_uri())
+    assert_fits_a_phone(page)

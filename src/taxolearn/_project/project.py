@@ -160,10 +160,13 @@ class Project:
         id: str | None = None,
         hide: Names = (),
         weight: str | None = None,
+        opinion: str | None = None,
+        opinion_confidence: str | None = None,
         **options: Unpack[ExampleKeywords],
     ) -> adding.FilePreview:
         """Say how `add` would read the data, with its first rows."""
-        return adding.preview(self._store, data, ColumnChoice(id, as_names(hide), weight, options))
+        choice = ColumnChoice(id, as_names(hide), weight, options, opinion, opinion_confidence)
+        return adding.preview(self._store, data, choice)
 
     def remove(self, batch: str, *, dry_run: bool = False, drop_decisions: bool = False) -> removing.Removed:
         """Take a batch out as if it had never been added. People's decisions need `drop_decisions`."""

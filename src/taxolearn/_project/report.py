@@ -52,6 +52,7 @@ def _page(db: Database, batch: Batch, level: int | None, project: str) -> str:
         batch=batch_status(db, batch),
         weight=batch.upload.weight,
         rounds=rounds,
+        was_upgraded=catalogue.migration(db) is not None,
         advisers=opinions.advisers(db, batch.id),
         models=catalogue.trainings_by_number(db),
         revisions=revisions,

@@ -320,8 +320,8 @@ def _certificate(
     if marks[PROMISED]:
         promise = next(each.promise for each in reversed(rounds) if each.promise)
         sentences.append(
-            f"The model's {marks[PROMISED]:,} answers are too few to repay an audit, so it has no "
-            f"certificate for them, and rests on the model's own promise. {promise}"
+            f"Nobody has checked the model's {counted(marks[PROMISED], 'answer')}: so few are not worth an "
+            f"audit. They have no certificate, and rest on a test with rows coded earlier. {promise}"
         )
     if unaudited:
         rows = ", ".join(f"{count:,} by {source}" for source, count in unaudited.items())

@@ -27,6 +27,8 @@ _FIELDS = {
         for name in ("text", "label", "id", "weight", "sheet", "delimiter", "encoding")
     },
     "hide": "Hide from coders",
+    "opinion": "Second opinion",
+    "opinion-confidence": "Its confidence",
     "batch": "Batch name",
     "replace": "Replace the batch",
     "unknown-labels": "Skip unknown labels",

@@ -75,6 +75,8 @@ class Columns(Reading):
     label: str | None = None
     id: str | None = None
     weight: str | None = None
+    opinion: str | None = None
+    opinion_confidence: str | None = None
     hide: list[str] = []
     label_sep: str | None = None
     decimal: str | None = None

@@ -86,10 +86,10 @@ function card(batch) {
       button("small", () => upload.choose(name), "Replace…"), button("small.danger", shown(() => remove(name)), "Remove…")));
 }
 
-function toDo({ queued_rows: queued, queue, is_run_due: isRunDue }) {
+function toDo({ queued_rows: queued, queue, stage, is_run_due: isRunDue }) {
   const tasks = nonZero(queued).map(([reason, rows]) => `${plural(rows, "row")} ${TASKS[reason] ?? reason}`);
   const decisions = sum(Object.values({ ...queue, suspect: 0 })), hasCopies = decisions < sum(Object.values(queued));
-  if (queued.audit || isRunDue) tasks.push(isRunDue ? "a run" : "then a run");
+  if (queued.audit || stage || isRunDue) tasks.push(isRunDue ? "a run" : "then a run");
   return make("p", make("b", "Left to do: "), `${tasks.join("; ") || "nothing"}.`,
     hasCopies && make("span.quiet", ` Rows with the same text take one decision, so that is ${plural(decisions, "decision")}.`));
 }

@@ -8,7 +8,7 @@ import { quietly, shown } from "./notices.js";
 import * as outbox from "./outbox.js";
 import * as quality from "./quality.js";
 import * as review from "./review.js";
-import { session, signIn, signOut, takeLink } from "./server.js";
+import { isShut, session, signIn, signOut, takeLink } from "./server.js";
 
 const SCREENS = { lead: { review, batches, quality, history }, coder: { review, history } };
 const REFRESH = 5000;  // milliseconds
@@ -33,12 +33,12 @@ const open = shown(async () => {
 function controls() {
   const jumps = Object.keys(screens).map((name) => [name[0], { later: () => (location.hash = name) }]);
   const { keys, ...typing } = screen.controls?.() ?? {};
-  return { keys: document.body.classList.contains("shut") ? {} : { ...Object.fromEntries(jumps), ...keys }, ...typing };
+  return { keys: isShut() ? {} : { ...Object.fromEntries(jumps), ...keys }, ...typing };
 }
 
 // The next one waits for this one, so that a slow server is not asked again and again.
 async function refresh() {
-  if (!document.hidden && !document.body.classList.contains("shut")) await quietly(() => screen.refresh?.())();
+  if (!document.hidden && !isShut()) await quietly(() => screen.refresh?.())();
   setTimeout(refresh, REFRESH);
 }
 
@@ -49,7 +49,7 @@ shown(async () => {
   screens = SCREENS[person.role];
   byId("title").textContent = about.name;
   byId("who").textContent = person.is_typed ? person.name : `${person.name} (${person.role})`;
-  Object.assign(byId("leave"), { textContent: person.is_typed ? "Change" : "Sign out", hidden: person.is_proxied, onclick: signOut });
+  Object.assign(byId("leave"), { textContent: person.is_typed ? "Change" : "Sign out", hidden: person.is_proxied, onclick: () => outbox.flush().then(signOut) });
   review.start();
   listen(controls);
   await outbox.flush();

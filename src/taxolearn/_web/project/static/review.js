@@ -6,7 +6,7 @@ import * as finder from "./finder.js";
 import { ALONE } from "./intent.js";
 import { quietly, shown } from "./notices.js";
 import * as outbox from "./outbox.js";
-import { get, post, session } from "./server.js";
+import { get, isShut, post, session } from "./server.js";
 
 const HAND = 5, UNDOABLE = 50;  // rows
 const RENEW = 10_000, IDLE = 600_000, GLANCE = 300;  // milliseconds
@@ -35,7 +35,7 @@ export function start() {
 
 function remember() {
   const draft = onDesk && answer.draft();
-  if (!document.body.classList.contains("shut")) sessionStorage.desk = JSON.stringify({ ...desk, held: draft && { ...onDesk, draft } });
+  if (!isShut()) sessionStorage.desk = JSON.stringify({ ...desk, held: draft && { ...onDesk, draft } });
 }
 
 export async function enter() {

@@ -14,6 +14,7 @@ const wantsToken = (error) => error.status === 401 && error.challenge !== 'Beare
 
 // The server decides who this is. `as` only lets it refuse what was meant to go under another name.
 async function call(route, { as = session.person?.name, quick, ...options } = {}) {
+  if (isShut()) throw Object.assign(new Error(byId("shut-text").textContent), { status: 401 });
   const headers = {
     ...(as && { "Coder-Name": encodeURIComponent(as.toWellFormed?.() ?? as) }),
     ...(session.about && { "Project-Key": session.about.key }),
@@ -29,6 +30,8 @@ async function call(route, { as = session.person?.name, quick, ...options } = {}
     throw error;
   }
 }
+
+export const isShut = () => document.body.classList.contains("shut");
 
 function shutOut(message) {
   localStorage.removeItem(SECRET);
@@ -96,8 +99,9 @@ function welcome(name = "", fault = "") {
   });
 }
 
-export function signOut() {
-  localStorage.removeItem(session.person.is_typed ? "name" : SECRET);
-  sessionStorage.removeItem("desk");
+export async function signOut() {
+  await post("release", { holder: session.holder }, { quick: true }).catch(() => {});
+  if (session.person.is_typed) localStorage.removeItem("name");
+  else shutOut("You have signed out.");
   location.reload();
 }

@@ -50,7 +50,7 @@ function showRows(read) {
   byId("reading").textContent = read.summary;
   const columns = read.columns.map((name) => [name, name]);
   for (const role of ["text", "hide"]) offer(fields[role], columns);
-  for (const role of ["label", "id", "weight"]) offer(fields[role], [["", "Automatic"], [NONE, "None"], ...columns]);
+  for (const role of ["label", "id", "weight", "opinion", "opinion_confidence"]) offer(fields[role], [["", "Automatic"], [NONE, "None"], ...columns]);
   byId("columns").hidden = read.is_export && !fields.replace.checked;
 }
 
