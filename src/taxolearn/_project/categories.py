@@ -12,7 +12,7 @@ from taxolearn._taxonomy.search import Category, CategorySearch, CodedRow, searc
 
 # These bound the time and memory of a search, however large the project.
 _SAMPLE = 30_000  # coded rows that tell what each category is like
-_HITS = 2400  # coded rows that one search reads
+_HITS = 1600  # about as many coded rows are read for one search
 _CHARACTERS = 300  # of each
 
 

@@ -41,6 +41,7 @@ _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u06
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3"
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # their vowel signs are no letters to `re`
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_INDIC}])+)")
 
 
@@ -85,6 +86,8 @@ def plain(text: str) -> str:
 
 def search_words(text: str) -> list[str]:
     """Cut a text into plain words, each once. A full-text index of these serves any script."""
+    if text.isascii():
+        return list(dict.fromkeys(_ASCII_WORD.findall(text.lower())))
     words: list[str] = []
     for run, word in _WORD.findall(plain(text)):
         words += [first + second for first, second in pairwise(run)] or [word or run]

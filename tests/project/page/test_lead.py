@@ -54,13 +54,11 @@ def test_a_batch_from_upload_to_certificate_correction_and_removal(folder, page)
         press(page, "r")
         expect(page.locator("#idle-title")).to_have_text("may must be run first")
         page.click("nav >> text=Batches")
-        page.route(
-            "**/run",
-            lambda route: route.abort() if route.request.method == "GET" else route.fallback(),
-            times=2,
-        )
+        page.route(re.compile(r"/run\?"), lambda route: route.abort())  # asking how it goes
         press(page, "g")
+        expect(page.locator("#run")).to_be_disabled()
         expect(page.locator("#offline")).to_be_visible()
+        page.unroute_all()
         page.clock.fast_forward(5000)
         expect(may).to_contain_text(re.compile(r"Left to do: \d+ rows to code for the audit"))
         expect(may.locator(".tag")).to_contain_text("rows open")

@@ -7,6 +7,7 @@ from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet
 from taxolearn._taxonomy.search import search_words, stems
 
 _TEXT = "searchable((SELECT group_concat(value, ' ') FROM json_each(inputs)))"
+_MOST_WORDS = 4  # of a search for a code
 _VERSION = """versions.id = (SELECT max(id) FROM versions
     WHERE row = decisions.row AND key = decisions.key AND inputs NOT NULL)"""
 
@@ -62,15 +63,26 @@ def coded_with(
 
     Of too many, it takes the latest and the earliest, since an official index is usually added first.
     """
-    terms = ['("{}"* OR "{}" OR "{}")'.format(*stems(word), word) for word in words[:4]]
-    queries = dict.fromkeys([" AND ".join(terms), *terms] if terms else ())
-    numbers = set[int]()
-    for query in queries:
-        for order in ("DESC", "ASC"):
-            found = f"SELECT rowid FROM decision_words(?) ORDER BY rowid {order} LIMIT ?"
-            numbers.update(db.column(found, f"text: ({query})", most // (2 * len(queries))))
+    words, numbers = words[:_MOST_WORDS], set[int]()
+    share = most // (len(words) + (len(words) > 1) or 1)
+    if len(words) > 1:
+        numbers |= _first_and_last(db, " AND ".join(f'"{word}"' for word in words), share)
+    for word in words:
+        found, (start, short) = _first_and_last(db, f'"{word}"', share), stems(word)
+        # A search by a start reads every row that has it, which takes long for a letter or two.
+        if len(found) < share and (len(start) > 2 or not start.isascii()):
+            found |= _first_and_last(db, f'"{start}"* OR "{short}"', share - len(found) // 2)
+        numbers |= found
     condition = "decisions.id IN (SELECT value FROM json_each(?)) AND answers.key IS NOT ?"
     return _coded(db, condition, as_json(sorted(numbers)), but_for)
+
+
+def _first_and_last(db: Database, query: str, most: int) -> set[int]:
+    found = "SELECT rowid FROM decision_words(?) ORDER BY rowid {} LIMIT ?"
+    last = db.column(found.format("DESC"), f"text: ({query})", most - most // 2)
+    if len(last) < most - most // 2:
+        return set(last)
+    return {*last, *db.column(found.format("ASC"), f"text: ({query})", most // 2)}
 
 
 def coded_sample(db: Database, most: int) -> Iterator[tuple[list[object], LabelSet]]:
