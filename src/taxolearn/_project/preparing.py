@@ -7,7 +7,7 @@ take rows that the audit could spare, and the audit is drawn instead.
 
 import numpy as np
 
-from taxolearn._project.facts import ACCURACY, LESSON, Round, Target
+from taxolearn._project.facts import ACCURACY, LESSON, MODEL, Round, Target
 from taxolearn._project.store import audits, proposals
 from taxolearn._project.store.database import Database
 
@@ -15,6 +15,7 @@ _TRIAL, _TRIED = 60, 45  # opinions to check, and how many will do
 _WORTH_A_TRIAL = 200  # texts with an opinion
 _FEW_EXAMPLES, _WORTH_LESSONS = 100, 400  # a start from nothing has fewer examples, and more texts
 _LESSON = 0.07, 100, 1000  # the smallest lesson: a share of the batch's rows, its least and its most
+_MARGIN = 2.5  # standard errors by which the model's answers must beat the target, for a sample to show it
 _NEARLY_DONE = 0.2  # of a round's texts may be left, since coders skip some
 
 
@@ -41,7 +42,7 @@ def starts_from_nothing(offers: np.ndarray, n_examples: int) -> bool:
 
 
 def beyond_hope(offers: np.ndarray, target: Target, batch_rows: int) -> np.ndarray:
-    """Give the places of the texts that no audit could let through, even if it cost nothing."""
+    """Give the places of the texts that no audit is likely to let through."""
     hopeful = np.zeros(len(offers), bool)
     scored = np.flatnonzero(~np.isnan(offers["score"]))
     ranked = scored[np.argsort(-offers["score"][scored], kind="stable")]
@@ -50,7 +51,10 @@ def beyond_hope(offers: np.ndarray, target: Target, batch_rows: int) -> np.ndarr
     else:
         for source in np.unique(offers["source"]):
             own = ranked[offers["source"][ranked] == source]
-            hopeful[own] = (offers["score"][own] - target.level).cumsum() >= 0
+            surplus = (offers["score"][own] - target.level).cumsum()
+            spread = np.sqrt(target.level * (1 - target.level) * np.arange(1, len(own) + 1))
+            provable = np.flatnonzero(surplus >= (_MARGIN * spread if source == MODEL.encode() else 0))
+            hopeful[own[: provable.max(initial=-1) + 1]] = True
     return _one_of_each(offers, ~hopeful)
 
 
