@@ -55,6 +55,7 @@ def test_no_input_is_overwritten(line):
 
 
 def test_two_updates_at_once_both_count():
+    run("train train.csv --keep-texts --no-calibration -o m")
     fixes = {"quince": "g1.1", "medlar": "g2.2"}
     for text, label in fixes.items():
         write(f"{text}.csv", text=[text], label=[label])
