@@ -114,15 +114,18 @@ class Laws(RuleBasedStateMachine):
         data = frame(id=ids, text=texts, label=labels, batch_of_origin=batch)
         self.do(lambda: self.project.add(data, batch=batch, replace=old is not None, drop_decisions=True))
         changed = [id for id in {**(old or {}), **rows} if (old or {}).get(id) != rows.get(id)]
+        versions = {}  # a code that a row had before keeps its meaning
         for act in twin.acts:
-            if act.row[0] == batch and act.row[1] in changed and act.kind == EXAMPLE:
+            if act.row[0] == batch and act.row[1] in changed and act.kind == EXAMPLE and not act.is_undone:
+                versions[act.row[1], act.label] = act.version
                 twin.undo(act)
         for id in changed:
             twin.texts.pop((batch, id), None)
             if id in rows:
                 twin.texts[batch, id], label = rows[id]
                 if label:
-                    twin.add(Act((batch, id), rows[id][0], batch, label, twin.version, EXAMPLE, []))
+                    version = versions.get((id, label), twin.version)
+                    twin.add(Act((batch, id), rows[id][0], batch, label, version, EXAMPLE, []))
         self.uploads[batch] = rows
         self.check({old[id][0] for id in changed if id in old} if old else ())
 

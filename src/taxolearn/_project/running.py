@@ -38,9 +38,7 @@ def run(
         models.use_model(store, model)
         yield f"Model {model} is in use."
     for batch in all_batches:
-        with store.writing() as db:
-            news = [certificates.judge(db, each, batch.name) for each in audits.all_audits(db, batch.id)]
-        yield from filter(None, news)
+        yield from _judge(store, batch)
     with store.reading() as db:
         batch_waits = redone is not None or any(_waits(db, batch) for batch in all_batches)
         is_due = model is None and models.is_training_due(store, db, batch_waits=batch_waits)
@@ -50,12 +48,26 @@ def run(
     with store.reading() as db:
         machine = Machine.of(store, db, threads, adviser)
     for batch in all_batches:
-        yield from _answer(store, machine, batch, is_redone=batch == redone)
+        is_redone = batch == redone
+        while answered := list(_answer(store, machine, batch, is_redone=is_redone)):
+            yield from answered
+            # A round takes rows out of the audits that it leaves open, which can change their verdicts.
+            yield from _judge(store, batch)
+            with store.reading() as db:
+                if not any(map(has_failed, audits.all_audits(db, batch.id))):
+                    break
+            is_redone = False
     _suggest_again(store, machine)
     if moved := recode(store, machine):
         yield f"The model gave {moved:,} rows of split categories their new code."
     if lessons:
         models.refresh_suspects(store, lessons, threads)
+
+
+def _judge(store: Store, batch: Batch) -> list[str]:
+    with store.writing() as db:
+        news = [certificates.judge(db, each, batch.name) for each in audits.all_audits(db, batch.id)]
+    return list(filter(None, news))
 
 
 def _answer(store: Store, machine: Machine, batch: Batch, *, is_redone: bool) -> Iterator[str]:

@@ -134,7 +134,7 @@ def lines_not_handed_in(store: Store, path: Path) -> list[int]:
                 )
                 raise InputError(f"{error} {remedy}") from None
             return []
-        revisions, lines = catalogue.revisions(db), file.refused_work
+        revisions, lines = catalogue.revisions(db), file.faults.lines
         for entry in decisions.staged(db):
             known = [each.labels for each in decisions.on_row(db, entry.row) if each.kind != UNDO]
             now = answers.answer(db, entry.row).labels
