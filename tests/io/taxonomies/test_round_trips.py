@@ -141,3 +141,11 @@ def test_a_damaged_file_is_read_or_refused(file):
             for _ in range(15):
                 with suppress(InputError):
                     read(file(name, damaged(content, draw)))
+
+
+@pytest.mark.parametrize("name", ["again.csv", "again.json"])
+@pytest.mark.parametrize("parent", [None, "all"])
+def test_a_written_taxonomy_comes_back_whatever_its_ids_spell(tmp_path, name, parent):
+    taxonomy = Taxonomy.from_edges((parent, code) for code in random_tree(0))
+    taxonomy.write(tmp_path / name)
+    assert Taxonomy.read(tmp_path / name) == taxonomy

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from taxolearn._io.evidence import share
 from taxolearn._io.headings import is_only_heading
 from taxolearn._io.taxonomies.columns import Column, Columns
+from taxolearn._io.taxonomies.writing import is_written_here
 from taxolearn._runtime.errors import listing
 from taxolearn._taxonomy.codes import section_codes
 from taxolearn._taxonomy.outline import PATH_JOINT, Outline
@@ -24,7 +25,7 @@ def account(columns: Columns, outline: Outline) -> None:
             outline.notes.append(
                 "For a hierarchy, pass --taxonomy-parent, --taxonomy-level or --taxonomy-id."
             )
-    if outline.rows:
+    if outline.rows and not is_written_here(columns.table.columns):
         outline.objection = next(_objections(columns, outline), "")
 
 

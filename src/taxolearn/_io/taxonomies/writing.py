@@ -39,6 +39,12 @@ def write_outline(outline: Outline, path: str | os.PathLike[str]) -> None:
         )
 
 
+def is_written_here(headings: list[str]) -> bool:
+    """Whether a table has the columns of `write_outline`. Its parents then hold, whatever its ids spell."""
+    required = [heading for heading in headings if heading not in ("synonyms", "description", "alt_ids")]
+    return required in (["id", "parent", "name"], ["id", "parents", "name"])
+
+
 def _joined(texts: list[str]) -> str:
     is_plain = not any(re.search(r"[|;\n\[]", text) for text in texts)
     return "|".join(texts) if is_plain else json.dumps(texts, ensure_ascii=False)
