@@ -102,7 +102,11 @@ def _counts_in_segments(keys: set[str]) -> bool:
     """Whether "1.10" follows "1.9", as in an outline, rather than lying under "1.1"."""
     if not re.search(r"[-._]", "".join(keys)):
         return False
-    if any(re.search(r"\..*\.|([-_])\d+\1\d", key) for key in keys) and not any(
+    # Beside "1.1.1", "1.10" is no child of "1.1": the children of one code are spelled in one way.
+    dotted = {key.rpartition(".")[0] for key in keys} & keys
+    if any(key[:-1] in dotted for key in keys if re.search(r"\.\d\d$", key)):
+        return True
+    if any(re.search(r"\.\w\.|([-_])\d+\1\d", key) for key in keys) and not any(
         re.search(r"^0\d|[-_]0\d", key) for key in keys
     ):
         return True

@@ -67,6 +67,20 @@ SHAPES = {
         ),
         "74.1>74.1.1 74.2",
     ),
+    "codes-beside-notes.csv": (
+        "conceptType,conceptUri,iscoGroup,preferredLabel,status,regulatedProfessionNote,code\n"
+        + "".join(
+            f"Job,{URI}{7 * n % 11}k,{code[:4]},job {n},released,{URI}{'un' * (n % 3 > 0)}regulated,{code}\n"
+            for n, code in enumerate(
+                ["2654.1.7", "8121.4", "2654.1", "8121.4.2", "2654.1.12", "8121.4.2.1", "0110.3", "2654.10"]
+            )
+        ),
+        "2654.1>2654.1.7 2654.1>2654.1.12 8121.4>8121.4.2>8121.4.2.1 0110.3 2654.10",
+    ),
+    "digits-between-dots.csv": (
+        "code,name\n43,Toys\n43.1,Kites\n43.11,Box\n43.11.1,Silk\n43.11.12,Red\n43.2,Tops\n43.20,Tin",
+        "43>43.1>43.11>43.11.1>43.11.12 43>43.2>43.20",
+    ),
     "unrelated-leaves.tsv": (
         "10000000\tpets\n10100000\ttanks\n10101500\tglass\n10000412\tcorner\n10003377\ttall\n"
         "62000000\tpaper\n62050000\tpens\n62050100\tink\n10001903\tdip",
