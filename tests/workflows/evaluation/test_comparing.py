@@ -58,8 +58,13 @@ def test_rows_of_several_files_are_paired_by_file_and_line(models, folder):
     fit(texts, [[label] for label in labels]).save("second")
     (folder / "rows").mkdir()
     write("rows/a.csv", text=TEXTS[:200], label=["", *LABELS[1:200]])
-    write("rows/b.csv", text=TEXTS[200:], label=LABELS[200:])
+    write("rows/b.csv", text=[text.replace(" ", "\n") for text in TEXTS[200:]], label=LABELS[200:])
     found = json.loads(run("compare first second rows --json").stdout)
+    starts = {"a.csv": 0, "b.csv": 200}
+    assert {row["file"] for row in found["changed"]} == set(starts)
+    for row in found["changed"]:
+        assert row["text"].split() == TEXTS[starts[row["file"]] + row["line"] - 2].split()
+    assert "a.csv " in run("compare first second rows").stdout
     assert found["rows"] == 399
     assert found["figures"]["accuracy"]["first"] == models[0].score(TEXTS[1:], LABELS[1:])
 

@@ -242,12 +242,13 @@ class CategoryChange:
 
 @dataclass(frozen=True)
 class ChangedRow:
-    line: int
+    line: int  # as a spreadsheet numbers its rows
     text: str
     label: list[str]
     first: list[str]
     second: list[str]
     change: str  # "better", "worse" or "same", by the F1 of the row's labels
+    file: str  # if there are several
 
 
 class Comparison(Displayed):
@@ -257,6 +258,8 @@ class Comparison(Displayed):
         self.model_ids = model_ids
         self._cautions = [*cautions(first, "The first model"), *cautions(second, "The second model")]
         self.rows = len(first)
+        sheet = second.rows.places and second.rows.places.sheet
+        self._row_heading = f"Row of {sheet!r}" if sheet else "Row"
         before, after = shares(first, precision), shares(second, precision)
         self.figures = {
             key: Difference(before[key].value or 0.0, after[key].value or 0.0, *found)
@@ -318,12 +321,17 @@ class Comparison(Displayed):
             f"{counts['worse']:,} worse, and {counts['same']:,} neither."
         )
         shown = [
-            [str(row.line), row.change, *map(" | ".join, (row.label, row.first, row.second)), row.text]
+            [
+                f"{row.file} {row.line}".strip(),
+                row.change,
+                *map(" | ".join, (row.label, row.first, row.second)),
+                row.text,
+            ]
             for change in ("better", "worse")
             for row in [row for row in self.changed if row.change == change][: _LISTED // 2]
         ]
         if shown:
-            yield Table(["Line", "Change", "Label", "First", "Second", "Text"], shown, "><<<<<")
+            yield Table([self._row_heading, "Change", "Label", "First", "Second", "Text"], shown, "><<<<<")
 
     @property
     def _verdict(self) -> str:
@@ -358,8 +366,8 @@ def _changed_rows(first: Trial, second: Trial) -> Iterator[ChangedRow]:
         if before != after:
             gain = _f1(second.rows.id_lists[row], after) - _f1(first.rows.id_lists[row], before)
             change = "better" if gain > 0 else "worse" if gain < 0 else "same"
-            line, true = int(second.rows.lines[row]), second.rows.id_lists[row]
-            yield ChangedRow(line, second.quoted(row), true, before, after, change)
+            (file, line), true = second.rows.place(row), second.rows.id_lists[row]
+            yield ChangedRow(line, second.quoted(row), true, before, after, change, file)
 
 
 def _answers(trial: Trial) -> list[list[str]]:
