@@ -227,9 +227,9 @@ def calibrate(
     "--earlier", type=flags.DATA, help="The rows that the model has learned from, unless DATA holds them too."
 )
 @flags.taxonomy_option
-@click.option(
-    "--merges", type=flags.FILE, help="A table with the columns old and new, of categories that merge."
-)
+@click.option("--merges", type=flags.FILE, help="A table of old and new codes, of categories that merge.")
+@click.option("--old-column", metavar="COLUMN", help="That table's column of old codes.")
+@click.option("--new-column", metavar="COLUMN", help="That table's column of new codes.")
 @click.option("--later-wins", is_flag=True, help="Where DATA gives one text two labels, keep only the later.")
 @flags.threads_option
 @flags.training_data_options
@@ -241,6 +241,8 @@ def update(
     earlier: str | None,
     taxonomy_path: str | None,
     merges: str | None,
+    old_column: str | None,
+    new_column: str | None,
     later_wins: bool,
     threads: int,
     example_options: dict[str, Any],
@@ -253,6 +255,8 @@ def update(
     """
     if not (data or taxonomy_path or merges):
         raise click.UsageError("Give DATA, --taxonomy or --merges: there is nothing to update.")
+    if (old_column or new_column) and not merges:
+        raise click.UsageError("--old-column and --new-column need --merges.")
     from taxolearn import Taxonomy, TextClassifier, load
 
     taxonomy = Taxonomy.read(taxonomy_path, **taxonomy_options) if taxonomy_path else None
@@ -265,7 +269,14 @@ def update(
             )
         estimator.set_params(n_jobs=threads)
         changes = estimator.update(
-            data, earlier=earlier, taxonomy=taxonomy, merges=merges, later_wins=later_wins, **given
+            data,
+            earlier=earlier,
+            taxonomy=taxonomy,
+            merges=merges,
+            old_column=old_column,
+            new_column=new_column,
+            later_wins=later_wins,
+            **given,
         )
         estimator.save(output)
     say(changes)

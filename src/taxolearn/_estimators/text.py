@@ -127,6 +127,8 @@ class TextClassifier(Classifier):
         earlier: tuple[Any, Any] | Examples | Place | None = None,
         taxonomy: Taxonomy | None = None,
         merges: Mapping[Any, Any] | Place | None = None,
+        old_column: str | None = None,
+        new_column: str | None = None,
         later_wins: bool = False,
         **reading: Unpack[ExampleKeywords],
     ) -> Changes:
@@ -134,8 +136,9 @@ class TextClassifier(Classifier):
 
         `earlier` gives back the (X, y) of training, unless X holds those rows too; what updates have said,
         the model remembers. A row of X corrects earlier rows with the same text. Within X, the later of two
-        such rows wins only with `later_wins`. `merges` maps old ids to new ones. X, `earlier` and `merges`
-        may be files, which `reading` describes as for `read_examples`. If anything fails, nothing changes.
+        such rows wins only with `later_wins`. `merges` maps old ids to new ones. X and `earlier` may be
+        files, which `reading` describes as for `read_examples`. So may `merges`, whose columns `old_column`
+        and `new_column` name. If anything fails, nothing changes.
         """
         ExampleOptions.of(reading)  # no reader would refuse a misspelt keyword where the rows are in memory
         model, plan = self._fitted(), self._plan(X)
@@ -150,7 +153,7 @@ class TextClassifier(Classifier):
             None
             if earlier is None
             else earlier_rows(model, earlier, reading, is_alone=not isinstance(X, str | os.PathLike)),
-            merges=read_merges(merges, model, plan.taxonomy)
+            merges=read_merges(merges, model, plan.taxonomy, old_column, new_column)
             if isinstance(merges, str | os.PathLike)
             else merges or {},
             later_wins=later_wins,

@@ -29,6 +29,15 @@ def test_a_merged_id_is_not_repaired_into_another():
     assert load("m").predict(["quince"]) == "1.2"
 
 
+def test_the_columns_of_merges_can_be_named():
+    fit(X, Y, GRID).save("m")
+    write("t.csv", text=X, label=Y)
+    write("merges.csv", kept=["g0.1"], gone=["g0.0"])
+    assert "--old-column" in run("update m t.csv --merges merges.csv -o m", status=1).stderr
+    run("update m t.csv --merges merges.csv --old-column gone --new-column kept -o m")
+    assert set(Y) - set(load("m").classes_) == {"g0.0"}
+
+
 def test_a_category_whose_rows_are_missing_is_named():
     model = fit([*X, "quince jam", "quince tart"], [*Y, "fruit", "fruit"])
     with pytest.raises(ValueError, match="none for 'fruit'"):

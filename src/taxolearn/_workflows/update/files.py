@@ -46,10 +46,12 @@ def earlier_rows(model: Model, earlier: Any, reading: ExampleKeywords, *, is_alo
     return Labelled.of(model, examples)
 
 
-def read_merges(path: Place, model: Model, taxonomy: Taxonomy | None) -> dict[str, str]:
+def read_merges(
+    path: Place, model: Model, taxonomy: Taxonomy | None, old_column: str | None, new_column: str | None
+) -> dict[str, str]:
     """The new id of each old one. The file may repeat the merges of earlier updates."""
     old = with_roots(model.labels.hierarchy, model.corrections.merged)
-    changes = read_crosswalk(path, old, taxonomy).changes
+    changes = read_crosswalk(path, old, taxonomy, old_column=old_column, new_column=new_column).changes
     if splits := [code for code, new in changes.items() if len(new) > 1 or new == [CANNOT_BE_CODED]]:
         raise InputError(
             f"{path}: An old id needs exactly one new id, unlike {listing(splits)}. "
