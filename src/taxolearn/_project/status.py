@@ -318,10 +318,11 @@ def _certificate(
     certified, states = [each for each in told if each.state == CERTIFIED], {each.state for each in told}
     sentences = [each.text for each in told]
     if marks[PROMISED]:
-        promise = next(each.promise for each in reversed(rounds) if each.promise)
+        level = next(each.target.level for each in reversed(rounds) if each.promise)
         sentences.append(
             f"Nobody has checked the model's {counted(marks[PROMISED], 'answer')}: so few are not worth an "
-            f"audit. They have no certificate, and rest on a test with rows coded earlier. {promise}"
+            f"audit. They have no certificate, and rest on a test with rows coded earlier, in which at least "
+            f"{100 * level:g}% of such answers were right. That holds only for rows like those."
         )
     if unaudited:
         rows = ", ".join(f"{count:,} by {source}" for source, count in unaudited.items())

@@ -184,6 +184,32 @@ def test_undo_and_correct_bring_back_labels_notes_and_the_order(waiting, page):
             page.press("#skip", "Enter")
 
 
+def test_a_row_that_two_people_got_is_ruled_on_by_a_third(waiting, page):
+    with serving(waiting, Project.review) as port:
+        row = begin(page, port)
+        page.press("#skip", "Enter")
+        read(page)
+        (card,) = waiting.next_rows("second")
+        waiting.decide(card.id, ["g0.0", "g0.1"], by="second")
+        page.press("#undo", "Enter")
+        assert on_desk(page) == row == card.id
+        page.fill("#search", "g")
+        expect(page.locator("#found .pick")).to_have_count(20)
+        page.press("#found .step", "Enter")
+        page.press("#found .pick:has-text('g3.4')", "Enter")
+        read(page)
+        assert decided(waiting) == {}
+
+        page.click("#leave")
+        page.fill("#name", "third")
+        press(page, "Enter")
+        page.click("#begin")
+        expect(page.locator("#remark")).to_contain_text("different labels")
+        page.press("#sides button:has-text('g0.1')", "Enter")
+        read(page)
+        assert decided(waiting) == {row: "g0.0|g0.1"}
+
+
 def test_decisions_outlast_a_lost_answer_a_renamed_folder_and_a_closed_tab(waiting, page):
     name, ids = "first\u200ccoder", []
     with serving(waiting, Project.review, token="secret") as port:
