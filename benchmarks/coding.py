@@ -72,7 +72,7 @@ def search(data):
 
 
 def large(data):
-    """Time searches among a million coded rows: the training rows, each with other numbers after it."""
+    """Give the CPU time of searches among a million coded rows: the training rows, with numbers added."""
     rows, work = (
         naics(data, "train").sample(1_000_000, replace=True, random_state=0),
         naics(data, "test")[:100],
@@ -83,9 +83,9 @@ def large(data):
         seconds = []
         for id, text in enumerate(work["text"]):
             for query in (text[:1], text[:3], *search_words(text)[-2:], text):
-                start = time.perf_counter()
+                start = time.process_time()
                 project.categories(query, id=id, batch="work")
-                seconds.append(time.perf_counter() - start)
+                seconds.append(time.process_time() - start)
     print_table(
         ["Searches", "Median", "99th percentile", "Slowest"], [_times(seconds)], "A million coded rows"
     )
