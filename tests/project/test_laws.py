@@ -6,8 +6,8 @@ TAXOLEARN_LAW_RUNS sets the number of runs, and TAXOLEARN_LAW_SEED their seed.
 
 import os
 import shutil
-import sqlite3
 import tempfile
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from zlib import crc32
 
@@ -69,6 +69,25 @@ def toy_plan(scores, keys, claim, rng, **_):
     return AuditPlan((scores < np.quantile(scores, 0.25)).astype(int), drawn, 0, 0)
 
 
+class KeptConnections:
+    """Opening a connection takes longer than most commands on so few rows, so each is used again."""
+
+    def __init__(self, connected):
+        self._connected, self._idle, self.stack = connected, [], ExitStack()
+
+    @contextmanager
+    def __call__(self):
+        db = self._idle.pop() if self._idle else self.stack.enter_context(self._connected())
+        parsed = db.parsed
+        try:
+            yield db
+        finally:
+            for table in db.column("SELECT name FROM temp.sqlite_schema WHERE type = 'table'"):
+                db.execute(f"DROP TABLE temp.{table}")
+            db.parsed = parsed
+            self._idle.append(db)
+
+
 class Laws(RuleBasedStateMachine):
     certified_rows = 0  # over all runs, to show that the laws on certificates were put to the test
 
@@ -81,9 +100,7 @@ class Laws(RuleBasedStateMachine):
             precision=LEVEL,
             confidence_level=CONFIDENCE,
         )
-        # While one connection is open, SQLite need not make and delete its log for each of the others.
-        self.idle = sqlite3.connect(self.project.folder / "project.sqlite")
-        self.idle.execute("SELECT 1 FROM rows").fetchall()
+        self.connections = self.project._store.connected = KeptConnections(self.project._store.connected)
         self.wrong_files = 0
         self.twin, self.files, self.cards, self.numbers = Twin(LEVEL), [], [], {}
         self.rows, self.uploads, self.audits, ToyModel.mind = {}, {}, set(), 0
@@ -96,7 +113,7 @@ class Laws(RuleBasedStateMachine):
 
     def teardown(self):
         if hasattr(self, "scratch"):
-            self.idle.close()
+            self.connections.stack.close()
             shutil.rmtree(self.scratch)
 
     # Commands. Each is given twice, and tells `check` the texts that it was aimed at.
