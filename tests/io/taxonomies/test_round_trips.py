@@ -11,6 +11,7 @@ import pytest
 import rdflib
 
 from taxolearn import Taxonomy, read_examples
+from taxolearn._io.taxonomies import read_taxonomy
 from taxolearn._runtime.errors import InputError
 
 WORDS = ["Food", "Home & Garden", "Nuts, salted", "Ünï", "Family", "Code", '12" rules', "Tools/Saws", "Art!"]
@@ -148,4 +149,6 @@ def test_a_damaged_file_is_read_or_refused(file):
 def test_a_written_taxonomy_comes_back_whatever_its_ids_spell(tmp_path, name, parent):
     taxonomy = Taxonomy.from_edges((parent, code) for code in random_tree(0))
     taxonomy.write(tmp_path / name)
-    assert Taxonomy.read(tmp_path / name) == taxonomy
+    found = read_taxonomy(tmp_path / name)
+    assert found.taxonomy == taxonomy
+    assert "overrule its codes: --taxonomy-format codes" in found.summary

@@ -25,8 +25,11 @@ def account(columns: Columns, outline: Outline) -> None:
             outline.notes.append(
                 "For a hierarchy, pass --taxonomy-parent, --taxonomy-level or --taxonomy-id."
             )
-    if outline.rows and not is_written_here(columns.table.columns):
-        outline.objection = next(_objections(columns, outline), "")
+    objection = next(_objections(columns, outline), "") if outline.rows else ""
+    if objection and is_written_here(columns.table.columns):
+        outline.notes.append(f"Its parents overrule its codes: {' '.join(objection.split())}.")
+    else:
+        outline.objection = objection
 
 
 def _objections(columns: Columns, outline: Outline) -> Iterator[str]:
