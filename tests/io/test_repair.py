@@ -40,3 +40,9 @@ def test_an_id_that_exists_is_never_changed(matched):
 def test_two_matches_or_a_far_one_stop(matched, taxonomy, label):
     with pytest.raises(InputError, match="Not in the taxonomy"):
         matched(label, taxonomy)
+
+
+@pytest.mark.parametrize("label", ["-3", "−3", "- 3", "3-", "(3)", "-3.0"])
+def test_a_negative_number_is_not_its_code(matched, label):
+    with pytest.raises(InputError, match="Not in the taxonomy"):
+        matched(label, SHORT)

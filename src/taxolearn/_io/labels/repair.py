@@ -11,6 +11,7 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 Spelling = Callable[[str], Hashable]  # what is left of a code when some of its form does not count
 
 _PLAIN_NUMBER = re.compile(r"(0|[1-9]\d*)([.,](0|\d*[1-9]))?")  # as a spreadsheet or pandas writes one
+_NEGATIVE = re.compile(r"[-–−]\s+\d+|[1-9]\d*\s*[-–−]|\([1-9]\d*\)")  # as ledgers and reports write one
 AS_TEXT = "Write the column's codes in full, with their zeros, and as text."
 
 
@@ -24,6 +25,8 @@ class Readings:
 
     def __call__(self, label: str) -> list[str]:
         """The closest kind of match decides, so that a loose one never competes with a close one."""
+        if _NEGATIVE.fullmatch(label):
+            return self.by_code(label)
         close = (self.by_code, self._by_name, self._by_path, self._by_code_and_name)
         for match in (*close, self._by_punctuation, self._by_padding):
             if found := match(label):
@@ -53,6 +56,8 @@ class Readings:
     def by_code(self, label: str) -> list[str]:
         if label in self._taxonomy:
             return [label]
+        if _NEGATIVE.fullmatch(label):
+            return []
         for spelling in (unwrapped, _number, _caseless):
             if found := self._spelled(spelling, spelling(label)):
                 return [node for node, _ in found]
