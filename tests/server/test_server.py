@@ -35,6 +35,24 @@ def best(client, row):
     return client.post("/predict", json={"input": row}).json()["suggestions"][0]["id"]
 
 
+def test_a_guarantee_for_new_texts_is_not_claimed_for_a_known_one(tmp_path):
+    texts, labels = topic_texts(600, noise=0.05)
+    model = TextClassifier(preset="fast").fit([*texts, *["Crumbs"] * 300], [*labels, *["g0.0"] * 300])
+    fresh = topic_texts(600, noise=0.05, seed=1)
+
+    def are_guaranteed(client):
+        requests = [("/predict", {"input": text}) for text in (fresh[0][0], "Crumbs")]
+        requests.append(("/predict/batch", {"inputs": [fresh[0][0], "Crumbs"]}))
+        responses = (client.post(route, json=body | {"precision": 0.8}) for route, body in requests)
+        return [response.json()["promise"]["guaranteed"] for response in responses]
+
+    with client_of(model.calibrate(*fresh), tmp_path) as client:
+        assert are_guaranteed(client) == [True, False, False]
+    model.calibrate(fresh[0] + ["Crumbs"] * 400, fresh[1] + ["g0.0"] * 400)
+    with client_of(model, tmp_path) as client:
+        assert are_guaranteed(client) == [True, True, True]
+
+
 def test_every_operation_keeps_to_the_schema(client):
     schema = client.get("/openapi.json").json()
     bodies = {

@@ -21,6 +21,7 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import as_id
 from taxolearn._taxonomy.labels import Label, id_lists_of
 from taxolearn._taxonomy.search import CategorySearch
+from taxolearn._trust.certificate import Promise
 from taxolearn._trust.drift import LEAST_ROWS, drift_statement
 from taxolearn._web.model import schemas
 
@@ -114,7 +115,22 @@ def predictions(model: Model, inputs: list[Any], options: Asked, is_batch: bool)
     if found.examples is not None:
         for row, examples in zip(rows, examples_of(model, found), strict=True):
             row["examples"] = list(map(_example, examples))
+    if promise and promised and promised["guaranteed"]:
+        covered = _are_guaranteed(promise, found)
+        if is_batch:
+            promised["guaranteed"] = bool(covered.all())
+        else:  # each row is a request of its own
+            for row, is_covered in zip(rows, covered.tolist(), strict=True):
+                row["promise"] = promised | {"guaranteed": is_covered}
     return rows, {"promise": promised, "model_id": model_id(model)}
+
+
+def _are_guaranteed(promise: Promise, found: Predictions) -> np.ndarray:
+    """A guarantee for new texts covers no match or rule, and a known text needs one of its own."""
+    assert found.offers
+    assert found.decisions
+    estimated = found.offers.settled if promise.known and promise.known.guaranteed else found.offers.known
+    return ~(estimated & (found.decisions.accepted | found.decisions.backed_off))
 
 
 def explanation(model: Model, row: Any, shows_examples: bool) -> Json:

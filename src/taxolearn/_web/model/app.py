@@ -79,7 +79,7 @@ def _add_model_routes(
 
     async def answer_each(options: answering.Asked, inputs: list[Any]) -> list[answering.Json]:
         rows, shared = await predictions(options, inputs, False)
-        return [row | shared for row in rows]
+        return [shared | row for row in rows]
 
     batcher = Batcher(answer_each)
 

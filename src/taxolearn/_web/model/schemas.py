@@ -76,7 +76,7 @@ class Prediction(BaseModel):
 
 
 class Promised(BaseModel):
-    guaranteed: bool = Field(description="If not, the statement says what is known.")
+    guaranteed: bool = Field(description="Of every answer here. If not, the statement says what is known.")
     statement: str
     drift: list[str] = Field(description="How the rows are unlike those that the model was measured on.")
 
