@@ -58,6 +58,14 @@ def test_known_texts_lend_new_ones_no_allowance_and_are_measured_on_their_own(mo
     assert set(model.decide([*SHOPS], 0.9).decision) == {"review"}
 
 
+@pytest.mark.parametrize(("label", "decision"), [("g0.0", "accept"), ("g3.3", "review")])
+def test_a_few_rows_that_recode_known_texts_end_their_promise(model, label, decision):
+    texts, labels = topic_texts(500, seed=5)
+    model.calibrate([*texts, *["Netflux"] * 30], [*labels, *[label] * 30])
+    assert model.decide(["Netflux"], 0.9).decision == [decision]
+    assert ("90% precision on their own" in str(model.promise(0.9))) == (decision == "accept")
+
+
 def test_the_training_rows_are_no_evidence_for_known_texts(model):
     with pytest.raises(ValueError, match="has learned from"):
         model.calibrate(*TRAINING)
@@ -102,6 +110,11 @@ def test_a_row_with_an_empty_cell_goes_to_review_unless_training_had_such_rows()
     prices[np.flatnonzero(prices < 10)[:100]] = np.nan
     model.fit({"text": ["item"] * 600, "price": prices}, labels)
     assert model.decide(asked, 0.9).decision.tolist() == ["accept", "accept"]
+
+
+def test_one_text_for_all_labels_is_refused():
+    with pytest.raises(ValueError, match="Every training row has the same"):
+        TextClassifier(GRID).fit(["n/a", "N/A"] * 4, ["g0.0", "g1.0"] * 4)
 
 
 @pytest.mark.parametrize("empty", ["", " - "])

@@ -34,6 +34,7 @@ from taxolearn._workflows.second_opinion import SecondOpinion
 _ENOUGH_PLANNING = 2000  # rows for two dozen weights. More serve better as tests
 _ENOUGH_LAYING_OUT = 500  # rows to lay out the thresholds by
 _ENOUGH = 100  # new texts, or rows of known ones, to be measured on their own
+_ENOUGH_DISSENT = 10  # rows of known texts with a label that training never gave them
 _REMEDY = "They would promise far too much. Calibrate on labelled rows that no training or update has had."
 
 
@@ -111,9 +112,11 @@ def _known_rows(model: Model, table: KnownTexts, rows: Labelled) -> tuple[Labell
     ballots = table.ballots(keys)
     known, keys, ballots = rows.take(ballots.known), keys[ballots.known], ballots.take(ballots.known)
     nothing = rows.take(np.zeros(len(rows), bool)), HELD_OUT
-    if len(known) < _ENOUGH:
-        return nothing
     given = entries(Truth.of(model.labels, known.id_lists).labels, ballots.numbers).sum(axis=1)
+    # Too few rows to prove a promise may still refute the one that the model has.
+    is_refuted = np.sum(given == 0) >= max(_ENOUGH_DISSENT, len(known) / 4)
+    if len(known) < _ENOUGH and not is_refuted:
+        return nothing
     has_news = (given < list(map(len, known.id_lists))).any()
     _, firsts, copies = np.unique(keys, return_index=True, return_counts=True)
     # Good and Turing: fresh rows meet texts that training had once as often as training has texts twice.

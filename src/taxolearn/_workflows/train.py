@@ -53,6 +53,7 @@ from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.presets import preset_named
 
 _ENOUGH_BLANKS = 20
+_FEW_ROWS = 5  # a project's first rows may be one text that its coders disagree on
 _LEAST_ROWS, _MOST_ROWS = 200, 8000  # on which the columns are weighed
 _STEP, _MOST_STEPS = 4.0, 3
 
@@ -74,6 +75,12 @@ def completed(plan: Plan, corpus: Corpus) -> Corpus:
             raise InputError(
                 f"There is not one word in the training texts: {listing(corpus.schema.named(TEXT))} is empty "
                 "in every row. Check which column holds them."
+            )
+        is_one_text = (corpus.keys == corpus.keys[0]).all() and len(np.unique(corpus.exact_keys)) == 1
+        if is_one_text and len(corpus.labels) > 1 and len(corpus) > _FEW_ROWS:
+            raise InputError(
+                f"Every training row has the same text in {listing(corpus.schema.named(TEXT))}, so nothing "
+                "tells the labels apart. Check which column holds the texts."
             )
     weights, used = weighed(plan, corpus)
     corpus = replace(corpus, weights=weights)
