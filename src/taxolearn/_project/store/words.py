@@ -138,5 +138,7 @@ _BY_DECISION = """SELECT row FROM decision_words(:term) CROSS JOIN decisions ON 
 _BY_TEXT = """SELECT row FROM row_words(:term) CROSS JOIN versions ON id = row_words.rowid
     ORDER BY row_words.rowid DESC"""
 _BY_LABEL = "SELECT row FROM answers INDEXED BY answers_by_label WHERE labels = :term ORDER BY row DESC"
-_BY_PART = "SELECT row FROM versions WHERE instr(lower(inputs), :term) ORDER BY id DESC"  # reads every row
+# No index finds the middle of a word, so only the latest rows are read for it.
+_BY_PART = """SELECT row FROM versions WHERE id > (SELECT max(id) FROM versions) - 50000
+    AND instr(lower(inputs), :term) ORDER BY id DESC"""
 _LISTED = "SELECT row FROM answers WHERE batch = :batch ORDER BY row"
