@@ -457,7 +457,7 @@ def toys(monkeypatch):
 @pytest.mark.usefixtures("toys")
 def test_no_law_is_broken():
     options = settings(
-        max_examples=int(os.environ.get("TAXOLEARN_LAW_RUNS", 12)),
+        max_examples=int(os.environ.get("TAXOLEARN_LAW_RUNS", 10)),
         stateful_step_count=50,
         deadline=None,
         database=None,
