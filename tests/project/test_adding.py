@@ -234,6 +234,8 @@ def test_hidden_columns_reach_no_coder_and_weights_are_checked(project):
     )
     with pytest.raises(ValueError, match="row 2: A weight is a number"):
         project.add(rows.assign(w=["1", "much"]), weight="w")
+    with pytest.raises(ValueError, match=r"row 4: .* it is a total"):
+        project.add(frame(id=[*"abc", "Total"], text=["oak", "elm", "ash", ""], w=[1, 2, 4, 7]), weight="w")
     project.add(rows, batch="may", hide="Name", weight="w")
     project.run()
     assert "Name" not in {*project.row("a").others, *exported(project, queue=True)["a"]}

@@ -144,6 +144,7 @@ class RowFile:
             )
         self._check = Checker(revisions.taxonomy())
         self._digest, self._marks = sha256(), {".", ","}
+        self._total_weight, self._weighted = 0.0, 0
         self._ambiguous_line: int | None = None
 
     @property
@@ -182,7 +183,7 @@ class RowFile:
                         codes = (cell_text(cells, at) for at in self._rows.label_places[-1:])
                         self._revisions.check_not_retired(codes, self._revisions.version)
                 if self._weight_at is not None:
-                    self._check_weight(cells[self._weight_at], line)
+                    self._check_weight(cells[self._weight_at], line, is_empty=match_key(inputs) is None)
                 if self._opinion_at is not None:
                     self._check(cells[self._opinion_at], cell_text(cells, self._stated_at))
                 yield Incoming(line, id, match_key(inputs), cells, inputs, labels, note)
@@ -257,12 +258,20 @@ class RowFile:
             raise self.table.error(f"An id has at most {MAX_ID:,} characters. Check --id.", line)
         return id
 
-    def _check_weight(self, cell: object, line: int) -> None:
+    def _check_weight(self, cell: object, line: int, *, is_empty: bool) -> None:
         weight = as_number(cell, self._keywords.get("decimal") or ".")
         if weight is None or not 0 <= weight < math.inf:
             raise self.table.error(
                 f"A weight is a number from 0 up, unlike {listing([cell])}. Correct it.", line
             )
+        if (
+            is_empty
+            and self._weighted > 2
+            and weight
+            and math.isclose(weight, self._total_weight, rel_tol=1e-4)
+        ):
+            raise self.table.error("Its weight is the sum of those above, so it is a total. Delete it.", line)
+        self._total_weight, self._weighted = self._total_weight + weight, self._weighted + 1
         if type(cell) is str and (marks := decimal_marks(cell)):
             self._marks &= set(marks)
             if len(marks) > 1:
