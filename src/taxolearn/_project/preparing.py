@@ -53,7 +53,9 @@ def beyond_hope(offers: np.ndarray, target: Target, batch_rows: int) -> np.ndarr
             own = ranked[offers["source"][ranked] == source]
             surplus = (offers["score"][own] - target.level).cumsum()
             spread = np.sqrt(target.level * (1 - target.level) * np.arange(1, len(own) + 1))
-            provable = np.flatnonzero(surplus >= (_MARGIN * spread if source == MODEL.encode() else 0))
+            provable = np.flatnonzero(surplus >= _MARGIN * spread)
+            if source != MODEL.encode() or not len(provable):  # a slim hope is better than none
+                provable = np.flatnonzero(surplus >= 0)
             hopeful[own[: provable.max(initial=-1) + 1]] = True
     return _one_of_each(offers, ~hopeful)
 
