@@ -21,7 +21,7 @@ from tasks import TextTask, print_table, run_parts
 
 from taxolearn import Project, Taxonomy, TextClassifier
 
-SEEDS = 10
+SEEDS, SIZES = 10, (1_000_000,)
 CASES = [
     ("naics", "fast", 0.95),
     ("naics", "default", 0.95),
@@ -161,7 +161,7 @@ def scale(data):
     """Each row is a test text with a word of another and a number. A tenth of them are then decided."""
     task, columns = TextTask(data / "naics"), {}
     texts, labels = (np.array(column, object) for column in task.rows("test"))
-    for size in (100_000, 1_000_000):
+    for size in SIZES:
         first, second = np.random.default_rng(0).integers(len(texts), size=(2, size))
         mixed = [f"{texts[first[row]]} {texts[second[row]].split()[0]} {row}" for row in range(size)]
         with taught(task, "fast") as project:
