@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import bdtr
@@ -11,7 +12,6 @@ from scipy.special import bdtr
 from taxolearn._data.keys import batch_keys, mixed
 from taxolearn._data.ledger import Ledger
 from taxolearn._data.schema import TEXT, Schema
-from taxolearn._estimators.text import TextClassifier
 from taxolearn._model.file import model_id, read_model, write_model
 from taxolearn._model.model import Model
 from taxolearn._project.facts import Offer, Row, Settings, Training, as_table
@@ -23,6 +23,9 @@ from taxolearn._project.store.folder import Store
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED
 from taxolearn._taxonomy.taxonomy import Taxonomy, with_roots
+
+if TYPE_CHECKING:
+    from taxolearn._estimators.text import TextClassifier
 
 # The share of the texts, and the most, that a model is tested on and not trained on.
 _STANDING_TEST, _FRESH_TEST = (0.05, 500), (0.2, 200)
@@ -63,6 +66,9 @@ class Lessons:
         return lists if self.several else [labels[0] for labels in lists]
 
     def estimator(self, threads: int) -> TextClassifier:
+        # Only training needs scikit-learn, which would double the memory of every other command.
+        from taxolearn._estimators.text import TextClassifier
+
         refusals = [] if all(row.labels for row in self.rows) else [CANNOT_BE_CODED]
         return TextClassifier(
             with_roots(self.taxonomy, refusals),

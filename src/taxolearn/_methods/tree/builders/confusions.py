@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from taxolearn._arrays.rows import Rows, offsets
 from taxolearn._methods.learner import Task
@@ -80,6 +79,8 @@ def spectral_split(
     """
     if len(labels) <= n_clusters:
         return list(labels[:, None])
+    from sklearn.utils.extmath import randomized_svd  # slow to import
+
     graph = confusions[labels][:, labels]
     degrees = graph.sum(axis=1)
     scale = sparse.diags_array((degrees + degrees.mean() + 1e-12) ** -0.5)
