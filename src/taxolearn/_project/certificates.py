@@ -119,23 +119,34 @@ def judge(db: Database, audit: Audit, batch_name: str) -> str | None:
     """Record how far an audit passes, once people have coded its whole sample. Say so, if that is news."""
     if audit.is_closed or audits.queued(db, audit, AUDIT, most=1):
         return None
-    evidence, before = AuditEvidence(db, audit), audit.verdict
-    passed = evidence.passed()
-    drawn = evidence.drawn(passed)
-    drawn = [each for each in drawn if each.finding != Finding.PENDING]
-    errors = sum(each.finding.is_error for each in drawn)
-    verdict = Verdict(passed, len(drawn), errors, _are_rulings_worth_it(db, evidence, passed))
-    if before and (before.step, before.asks_rulings) == (verdict.step, verdict.asks_rulings):
+    before = verdict = audit.verdict
+    # Rows that a verdict turns away may take a decision from another batch, which is evidence in turn. So
+    # judge until nothing changes. After the first time a verdict can only fall, which makes that end.
+    while (latest := _verdict(db, audit, None if verdict is before else verdict)).terms != (
+        verdict and verdict.terms
+    ):
+        audits.add_verdict(db, audit, verdict := latest)
+        answers.refresh_audit(db, audit)
+    if verdict is None or (before and before.step == verdict.step):
         return None
-    audits.add_verdict(db, audit, verdict)
-    answers.refresh_audit(db, audit)
-    if before and before.step == verdict.step:
-        return None
-    news = f"The audit of {answers_of(audit.source)} in {batch_name!r} has {counted(errors, 'error')}"
-    news += f" in {counted(len(drawn), 'row')}"
+    passed = verdict.step
+    news = f"The audit of {answers_of(audit.source)} in {batch_name!r} has {counted(verdict.errors, 'error')}"
+    news += f" in {counted(verdict.sample, 'row')}"
     if before and before.step is not None and (passed is None or passed < before.step):
         return f"{news}. Its certificate is withdrawn{'' if passed is None else ' for the least sure'}."
     return f"{news}, {'which is too many for a certificate' if passed is None else 'and passed'}."
+
+
+def _verdict(db: Database, audit: Audit, at_most: Verdict | None) -> Verdict:
+    evidence = AuditEvidence(db, audit)
+    passed = evidence.passed()
+    if at_most and passed is not None:
+        passed = None if at_most.step is None else min(passed, at_most.step)
+    asks_rulings = _are_rulings_worth_it(db, evidence, passed)
+    if at_most and at_most.step == passed:
+        asks_rulings = asks_rulings and at_most.asks_rulings
+    coded = [each for each in evidence.drawn(passed) if each.finding != Finding.PENDING]
+    return Verdict(passed, len(coded), sum(each.finding.is_error for each in coded), asks_rulings)
 
 
 def _are_rulings_worth_it(db: Database, evidence: AuditEvidence, passed: int | None) -> bool:

@@ -250,6 +250,11 @@ class Verdict:
     errors: int = 0
     asks_rulings: bool = False
 
+    @property
+    def terms(self) -> tuple[int | None, bool]:
+        """What it does to rows."""
+        return self.step, self.asks_rulings
+
 
 @dataclass(frozen=True)
 class Audit:
