@@ -10,20 +10,18 @@ from taxolearn._project.store import answers, decisions
 from taxolearn._project.store.database import Database
 
 _EXPECTED, _WORTH = 0.99, 30  # the agreement on a repeated text, and how many repeats that belief is worth
-_MANY = 50  # a text with more decisions is kept from one chunk of rows to the next
 
 
 class Matches:
     def __init__(self, db: Database) -> None:
-        self._db, self._texts = db, dict[int, Text]()
+        self._db, self._cache = db, answers.TextCache(db)
 
     def offer(self, rows: Sequence[Row], offers: Sequence[Offer]) -> list[Offer]:
-        self._texts = {key: text for key, text in self._texts.items() if len(text.known) > _MANY}
-        self._texts |= answers.texts(self._db, {row.key for row in rows} - self._texts.keys())
-        return [self._matched(row, offer) for row, offer in zip(rows, offers, strict=True)]
+        texts = self._cache.load({row.key for row in rows})
+        return [self._matched(texts.get(row.key), offer) for row, offer in zip(rows, offers, strict=True)]
 
-    def _matched(self, row: Row, offer: Offer) -> Offer:
-        if row.key not in self._texts or (word := self._texts[row.key].match) is None:
+    def _matched(self, text: Text | None, offer: Offer) -> Offer:
+        if text is None or (word := text.match) is None:
             return offer
         if len(word.meanings) > 1:  # people disagree, and a decision will settle it
             return offer._replace(is_held=True)

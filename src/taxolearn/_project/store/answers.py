@@ -96,7 +96,7 @@ def refresh_drawn(db: Database, audit: int) -> None:
 
 def refresh(db: Database, rows: str, *parameters: object) -> None:
     """Derive again the rows that a query gives."""
-    facts, versions, decided = context(db), audits.taxonomies_of_rounds(db), dict[int, Text]()
+    facts, versions, cache = context(db), audits.taxonomies_of_rounds(db), TextCache(db)
     for chunk in db.chunks(
         f"""SELECT answers.row, batch, answers.key, is_gone,
         EXISTS (SELECT 1 FROM versions WHERE row = answers.row AND id < version AND key != answers.key),
@@ -108,8 +108,7 @@ def refresh(db: Database, rows: str, *parameters: object) -> None:
         numbers = as_json([fields[0] for fields in chunk])
         drawn, recodings = _drawn(db, numbers, versions), _recodings(db, numbers)
         keys = {fields[2] for fields in chunk} | {each.key for _, _, each in drawn}
-        decided = {key: text for key, text in decided.items() if len(text.known) > _MANY}
-        decided |= texts(db, keys - decided.keys())
+        decided = cache.load(keys)
         undecided, derived = Text((), facts.revisions), []
         for number, batch, key, is_gone, has_new_text, *fields in chunk:
             latest = None if fields[0] is None else _as_proposal(fields, versions)
@@ -131,6 +130,19 @@ def texts(db: Database, keys: Iterable[int]) -> dict[int, Text]:
         by_key[each.key].append(each)
     revisions = catalogue.revisions(db)
     return {key: Text(own, revisions) for key, own in by_key.items()}
+
+
+class TextCache:
+    """Loads the texts of one chunk of rows after another, and keeps those that have many decisions."""
+
+    def __init__(self, db: Database) -> None:
+        self._db, self._texts = db, dict[int, Text]()
+
+    def load(self, keys: set[int]) -> dict[int, Text]:
+        """Give the decisions on at least those of these texts that have any."""
+        self._texts = {key: text for key, text in self._texts.items() if len(text.known) > _MANY}
+        self._texts |= texts(self._db, keys - self._texts.keys())
+        return self._texts
 
 
 def _as_proposal(fields: Iterable, versions: dict[int, int]) -> Proposal:
