@@ -13,7 +13,7 @@ from taxolearn._model.model import Model
 from taxolearn._model.overrides import MODEL, RULE
 from taxolearn._model.predictions import Request
 from taxolearn._model.tables import Example, examples_of
-from taxolearn._runtime.display import Table, as_html
+from taxolearn._runtime.display import DisplayTable, as_html
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.labels import Label, Labels
 
@@ -97,9 +97,9 @@ class Explanation:
             [each.text, _titled(each.label, each.name), f"{each.similarity:.2f}"] for each in self.examples
         ]
         tables = [
-            Table(["", "Category", "Confidence"], answers, "<<>"),
-            Table(["Step", "Margin", "For", "Against"], steps, "<><<"),
-            Table(["Nearest example", "Label", "Similarity"], examples, "<<>"),
+            DisplayTable(["", "Category", "Confidence"], answers, "<<>"),
+            DisplayTable(["Step", "Margin", "For", "Against"], steps, "<><<"),
+            DisplayTable(["Nearest example", "Label", "Similarity"], examples, "<<>"),
         ]
         return as_html(table for table in tables if table.rows)
 

@@ -14,7 +14,7 @@ from taxolearn._model.file import Origin, model_id
 from taxolearn._model.model import Model
 from taxolearn._model.parts import Settings
 from taxolearn._model.predictions import Request
-from taxolearn._runtime.display import Block, Displayed, Table
+from taxolearn._runtime.display import Block, Displayed, DisplayTable
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.taxonomy import Taxonomy
 from taxolearn._trust.certificate import NEVER
@@ -39,7 +39,7 @@ class Info(Displayed):
         yield f"Model {self.facts['model_id']}"
         for title in ("file", "data", "parts", "settings"):
             if lines := list(_lines(self.facts[title] or {})):
-                yield Table([title.capitalize(), ""], lines, "<<")
+                yield DisplayTable([title.capitalize(), ""], lines, "<<")
         promise = self.facts["promise"]
         yield promise["statement"] if promise else "It is not calibrated, so it promises no precision."
 

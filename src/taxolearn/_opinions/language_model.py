@@ -56,7 +56,7 @@ class LanguageModel:
             return
         server = _Server(self, Prompts(taxonomy))
         log.info(f"Sending {counted(len(questions), 'row')} to {self.name} at {self.url}.")
-        tally = _Tally()
+        tally = _Usage()
         try:
             with progress(f"Asking {self.name}", len(questions)) as advance:
 
@@ -97,7 +97,7 @@ class _Reply(NamedTuple):
 
 
 @dataclass
-class _Tally:
+class _Usage:
     replies: int = 0
     unusable: int = 0
     tokens_in: int = 0

@@ -47,7 +47,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Question:
+class CardQuestion:
     """What a person is asked about a row."""
 
     reason: str | None
@@ -65,7 +65,7 @@ class Dealer:
         self._taxonomy = self._revisions.taxonomy()
         self._batches = {each.id: each for each in batches.all_batches(db)}
 
-    def question(self, row: Row, answer: Answer, *, from_queue: bool) -> Question:
+    def question(self, row: Row, answer: Answer, *, from_queue: bool) -> CardQuestion:
         """In the queue, nothing tells which label the machine or another coder has given."""
         aids, reason, sides, remark = queue.aids(self._db, row), answer.reason, [], ""
         candidates = self._revisions.candidates(aids.suggestions, aids.taxonomy)
@@ -88,7 +88,7 @@ class Dealer:
         remark = " ".join(filter(None, [remark, *notes]))
         batch = self._batches[row.batch]
         own = stamp(self._secret, self._revisions.version, batch, row, answer, from_queue=from_queue)
-        return Question(reason, list(dict.fromkeys(candidates)), sides, remark, own)
+        return CardQuestion(reason, list(dict.fromkeys(candidates)), sides, remark, own)
 
     def _luck(self, row: Row) -> random.Random:
         """Give a text the same order every time, which nobody can work out without the project's key."""

@@ -7,7 +7,7 @@ from taxolearn._opinions.pairs import questions_about
 from taxolearn._opinions.questions import EXAMPLES, Opinion, Question
 from taxolearn._opinions.replies import consult
 from taxolearn._project.cards import Dealer
-from taxolearn._project.facts import Batch, Row, as_table
+from taxolearn._project.facts import ProjectBatch, Row, as_table
 from taxolearn._project.machine import Machine, ask
 from taxolearn._project.sources.opinion import is_for_adviser
 from taxolearn._project.store import opinions, proposals
@@ -33,7 +33,7 @@ class _StoredReplies:
             opinions.add_reply(self.db, self.adviser, self.batch, key, opinion)
 
 
-def budget_left(db: Database, machine: Machine, batch: Batch) -> int | None:
+def budget_left(db: Database, machine: Machine, batch: ProjectBatch) -> int | None:
     """Give how many more of a batch's texts may be asked about. None is any number."""
     if machine.adviser is None or machine.model is None or batch.upload.opinion:
         return 0
@@ -42,7 +42,7 @@ def budget_left(db: Database, machine: Machine, batch: Batch) -> int | None:
     return max(machine.settings.llm_rows - opinions.count(db, machine.adviser.name, batch.id), 0)
 
 
-def ask_adviser(store: Store, machine: Machine, batch: Batch, scope: Scope) -> str | None:
+def ask_adviser(store: Store, machine: Machine, batch: ProjectBatch, scope: Scope) -> str | None:
     """Ask about a scope's unsure texts, those with the most errors to expect first. Say how that went."""
     adviser, model = machine.adviser, machine.model
     assert adviser is not None
@@ -73,7 +73,7 @@ def ask_adviser(store: Store, machine: Machine, batch: Batch, scope: Scope) -> s
 
 
 def _unsure(
-    db: Database, machine: Machine, batch: Batch, scope: Scope
+    db: Database, machine: Machine, batch: ProjectBatch, scope: Scope
 ) -> tuple[Counter[int], dict[int, Row]]:
     """Give the errors to expect in each text whose confidence is below the target, and a row with it."""
     sources, errors, first = machine.own_sources(db, batch), Counter[int](), dict[int, Row]()

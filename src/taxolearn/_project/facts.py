@@ -69,7 +69,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProjectSettings:
     target: Target
     preset: str
     seed: int
@@ -132,7 +132,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Batch:
+class ProjectBatch:
     id: int
     name: str
     upload: Upload  # the latest
@@ -282,7 +282,7 @@ class Recoding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainedModel:
     """A model that the project has trained."""
 
     id: int

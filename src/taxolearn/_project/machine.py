@@ -10,9 +10,9 @@ from taxolearn._model.model import Model
 from taxolearn._model.rules import Rule
 from taxolearn._opinions.language_model import LanguageModel
 from taxolearn._opinions.questions import Adviser
-from taxolearn._project.facts import Batch, Offer, Row, Settings, Training
+from taxolearn._project.facts import Offer, ProjectBatch, ProjectSettings, Row, TrainedModel
 from taxolearn._project.revisions import Revisions
-from taxolearn._project.sources import Source
+from taxolearn._project.sources import AnswerSource
 from taxolearn._project.sources.matches import Matches
 from taxolearn._project.sources.model import ModelSource
 from taxolearn._project.sources.opinion import OpinionSource
@@ -25,9 +25,9 @@ from taxolearn._trust.certificate import NEVER, Promise
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    settings: Settings
+    settings: ProjectSettings
     revisions: Revisions
-    training: Training | None
+    training: TrainedModel | None
     model: Model | None
     rule_set: int
     rules: list[Rule]
@@ -63,26 +63,26 @@ class Machine:
         promise = self.model.promise(self.settings.target.level, self.settings.target.confidence_level)
         return None if promise.accept_threshold == NEVER else promise
 
-    def sources(self, db: Database, batch: Batch) -> list[Source]:
+    def sources(self, db: Database, batch: ProjectBatch) -> list[AnswerSource]:
         """List who may answer a batch's rows, the first choice first."""
         return [*self.own_sources(db, batch), *filter(None, [self.opinion_source(db, batch)])]
 
-    def opinion_source(self, db: Database, batch: Batch) -> OpinionSource | None:
+    def opinion_source(self, db: Database, batch: ProjectBatch) -> OpinionSource | None:
         """A batch's column goes first. Replies that were kept still count once their adviser is gone."""
         if batch.upload.opinion:
             return OpinionSource(db, batch, f"the column {batch.upload.opinion!r}")
         name = self.adviser.name if self.adviser else opinions.last_adviser(db, batch.id)
         return None if name is None else OpinionSource(db, batch, name)
 
-    def own_sources(self, db: Database, batch: Batch) -> list[Source]:
+    def own_sources(self, db: Database, batch: ProjectBatch) -> list[AnswerSource]:
         """List the sources that come before a second opinion."""
-        sources: list[Source] = [Matches(db), Rules(self.rules, batch)]
+        sources: list[AnswerSource] = [Matches(db), Rules(self.rules, batch)]
         if self.model:
             sources.append(ModelSource(self.model, self.threads, self.promise))
         return sources
 
 
-def ask(sources: Sequence[Source], rows: Sequence[Row]) -> list[Offer]:
+def ask(sources: Sequence[AnswerSource], rows: Sequence[Row]) -> list[Offer]:
     """Put some rows to each source in turn."""
     offers = [Offer()] * len(rows)
     for source in sources:

@@ -14,7 +14,7 @@ from taxolearn._data.ledger import Ledger
 from taxolearn._data.schema import TEXT, Schema
 from taxolearn._model.file import model_id, read_model, write_model
 from taxolearn._model.model import Model
-from taxolearn._project.facts import Offer, Row, Settings, Training, as_table
+from taxolearn._project.facts import Offer, ProjectSettings, Row, TrainedModel, as_table
 from taxolearn._project.sources.model import ModelSource
 from taxolearn._project.store import batches, catalogue, decisions, queue
 from taxolearn._project.store.database import Database
@@ -43,7 +43,7 @@ class Lessons:
 
     rows: list[Lesson]
     several: bool  # whether rows often have several labels
-    settings: Settings
+    settings: ProjectSettings
     schema: Schema
     taxonomy: Taxonomy
     version: int  # of the taxonomy
@@ -115,7 +115,7 @@ def learn(store: Store, lessons: Lessons, threads: int) -> str | None:
     with store.writing() as db:
         facts = lessons.version, lessons.last_decision, rows, lessons.several, lessons.settings.recipe
         contest = {"tested": len(tested) if rival else 0, "correct": correct, "rival_correct": rival_correct}
-        catalogue.add_training(db, Training(number, *facts, model_id(model)), **contest)
+        catalogue.add_training(db, TrainedModel(number, *facts, model_id(model)), **contest)
         if is_used:
             catalogue.use_model(db, number)
     _prune(store, number, former.id if former else number)

@@ -21,7 +21,7 @@ from taxolearn._project.coders import Agreement, CoderRecord, agreement, records
 from taxolearn._project.deciding import checked_name, checked_note, find_row
 from taxolearn._project.exchange import adding, exporting, labelling, rule_file
 from taxolearn._project.exchange.row_file import ColumnChoice
-from taxolearn._project.facts import ACCURACY, EXAMPLE, PRECISION, Settings, Target
+from taxolearn._project.facts import ACCURACY, EXAMPLE, PRECISION, ProjectSettings, Target
 from taxolearn._project.history import RowHistory, history
 from taxolearn._project.publish import Published, publish
 from taxolearn._project.report import write_report
@@ -78,7 +78,9 @@ class Project:
 
         The other options are those of `set`.
         """
-        settings = Settings(Target(PRECISION, 0.95, CONFIDENCE_LEVEL), "default", 0, secrets.token_hex(16))
+        settings = ProjectSettings(
+            Target(PRECISION, 0.95, CONFIDENCE_LEVEL), "default", 0, secrets.token_hex(16)
+        )
         settings = _changed(
             settings, precision, accuracy, confidence_level, preset, double_code, random_state
         )
@@ -114,7 +116,7 @@ class Project:
             answers.refresh_doubles(db)
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> ProjectSettings:
         with self._store.reading() as db:
             return catalogue.settings(db)
 
@@ -220,7 +222,7 @@ class Project:
 
     def label(
         self, data: Any, *, by: str | None = None, batch: str | None = None, **options: Unpack[DataKeywords]
-    ) -> labelling.Labelled:
+    ) -> labelling.LabelOutcome:
         """Record what a person changed in an export, or all of a table of just `id` and `label`."""
         return labelling.label(self._store, data, _name_or_login(by), batch, options)
 
@@ -476,14 +478,14 @@ class Project:
 
 
 def _changed(
-    settings: Settings,
+    settings: ProjectSettings,
     precision: float | None,
     accuracy: float | None,
     confidence_level: float | None,
     preset: str | None,
     double_code: float | None,
     seed: int | None,
-) -> Settings:
+) -> ProjectSettings:
     """Check the settings that a user gave, and put them in place of the old."""
     replace, target = dataclasses.replace, settings.target
     if precision is not None and accuracy is not None:
@@ -505,8 +507,8 @@ def _changed(
 
 
 def _with_models(
-    settings: Settings, encoder: Place | None, llm: str | None, url: str | None, rows: int | None
-) -> Settings:
+    settings: ProjectSettings, encoder: Place | None, llm: str | None, url: str | None, rows: int | None
+) -> ProjectSettings:
     """Check the encoder and the language model that a user named, and put them in place of the old."""
     if encoder is not None:
         is_folder = encoder != "" and Path(encoder).exists()  # later runs may start elsewhere

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from taxolearn import __version__
 from taxolearn._io.writer import write_table
 from taxolearn._project.coders import records
-from taxolearn._project.facts import Batch
+from taxolearn._project.facts import ProjectBatch
 from taxolearn._project.sources.rules import with_records
 from taxolearn._project.status import batch_shares, batch_status
 from taxolearn._project.store import audits, batches, catalogue, opinions
@@ -34,7 +34,7 @@ def write_report(store: Store, target: Place, name: str, level: int | None) -> N
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _page(db: Database, batch: Batch, level: int | None, project: str) -> str:
+def _page(db: Database, batch: ProjectBatch, level: int | None, project: str) -> str:
     pages = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -62,7 +62,7 @@ def _page(db: Database, batch: Batch, level: int | None, project: str) -> str:
     )
 
 
-def _levels(db: Database, batch: Batch, level: int | None) -> dict[str, list[Share]]:
+def _levels(db: Database, batch: ProjectBatch, level: int | None) -> dict[str, list[Share]]:
     """Give the shares at one level, or else at each level above the codes and for the codes themselves."""
     if level is not None:
         return {f"Level {level}": batch_shares(db, batch, level)}

@@ -21,15 +21,15 @@ from taxolearn._project.facts import (
     TRIAL,
     UNAUDITED,
     Audit,
-    Batch,
     Finding,
+    ProjectBatch,
     Round,
     Target,
     as_table,
     hashed,
 )
 from taxolearn._project.machine import Machine, ask
-from taxolearn._project.sources import Source
+from taxolearn._project.sources import AnswerSource
 from taxolearn._project.sources.model import ModelSource
 from taxolearn._project.sources.opinion import OpinionSource
 from taxolearn._project.store import answers, audits, decisions, proposals
@@ -81,7 +81,9 @@ class _Plan:
         return has_score if source == POOLED else has_score & (self.offers["source"] == source.encode())
 
 
-def hold_round(store: Store, machine: Machine, batch: Batch, scope: Scope, *, may_prepare: bool) -> Round:
+def hold_round(
+    store: Store, machine: Machine, batch: ProjectBatch, scope: Scope, *, may_prepare: bool
+) -> Round:
     """Answer the rows of a scope. All is worked out aside, so that people need not wait for it."""
     target = machine.settings.target
     with store.connected() as db:
@@ -125,8 +127,8 @@ def _prepare(
     db: Database,
     offers: np.ndarray,
     machine: Machine,
-    batch: Batch,
-    sources: Sequence[Source],
+    batch: ProjectBatch,
+    sources: Sequence[AnswerSource],
     rng: np.random.Generator,
 ) -> _Plan | None:
     """Plan a trial or a lesson, if one should come before the audit."""
@@ -151,7 +153,7 @@ def _prepare(
     return plan
 
 
-def _stage_offers(db: Database, sources: Sequence[Source], batch: Batch, scope: Scope) -> None:
+def _stage_offers(db: Database, sources: Sequence[AnswerSource], batch: ProjectBatch, scope: Scope) -> None:
     proposals.start_staging(db)
     with progress(f"Answering {batch.name}", proposals.scope_size(db, scope)) as advance:
         for rows in proposals.rows_in(db, scope):
@@ -159,7 +161,7 @@ def _stage_offers(db: Database, sources: Sequence[Source], batch: Batch, scope: 
             advance(len(rows))
 
 
-def _drift(db: Database, machine: Machine, sources: Sequence[Source], scope: Scope) -> tuple[str, ...]:
+def _drift(db: Database, machine: Machine, sources: Sequence[AnswerSource], scope: Scope) -> tuple[str, ...]:
     """Compare the rows with those that the model's promise was measured on. A part has its batch's drift."""
     earlier = audits.rounds(db, scope.batch)
     if earlier and not scope.is_whole and earlier[-1].drift:
@@ -170,7 +172,7 @@ def _drift(db: Database, machine: Machine, sources: Sequence[Source], scope: Sco
     return tuple(machine.model.drift(model.profile, least_rows=_LEAST_FOR_DRIFT))
 
 
-def _earlier_looks(db: Database, batch: Batch, source: str, scope: Scope) -> list[Audit]:
+def _earlier_looks(db: Database, batch: ProjectBatch, source: str, scope: Scope) -> list[Audit]:
     """Give the audits of a source that have spent some of the batch's risk, or still may."""
     return [
         each
@@ -180,18 +182,24 @@ def _earlier_looks(db: Database, batch: Batch, source: str, scope: Scope) -> lis
     ]
 
 
-def _kept_audits(db: Database, batch: Batch, scope: Scope) -> list[Audit]:
+def _kept_audits(db: Database, batch: ProjectBatch, scope: Scope) -> list[Audit]:
     return [
         each for each in audits.all_audits(db, batch.id) if not (each.is_closed or each.id in scope.closing)
     ]
 
 
-def _has_pooled_audit(db: Database, batch: Batch, scope: Scope) -> bool:
+def _has_pooled_audit(db: Database, batch: ProjectBatch, scope: Scope) -> bool:
     return any(each.source == POOLED for each in _kept_audits(db, batch, scope))
 
 
 def _plan_audits(
-    db: Database, offers: np.ndarray, seed: int, batch: Batch, scope: Scope, has_drifted: bool, target: Target
+    db: Database,
+    offers: np.ndarray,
+    seed: int,
+    batch: ProjectBatch,
+    scope: Scope,
+    has_drifted: bool,
+    target: Target,
 ) -> _Plan:
     """Under a target of precision each source is audited alone, so that none lends another its allowance."""
     plan = _Plan(offers)

@@ -8,7 +8,18 @@ from itertools import groupby
 from taxolearn._opinions.questions import Adviser
 from taxolearn._project import certificates, models, preparing
 from taxolearn._project.consulting import ask_adviser, budget_left
-from taxolearn._project.facts import LESSON, MATCH, MODEL, POOLED, RULE, TRIAL, Audit, Batch, Offer, Round
+from taxolearn._project.facts import (
+    LESSON,
+    MATCH,
+    MODEL,
+    POOLED,
+    RULE,
+    TRIAL,
+    Audit,
+    Offer,
+    ProjectBatch,
+    Round,
+)
 from taxolearn._project.machine import Machine
 from taxolearn._project.recoding import recode
 from taxolearn._project.rounds import hold_round
@@ -64,13 +75,13 @@ def run(
         models.refresh_suspects(store, lessons, threads)
 
 
-def _judge(store: Store, batch: Batch) -> list[str]:
+def _judge(store: Store, batch: ProjectBatch) -> list[str]:
     with store.writing() as db:
         news = [certificates.judge(db, each, batch.name) for each in audits.all_audits(db, batch.id)]
     return list(filter(None, news))
 
 
-def _answer(store: Store, machine: Machine, batch: Batch, *, is_redone: bool) -> Iterator[str]:
+def _answer(store: Store, machine: Machine, batch: ProjectBatch, *, is_redone: bool) -> Iterator[str]:
     """Get the second opinions that a batch lacks, and hold a round if one is due."""
     with store.reading() as db:
         scope = _scope(db, batch, machine, is_redone=is_redone)
@@ -95,7 +106,7 @@ def _forecast(round: Round) -> str:
     )
 
 
-def _scope_to_ask(db: Database, batch: Batch, machine: Machine, scope: Scope | None) -> Scope | None:
+def _scope_to_ask(db: Database, batch: ProjectBatch, machine: Machine, scope: Scope | None) -> Scope | None:
     """Give the rows that are about to be answered, and open ones that an earlier run could not ask about."""
     if machine.adviser is None or budget_left(db, machine, batch) == 0:
         return None
@@ -113,7 +124,7 @@ def _scope_to_ask(db: Database, batch: Batch, machine: Machine, scope: Scope | N
     return Scope(batch.id, True, [each.id for each in begun])
 
 
-def _waits(db: Database, batch: Batch) -> bool:
+def _waits(db: Database, batch: ProjectBatch) -> bool:
     return bool(proposals.scope_size(db, Scope(batch.id))) or any(
         map(has_failed, audits.all_audits(db, batch.id))
     )
@@ -125,7 +136,7 @@ def has_failed(audit: Audit) -> bool:
     return not audit.is_closed and verdict is not None and verdict.step is None and not verdict.asks_rulings
 
 
-def _scope(db: Database, batch: Batch, machine: Machine, *, is_redone: bool) -> Scope | None:
+def _scope(db: Database, batch: ProjectBatch, machine: Machine, *, is_redone: bool) -> Scope | None:
     """Choose the rows to answer. Only a redo touches those that are certified."""
     rounds = audits.rounds(db, batch.id)
     live = [each for each in audits.all_audits(db, batch.id) if not each.is_closed]
@@ -199,7 +210,7 @@ def _should_start_over(
     return open_rows >= _WORTH_ANOTHER_TRY or (open_rows > 0 and all(each.source != MODEL for each in counts))
 
 
-def _ruled_otherwise(db: Database, batch: Batch, machine: Machine) -> list[int]:
+def _ruled_otherwise(db: Database, batch: ProjectBatch, machine: Machine) -> list[int]:
     """Give the rows on which the rules in force have another effect than those of their round had."""
     rules, changed = Rules(machine.rules, batch), []
     for row, old, version in proposals.changeable(db, batch.id):

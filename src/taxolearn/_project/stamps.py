@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from taxolearn._data.cells import as_text
 from taxolearn._data.schema import TEXT
-from taxolearn._project.facts import DECISION, RULING, Answer, Batch, Reach, Row
+from taxolearn._project.facts import DECISION, RULING, Answer, ProjectBatch, Reach, Row
 from taxolearn._taxonomy.ids import LabelSet, folded
 
 # What a label would be, if it were given: a decision made without sight of an answer, a ruling, a correction.
@@ -37,12 +37,14 @@ class Stamp(NamedTuple):
         found = _FORM.fullmatch(text.strip().lower())
         return cls(found[1], int(found[2]), int(found[3]), *found.groups()[3:]) if found else None
 
-    def sealed(self, secret: str, batch: Batch, id: str, key: int) -> Stamp:
+    def sealed(self, secret: str, batch: ProjectBatch, id: str, key: int) -> Stamp:
         message = "\n".join(map(str, (secret, batch.name, id, key, *self[:-1])))
         return self._replace(seal=_digest(message, 4))
 
 
-def stamp(secret: str, taxonomy: int, batch: Batch, row: Row, answer: Answer, *, from_queue: bool) -> Stamp:
+def stamp(
+    secret: str, taxonomy: int, batch: ProjectBatch, row: Row, answer: Answer, *, from_queue: bool
+) -> Stamp:
     """Stamp a row. In the queue it is shown without its labels."""
     said = labels_hash(None if from_queue else answer.labels)
     text = text_hash(

@@ -26,8 +26,8 @@ from taxolearn._project.facts import (
     SUSPECT,
     UNAUDITED,
     WITHDRAWN,
-    Batch,
     Finding,
+    ProjectBatch,
     Round,
 )
 from taxolearn._project.models import usable_models
@@ -187,7 +187,7 @@ def _by_reason(counts: Counter[str]) -> dict[str, int]:
     return {reason: counts[reason] + (counts["second"] if reason == "review" else 0) for reason in REASONS}
 
 
-def batch_status(db: Database, batch: Batch, *, with_shares: bool = False) -> BatchStatus:
+def batch_status(db: Database, batch: ProjectBatch, *, with_shares: bool = False) -> BatchStatus:
     certificates, rounds = Certificates(db, batch.id), audits.rounds(db, batch.id)
     sources, marks, due = Counter[str | None](), Counter[str](), 0
     of_audit, unaudited = Counter[tuple[int | None, str]](), Counter[str]()
@@ -366,7 +366,7 @@ def _cause(rounds: list[Round]) -> str:
     )
 
 
-def batch_shares(db: Database, batch: Batch, level: int | None = None) -> list[Share]:
+def batch_shares(db: Database, batch: ProjectBatch, level: int | None = None) -> list[Share]:
     """Give each category's share of a batch; at a `level`, of the categories so far from the top."""
     revisions, groups, is_complete = catalogue.revisions(db), [], True
     taxonomy = revisions.taxonomy()

@@ -9,13 +9,13 @@ _WIDTH = 100  # of a paragraph
 _CELL_WIDTH = 60
 
 
-class Table(NamedTuple):
+class DisplayTable(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str  # "<" or ">" for each column
 
 
-Block = str | Table
+Block = str | DisplayTable
 
 
 class Displayed:
@@ -42,7 +42,7 @@ def as_html(blocks: Iterable[Block]) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{"".join(parts)}</div>'
 
 
-def _text_table(table: Table) -> str:
+def _text_table(table: DisplayTable) -> str:
     lines = [list(map(_one_line, line)) for line in (table.header, *table.rows) if any(line)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     forms = [f"{side}{width}" for side, width in zip(table.align, widths, strict=True)]
@@ -54,7 +54,7 @@ def _one_line(cell: str) -> str:
     return cell if len(cell) <= _CELL_WIDTH else f"{cell[: _CELL_WIDTH - 1]}…"
 
 
-def _html_table(table: Table) -> str:
+def _html_table(table: DisplayTable) -> str:
     styles = [
         "text-align:left" if side == "<" else "text-align:right;white-space:nowrap" for side in table.align
     ]

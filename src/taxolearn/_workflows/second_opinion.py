@@ -41,7 +41,7 @@ class OpinionOptions(TypedDict, total=False):
     opinion_confidence: str | None  # a column
 
 
-class Answers(NamedTuple):
+class AdvisedAnswers(NamedTuple):
     """Each row's answer, once the opinions are weighed."""
 
     labels: list[str]
@@ -124,7 +124,9 @@ class SecondOpinion:
         check.warn_of_faults(f"the column {self.name!r}")
         return stated
 
-    def answers(self, batch: Batch, stated: np.ndarray | None, own: Promise | None, threads: int) -> Answers:
+    def answers(
+        self, batch: Batch, stated: np.ndarray | None, own: Promise | None, threads: int
+    ) -> AdvisedAnswers:
         """Weigh the opinions on a batch. `own` is the model's own promise, if rows are to be decided."""
         joint = self.promise(own) if own else None
         consulted = self._consult(batch, stated, None if joint else own, threads)
@@ -262,7 +264,7 @@ class SecondOpinion:
         ids = [*self.model.labels.ids, ""]
         return [ids[number] for number in found.ranking.numbers[:, 0].tolist()]
 
-    def _weighed(self, consulted: _Consulted, weighing: Weighing) -> Answers:
+    def _weighed(self, consulted: _Consulted, weighing: Weighing) -> AdvisedAnswers:
         assert consulted.found.offers
         own = consulted.found.offers.confidence
         labels, confidence, advised = self._best(consulted.found), own.copy(), np.zeros(len(own), bool)
@@ -272,7 +274,7 @@ class SecondOpinion:
                 labels[row] = opinion.label
         never = np.where(advised, [label == self.model.none_label for label in labels], own < 0).astype(bool)
         confidence[never] = -1
-        return Answers(labels, confidence, consulted.opinions, advised, np.zeros(len(own), bool))
+        return AdvisedAnswers(labels, confidence, consulted.opinions, advised, np.zeros(len(own), bool))
 
 
 def _accepted(found: Predictions, promise: Promise | None) -> np.ndarray:
@@ -298,7 +300,7 @@ def advised_columns(
     return columns
 
 
-def _revised(model: Model, found: Predictions, answers: Answers) -> dict[str, list]:
+def _revised(model: Model, found: Predictions, answers: AdvisedAnswers) -> dict[str, list]:
     """Put the weighed answers first among the model's own, in the columns that `predict` writes."""
     columns, names = answer_columns(model, found), model.labels.hierarchy.name
     suffixes = ["", *(f"_{rank}" for rank in range(2, found.ranking.numbers.shape[1] + 1))]

@@ -4,31 +4,31 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from taxolearn._workflows.evaluate.figures import Share, difference
+from taxolearn._workflows.evaluate.figures import Ratio, difference
 
 RUNS = 600
 LEAST = 0.95 - 2.5 * np.sqrt(0.95 * 0.05 / RUNS)
 
 
 def independent(rng, n, share):
-    return Share(rng.random(n) < share, np.ones(n), np.arange(n))
+    return Ratio(rng.random(n) < share, np.ones(n), np.arange(n))
 
 
 def repeated(rng, n, share):
     """Some texts come many times."""
     keys = np.repeat(np.arange(n), rng.geometric(0.3, n))
-    return Share((rng.random(n) < share)[keys], np.ones(len(keys)), keys)
+    return Ratio((rng.random(n) < share)[keys], np.ones(len(keys)), keys)
 
 
 def accepted(rng, n, share):
     taken = rng.random(n) < 0.4
-    return Share(taken & (rng.random(n) < share), taken, np.arange(n))
+    return Ratio(taken & (rng.random(n) < share), taken, np.arange(n))
 
 
 def partial_credit(rng, n, share):
     """As in hierarchical F1: rows differ in size, and a row's parts tend to fail together."""
     sizes = rng.integers(1, 9, n)
-    return Share(rng.binomial(sizes, rng.beta(2 * share, 2 * (1 - share), n)), sizes, np.arange(n))
+    return Ratio(rng.binomial(sizes, rng.beta(2 * share, 2 * (1 - share), n)), sizes, np.arange(n))
 
 
 @pytest.mark.parametrize("sample", [independent, repeated, accepted, partial_credit])
@@ -49,7 +49,7 @@ def test_a_paired_difference_is_covered(copies, n, fixed, broken):
         keys = np.repeat(np.arange(n), rng.geometric(copies, n))
         luck, ones = rng.random(n)[keys], np.ones(len(keys))
         first, second = luck < 0.7, (broken <= luck) & (luck < 0.7 + fixed)
-        _, low, high = difference(Share(first, ones, keys), Share(second, ones, keys))
+        _, low, high = difference(Ratio(first, ones, keys), Ratio(second, ones, keys))
         covered.append(low <= fixed - broken <= high)
     assert np.mean(covered) >= LEAST
     assert n < 1000 or np.mean(covered) < 0.98
@@ -57,5 +57,5 @@ def test_a_paired_difference_is_covered(copies, n, fixed, broken):
 
 @pytest.mark.parametrize("right", [0, 3, 70, 100])
 def test_independent_rows_get_the_exact_interval(right):
-    share = Share(np.arange(100) < right, np.ones(100), np.arange(100))
+    share = Ratio(np.arange(100) < right, np.ones(100), np.arange(100))
     assert share.interval == pytest.approx(binomtest(right, 100).proportion_ci())

@@ -18,12 +18,12 @@ from taxolearn._project.exchange.row_file import (
     peek,
     strip_export,
 )
-from taxolearn._project.facts import Batch, Upload
+from taxolearn._project.facts import ProjectBatch, Upload
 from taxolearn._project.stamps import Stamp
 from taxolearn._project.store import batches, catalogue, decisions, staging
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
-from taxolearn._project.store.staging import Overlap
+from taxolearn._project.store.staging import BatchOverlap
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.progress import log
 
@@ -171,7 +171,7 @@ def _exported_batches(db: Database, table: Table) -> set[int]:
 
 def _batch_of_export(
     db: Database, table: Table, exported: set[int], wish: str | None, placing: Placing
-) -> Batch:
+) -> ProjectBatch:
     if not placing.replace or is_queue(table):
         raise table.error(
             "It is an export of this project. Hand its labels in with `project label`. "
@@ -212,7 +212,7 @@ def _store(db: Database, table: Table, upload: Upload, stem: str, placing: Placi
             f"Its ids are not those of the batch {former.name!r}. Check --id, or remove that batch."
         )
     name = former.name if former else placing.batch or _free_name(earlier, stem or "batch")
-    batch = Batch(former.id if former else batches.add_batch(db, name), name, upload)
+    batch = ProjectBatch(former.id if former else batches.add_batch(db, name), name, upload)
     change, since = staging.line_up(db, batch, has_ids=has_ids), decisions.last(db)
     if change.dropped_decisions and not (placing.drop_decisions or placing.dry_run):
         raise table.error(
@@ -241,8 +241,13 @@ def _is_same(stored: Upload, new: Upload) -> bool:
 
 
 def _former_batch(
-    earlier: list[Batch], overlaps: dict[int, Overlap], stem: str, placing: Placing, *, has_ids: bool
-) -> Batch | None:
+    earlier: list[ProjectBatch],
+    overlaps: dict[int, BatchOverlap],
+    stem: str,
+    placing: Placing,
+    *,
+    has_ids: bool,
+) -> ProjectBatch | None:
     """Give the batch of which a file is another version, by its name or by its rows."""
     if placing.batch is not None:
         return next((each for each in earlier if each.name == placing.batch), None)
@@ -258,6 +263,6 @@ def _former_batch(
     return best if best and shares[best.id] >= least else None
 
 
-def _free_name(earlier: list[Batch], stem: str) -> str:
+def _free_name(earlier: list[ProjectBatch], stem: str) -> str:
     taken = {each.name for each in earlier}
     return next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in taken)

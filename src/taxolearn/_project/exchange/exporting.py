@@ -11,7 +11,7 @@ from taxolearn._project.cards import Dealer, listed
 from taxolearn._project.certificates import Certificates
 from taxolearn._project.exchange.labelling import lines_not_handed_in
 from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns
-from taxolearn._project.facts import RECODE, Batch, Row
+from taxolearn._project.facts import RECODE, ProjectBatch, Row
 from taxolearn._project.sources.model import SUGGESTIONS
 from taxolearn._project.stamps import stamp
 from taxolearn._project.status import batch_status
@@ -68,7 +68,7 @@ def _check_holds_no_work(store: Store, target: Target) -> None:
         )
 
 
-def _certificates(db: Database, chosen: Sequence[Batch]) -> Iterator[list[object]]:
+def _certificates(db: Database, chosen: Sequence[ProjectBatch]) -> Iterator[list[object]]:
     yield ["Batch", "Rows", "Open rows", "State", "Certificate", "Drift"]
     for batch in chosen:
         own = batch_status(db, batch)
@@ -76,7 +76,7 @@ def _certificates(db: Database, chosen: Sequence[Batch]) -> Iterator[list[object
 
 
 def _own_columns(
-    chosen: Sequence[Batch], *, with_hidden: bool
+    chosen: Sequence[ProjectBatch], *, with_hidden: bool
 ) -> tuple[list[str], dict[int, list[int | None]]]:
     """Give the columns of all batches, and where each batch has them, but for an "id" that gave the ids."""
     names: dict[str, str] = {}
@@ -103,7 +103,7 @@ class _Lines:
         self._separator = batches.label_separator(db) or "|"
         self._spelled = lru_cache(1 << 16)(self._codes_and_names)
 
-    def answers(self, chosen: Sequence[Batch]) -> Iterator[Line]:
+    def answers(self, chosen: Sequence[ProjectBatch]) -> Iterator[Line]:
         model_ids = catalogue.model_ids(self._db)
         for batch in chosen:
             certificates = Certificates(self._db, batch.id)
@@ -115,7 +115,7 @@ class _Lines:
                 cells += [*self._old_labels(row, answer.labels), model_ids.get(model or 0, ""), coder, note]
                 yield row, [*cells, batch.name, str(own)]
 
-    def queue(self, chosen: Sequence[Batch], who: str | None) -> Iterator[Line]:
+    def queue(self, chosen: Sequence[ProjectBatch], who: str | None) -> Iterator[Line]:
         """Yield each text once, with no answer filled in."""
         dealer, names = Dealer(self._db), {batch.id: batch.name for batch in chosen}
         for row, answer in queue.in_order(self._db, list(names), who):

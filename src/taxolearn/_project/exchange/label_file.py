@@ -11,7 +11,7 @@ from taxolearn._project.deciding import checked_note, find_row
 from taxolearn._project.exchange.faults import Doubt, Faults, Slips, Zeros, could_be
 from taxolearn._project.exchange.layout import cell_text, is_export, is_queue, own_column
 from taxolearn._project.exchange.unstamped import UnstampedLine, UnstampedLines
-from taxolearn._project.facts import DECISION, REASONS, SOURCES, Batch, Reach, Row
+from taxolearn._project.facts import DECISION, REASONS, SOURCES, ProjectBatch, Reach, Row
 from taxolearn._project.stamps import ACTS, Stamp, labels_hash, text_hash
 from taxolearn._project.store import batches, catalogue, decisions
 from taxolearn._project.store.database import Database
@@ -31,7 +31,7 @@ Cells = list[object]
 class _Columns:
     """Where a table of labels has each thing, if it has it."""
 
-    def __init__(self, table: Table, all_batches: list[Batch]) -> None:
+    def __init__(self, table: Table, all_batches: list[ProjectBatch]) -> None:
         uploads = [each.upload for each in reversed(all_batches)]
         id = table.first_of("id", *(each.id_column for each in uploads))
         label = table.first_of(
@@ -52,7 +52,7 @@ class _Columns:
         self.is_queue = is_queue(table)
 
 
-def _text_columns(table: Table, batch: Batch) -> dict[int, int]:
+def _text_columns(table: Table, batch: ProjectBatch) -> dict[int, int]:
     """Give the column of each of a batch's text inputs that a table has, by the input's place."""
     columns = {}
     for place, (name, kind) in enumerate(batch.upload.kinds.items()):

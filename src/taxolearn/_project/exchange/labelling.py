@@ -19,7 +19,7 @@ from taxolearn._taxonomy.ids import folded
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelOutcome:
     decided: int
     unchanged: int  # rows that had this very decision, or whose exported answer nobody touched
     blank: int
@@ -46,7 +46,7 @@ class Labelled:
         return text
 
 
-def label(store: Store, data: Any, who: str, batch: str | None, options: DataKeywords) -> Labelled:
+def label(store: Store, data: Any, who: str, batch: str | None, options: DataKeywords) -> LabelOutcome:
     with store.connected() as db:
         with db.reading(), open_table(data, ["id", "label"], **options) as table:
             known = decisions.people(db)  # a name that is typed in another case is no second person
@@ -59,7 +59,7 @@ def label(store: Store, data: Any, who: str, batch: str | None, options: DataKey
             with recording(db, who) as recorder:
                 recorded, corrected, outdated = _record(db, file, recorder)
             disputed = decisions.disputes_since(db, recorder.since)
-    return Labelled(recorded, file.filled - recorded, file.blank, disputed, corrected, outdated)
+    return LabelOutcome(recorded, file.filled - recorded, file.blank, disputed, corrected, outdated)
 
 
 def _record(db: Database, file: LabelFile, recorder: Recorder) -> tuple[int, int, int]:

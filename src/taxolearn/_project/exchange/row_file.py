@@ -17,7 +17,7 @@ from taxolearn._io.opening import open_table
 from taxolearn._io.table import Table, at_line
 from taxolearn._opinions.questions import Checker
 from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, cell_text, is_export
-from taxolearn._project.facts import PERSON, Batch, Upload, match_key
+from taxolearn._project.facts import PERSON, ProjectBatch, Upload, match_key
 from taxolearn._project.revisions import Revisions
 from taxolearn._project.store.staging import Incoming
 from taxolearn._runtime.errors import InputError, listing
@@ -51,7 +51,7 @@ def _ending(data: Any) -> str:
 
 @contextmanager
 def open_rows(
-    data: Any, earlier: Sequence[Batch], choice: ColumnChoice
+    data: Any, earlier: Sequence[ProjectBatch], choice: ColumnChoice
 ) -> Iterator[tuple[Table, ExampleKeywords]]:
     """Open a file with the options of the last that had its ending, but for a sheet that it lacks."""
     alike = [each.upload.options for each in earlier if each.upload.ending == _ending(data)]
@@ -81,7 +81,7 @@ def peek(table: Table, count: int = _SAMPLE) -> list[list[Any]]:
     return [cells for _, cells in first]
 
 
-def strip_export(table: Table, batch: Batch, revisions: int) -> None:
+def strip_export(table: Table, batch: ProjectBatch, revisions: int) -> None:
     """Make a batch's export the file of rows that it came from, with the ids."""
     added = {*answer_columns(revisions), *QUEUE_COLUMNS} - {"id"}
     names = {at: name for at, name in enumerate(table.columns) if name not in added}
@@ -106,7 +106,7 @@ class RowFile:
         self,
         table: Table,
         revisions: Revisions,
-        earlier: Sequence[Batch],
+        earlier: Sequence[ProjectBatch],
         choice: ColumnChoice,
         keywords: ExampleKeywords,
     ) -> None:

@@ -6,7 +6,7 @@ from typing import Protocol
 from taxolearn._project.facts import Offer, Row
 
 
-class Source(Protocol):
+class AnswerSource(Protocol):
     def offer(self, rows: Sequence[Row], offers: Sequence[Offer]) -> list[Offer]:
         """Add to what the sources before this one have said of each row."""
         ...

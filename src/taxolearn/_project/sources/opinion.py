@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from taxolearn._opinions.questions import Checker, Opinion
-from taxolearn._project.facts import MODEL, OPINION, Advice, Batch, Offer, Row
+from taxolearn._project.facts import MODEL, OPINION, Advice, Offer, ProjectBatch, Row
 from taxolearn._project.sources.model import SUGGESTIONS
 from taxolearn._project.store import catalogue, opinions
 from taxolearn._project.store.database import Database
@@ -22,7 +22,7 @@ _LEARNED_FROM = 2000  # of the latest decisions, so that the weights follow an a
 class OpinionSource:
     """It takes opinions from the batch's column if there is one, and otherwise from the kept replies."""
 
-    def __init__(self, db: Database, batch: Batch, adviser: str) -> None:
+    def __init__(self, db: Database, batch: ProjectBatch, adviser: str) -> None:
         self._db, self._upload, self._adviser = db, batch.upload, adviser
         self._revisions = catalogue.revisions(db)
         self._check = Checker(self._revisions.taxonomy())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from taxolearn._model.rules import Matcher, Rule
-from taxolearn._project.facts import RULE, Batch, Offer, Row
+from taxolearn._project.facts import RULE, Offer, ProjectBatch, Row
 from taxolearn._project.store import batches, catalogue, proposals
 from taxolearn._project.store.database import Database
 from taxolearn._taxonomy.ids import LabelSet, label_set
@@ -15,7 +15,7 @@ _EXPECTED, _WORTH = 0.98, 5  # a rule's precision, and how many decided rows tha
 
 
 class Rules:
-    def __init__(self, rules: Sequence[Rule], batch: Batch) -> None:
+    def __init__(self, rules: Sequence[Rule], batch: ProjectBatch) -> None:
         self._rules, self._first_fit = rules, Matcher(rules, batch.upload.kinds, batch.upload.columns)
 
     def offer(self, rows: Sequence[Row], offers: Sequence[Offer]) -> list[Offer]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from taxolearn._data.schema import Schema
-from taxolearn._project.facts import Batch, Row, Upload
+from taxolearn._project.facts import ProjectBatch, Row, Upload
 from taxolearn._project.store.database import Database, from_json
 from taxolearn._runtime.errors import InputError, listing
 
@@ -19,15 +19,15 @@ def as_row(fields: tuple) -> Row:
     return Row(*fields[:4], from_json(fields[4]), from_json(fields[5]))  # type: ignore[call-arg]
 
 
-def all_batches(db: Database) -> list[Batch]:
+def all_batches(db: Database) -> list[ProjectBatch]:
     found = db.execute(
         """SELECT batches.id, name, reading, max(uploads.id) FROM batches JOIN uploads ON batch = batches.id
         GROUP BY batches.id ORDER BY batches.id"""
     )
-    return [Batch(number, name, Upload(**json.loads(reading))) for number, name, reading, _ in found]
+    return [ProjectBatch(number, name, Upload(**json.loads(reading))) for number, name, reading, _ in found]
 
 
-def find_batch(db: Database, name: str) -> Batch:
+def find_batch(db: Database, name: str) -> ProjectBatch:
     batches = {each.name: each for each in all_batches(db)}
     if name not in batches:
         names = listing(list(reversed(batches)), 8) or "none"
@@ -35,11 +35,11 @@ def find_batch(db: Database, name: str) -> Batch:
     return batches[name]
 
 
-def batch_of(db: Database, row: Row) -> Batch:
+def batch_of(db: Database, row: Row) -> ProjectBatch:
     return next(each for each in all_batches(db) if each.id == row.batch)
 
 
-def chosen_batches(db: Database, name: str | None) -> list[Batch]:
+def chosen_batches(db: Database, name: str | None) -> list[ProjectBatch]:
     """Give the batch of that name, or all if there is no name."""
     return all_batches(db) if name is None else [find_batch(db, name)]
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from taxolearn._model.rules import Rule
-from taxolearn._project.facts import Settings, Target, Training
+from taxolearn._project.facts import ProjectSettings, Target, TrainedModel
 from taxolearn._project.revisions import Revisions
 from taxolearn._project.store.database import Database, as_json, now
 from taxolearn._taxonomy.crosswalk import Crosswalk
@@ -15,13 +15,13 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 _TRAININGS = "SELECT models.id, taxonomy, last_decision, rows, several, preset, model_id FROM models"
 
 
-def settings(db: Database) -> Settings:
+def settings(db: Database) -> ProjectSettings:
     values = read_value(db, "settings")
     assert isinstance(values, dict)
-    return Settings(Target(**values.pop("target")), **values)
+    return ProjectSettings(Target(**values.pop("target")), **values)
 
 
-def write_settings(db: Database, settings: Settings) -> None:
+def write_settings(db: Database, settings: ProjectSettings) -> None:
     write_value(db, "settings", asdict(settings))
 
 
@@ -98,31 +98,33 @@ def add_rules(db: Database, new: Sequence[Rule]) -> None:
         db.add("rule_sets", made_at=now(), rules=as_json(list(map(asdict, terms))))
 
 
-def trainings(db: Database) -> list[Training]:
+def trainings(db: Database) -> list[TrainedModel]:
     """Give the models that know the taxonomy in force and were not dropped, oldest first."""
     query = f"{_TRAININGS} WHERE taxonomy = ? AND NOT is_dropped ORDER BY id"
-    return [Training(*each) for each in db.execute(query, (db.latest("taxonomies"),))]
+    return [TrainedModel(*each) for each in db.execute(query, (db.latest("taxonomies"),))]
 
 
-def trainings_by_number(db: Database) -> dict[int, Training]:
+def trainings_by_number(db: Database) -> dict[int, TrainedModel]:
     """Give every model that the project has ever trained."""
-    return {each[0]: Training(*each) for each in db.execute(_TRAININGS)}
+    return {each[0]: TrainedModel(*each) for each in db.execute(_TRAININGS)}
 
 
-def training_in_use(db: Database) -> Training | None:
+def training_in_use(db: Database) -> TrainedModel | None:
     found = db.execute(
         f"""{_TRAININGS} JOIN model_choices ON model = models.id WHERE taxonomy = ? AND NOT is_dropped
         ORDER BY model_choices.id DESC LIMIT 1""",
         (db.latest("taxonomies"),),
     ).fetchone()
-    return None if found is None else Training(*found)
+    return None if found is None else TrainedModel(*found)
 
 
 def next_model(db: Database) -> int:
     return db.latest("models") + 1
 
 
-def add_training(db: Database, training: Training, *, tested: int, correct: int, rival_correct: int) -> None:
+def add_training(
+    db: Database, training: TrainedModel, *, tested: int, correct: int, rival_correct: int
+) -> None:
     contest = {"tested": tested, "correct": correct, "rival_correct": rival_correct}
     db.add("models", made_at=now(), **asdict(training), **contest)
 

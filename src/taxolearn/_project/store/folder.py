@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from filelock import Timeout
 
 from taxolearn._model.file import id_of_file
-from taxolearn._project.facts import Settings
+from taxolearn._project.facts import ProjectSettings
 from taxolearn._project.revisions import Revisions
 from taxolearn._project.store import catalogue, migrations, removal
 from taxolearn._project.store.database import Database, connection, shared_lock
@@ -45,7 +45,7 @@ class Store:
             self._migrate()
 
     @classmethod
-    def create(cls, folder: Place, settings: Settings, taxonomy: Taxonomy) -> Store:
+    def create(cls, folder: Place, settings: ProjectSettings, taxonomy: Taxonomy) -> Store:
         path = Path(folder)
         if (path / DATABASE).exists():
             raise InputError(f"{folder} is a project already. Use it, or choose another folder.")

@@ -10,7 +10,7 @@ from hashlib import sha256
 from itertools import accumulate
 
 from taxolearn._io.table import heading_key
-from taxolearn._project.facts import PRECISION, Round, Settings, Target, Upload
+from taxolearn._project.facts import PRECISION, ProjectSettings, Round, Target, Upload
 from taxolearn._project.store import audits, catalogue
 from taxolearn._project.store.database import Database, as_json, from_json, unpacked
 
@@ -39,7 +39,7 @@ def set_aside(db: Database) -> None:
 def copy_facts(db: Database) -> None:
     old = {name: json.loads(value) for name, value in db.execute("SELECT * FROM old_settings")}
     target = Target(PRECISION, old["precision"], old["confidence_level"])
-    catalogue.write_settings(db, Settings(target, old["preset"], old["seed"], secrets.token_hex(16)))
+    catalogue.write_settings(db, ProjectSettings(target, old["preset"], old["seed"], secrets.token_hex(16)))
     for table in ("taxonomies", "rule_sets", "former_labels", "suspects"):
         db.execute(f"INSERT INTO {table} SELECT * FROM old_{table}")
     db.execute("INSERT INTO skips (who, key) SELECT who, key FROM old_skips")

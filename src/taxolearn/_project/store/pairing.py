@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from taxolearn._project.facts import Batch, hashed
+from taxolearn._project.facts import ProjectBatch, hashed
 from taxolearn._project.store import catalogue
 from taxolearn._project.store.database import Database
 
@@ -20,12 +20,12 @@ def cells_mark(secret: str, stored: str) -> int:
     return hashed(f"{secret}\n{stored}")
 
 
-def by_ids(db: Database, batch: Batch) -> None:
+def by_ids(db: Database, batch: ProjectBatch) -> None:
     query = "UPDATE incoming SET row = (SELECT id FROM rows WHERE name = incoming.name AND batch = ?)"
     db.execute(query, (batch.id,))
 
 
-def with_ids(db: Database, batch: Batch) -> int:
+def with_ids(db: Database, batch: ProjectBatch) -> int:
     """Pair rows by their ids, which may have lost leading zeros. Drop the erased, and give their number."""
     by_ids(db, batch)
     padded = defaultdict(list)
@@ -41,7 +41,7 @@ def with_ids(db: Database, batch: Batch) -> int:
     return _drop(db, [place for place, name in new if marks[id_mark(secret, name)]])
 
 
-def without_ids(db: Database, batch: Batch) -> int:
+def without_ids(db: Database, batch: ProjectBatch) -> int:
     """Pair rows by their cells, then text, then place. Drop the erased, and give their number."""
     erased = 0
     if numbered := db.value("SELECT count(*) FROM rows WHERE batch = ?", batch.id):
@@ -59,7 +59,7 @@ def without_ids(db: Database, batch: Batch) -> int:
     return erased
 
 
-def _by_equal(db: Database, batch: Batch, column: str, stored: str) -> None:
+def _by_equal(db: Database, batch: ProjectBatch, column: str, stored: str) -> None:
     """Pair the first of some equal rows with the first, the second with the second, and so on."""
     db.execute(
         f"""CREATE TEMP TABLE unpaired AS SELECT answers.row AS old, {stored} AS value,
@@ -77,7 +77,7 @@ def _by_equal(db: Database, batch: Batch, column: str, stored: str) -> None:
     db.execute("DROP TABLE unpaired")
 
 
-def _by_place(db: Database, batch: Batch) -> None:
+def _by_place(db: Database, batch: ProjectBatch) -> None:
     """Where just as many rows are left after the same row in both, their texts were corrected."""
     paired = set(db.column("SELECT row FROM incoming WHERE row NOT NULL"))
     old_after, new_after, anchor = defaultdict(list), defaultdict(list), 0
@@ -101,7 +101,7 @@ def _by_place(db: Database, batch: Batch) -> None:
             )
 
 
-def _drop_erased(db: Database, batch: Batch) -> int:
+def _drop_erased(db: Database, batch: ProjectBatch) -> int:
     marks, secret, erased = _marks(db, batch, "cells_mark"), catalogue.settings(db).key, []
     for place, cells in db.execute("SELECT rowid, cells FROM incoming WHERE row IS NULL") if marks else ():
         if marks[mark := cells_mark(secret, cells)]:
@@ -110,7 +110,7 @@ def _drop_erased(db: Database, batch: Batch) -> int:
     return _drop(db, erased)
 
 
-def _marks(db: Database, batch: Batch, column: str) -> Counter[int]:
+def _marks(db: Database, batch: ProjectBatch, column: str) -> Counter[int]:
     return Counter(
         db.column(f"SELECT {column} FROM erasures JOIN rows ON id = row WHERE batch = ?", batch.id)
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import NamedTuple
 
-from taxolearn._project.facts import Batch, hashed
+from taxolearn._project.facts import ProjectBatch, hashed
 from taxolearn._project.store import answers, pairing, words
 from taxolearn._project.store.database import Database, as_json, now, packed
 from taxolearn._taxonomy.ids import LabelSet
@@ -22,7 +22,7 @@ class Incoming(NamedTuple):
     note: str
 
 
-class Overlap(NamedTuple):
+class BatchOverlap(NamedTuple):
     """What a staged file has in common with a batch."""
 
     rows: int  # in the batch
@@ -30,7 +30,7 @@ class Overlap(NamedTuple):
     texts: int  # under the same id; if the file has no ids, anywhere
 
 
-class Comparison(NamedTuple):
+class BatchChanges(NamedTuple):
     """What a staged file does to its batch."""
 
     new: int
@@ -72,7 +72,7 @@ def repeated_id(db: Database) -> tuple[int, str] | None:
     return db.execute(query).fetchone()
 
 
-def overlaps(db: Database, *, has_ids: bool) -> dict[int, Overlap]:
+def overlaps(db: Database, *, has_ids: bool) -> dict[int, BatchOverlap]:
     """Compare the staged file with each batch."""
     if has_ids:
         shared = """SELECT answers.batch, count(*), sum(answers.key = coalesce(incoming.key, answers.key))
@@ -82,12 +82,12 @@ def overlaps(db: Database, *, has_ids: bool) -> dict[int, Overlap]:
         shared = """SELECT batch, 0, count(*) FROM answers
             WHERE key IN (SELECT key FROM incoming) AND NOT is_gone GROUP BY 1"""
     return {
-        batch: Overlap(answers.size(db, batch), ids, texts)
+        batch: BatchOverlap(answers.size(db, batch), ids, texts)
         for batch, ids, texts in db.execute(shared).fetchall()
     }
 
 
-def line_up(db: Database, own: Batch, *, has_ids: bool) -> Comparison:
+def line_up(db: Database, own: ProjectBatch, *, has_ids: bool) -> BatchChanges:
     """Find each staged row's place in the batch, and say what storing them would change."""
     batch, name = own.id, own.name
     erased = pairing.with_ids(db, own) if has_ids else pairing.without_ids(db, own)
@@ -108,14 +108,14 @@ def line_up(db: Database, own: Batch, *, has_ids: bool) -> Comparison:
     new, work, changed = map(int, counts)
     dropped = db.value(f"SELECT count(*) FROM ({_DROPPED})", batch)
     decided = f"SELECT count(*) FROM decisions WHERE kind IN ('decision', 'ruling') AND row IN ({_DROPPED})"
-    return Comparison(new, work, changed, dropped, db.value(decided, batch), erased)
+    return BatchChanges(new, work, changed, dropped, db.value(decided, batch), erased)
 
 
 _DROPPED = """SELECT row FROM answers WHERE batch = ?1 AND NOT is_gone
     AND row NOT IN (SELECT row FROM incoming WHERE row NOT NULL)"""
 
 
-def store(db: Database, batch: Batch, *, keeps_examples: bool) -> int:
+def store(db: Database, batch: ProjectBatch, *, keeps_examples: bool) -> int:
     """Make the staged file the batch's latest, once it is lined up. Give the number of its new examples.
 
     If it `keeps_examples`, its labels were not read, and each row has the example that it had.
@@ -143,7 +143,7 @@ def store(db: Database, batch: Batch, *, keeps_examples: bool) -> int:
     return examples
 
 
-def _store_examples(db: Database, batch: Batch, keeps_examples: bool) -> int:
+def _store_examples(db: Database, batch: ProjectBatch, keeps_examples: bool) -> int:
     """Take back the examples that the file no longer has, and record those that it brings."""
     values = {"batch": batch.id, "who": batch.name, "taxonomy": db.latest("taxonomies"), "now": now()}
     db.execute("CREATE INDEX incoming_by_row ON incoming (row)")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from taxolearn._data.cells import as_number
-from taxolearn._project.facts import Answer, Batch, Row
+from taxolearn._project.facts import Answer, ProjectBatch, Row
 from taxolearn._project.store import answers
 from taxolearn._project.store.batches import ROW_FIELDS, WITH_ROWS, as_row
 from taxolearn._project.store.database import Database, from_json, unpacked
@@ -68,7 +68,7 @@ def counts(db: Database, batch: int) -> list[Count]:
     return [Count(*each) for each in found]
 
 
-def alike(db: Database, batch: Batch) -> Iterator[Alike]:
+def alike(db: Database, batch: ProjectBatch) -> Iterator[Alike]:
     weight, upload = "1.0", batch.upload
     if upload.weight is not None:
         db.create_function("number", 1, lambda cell: as_number(cell, upload.weight_decimal))

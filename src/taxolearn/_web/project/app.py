@@ -192,7 +192,7 @@ def _add_batch_routes(api: APIRouter, project: "Project", uploads: Uploads) -> N
         return _json(project.status(shares=False).figures)
 
     @api.post("/preview")
-    def preview(asked: requests.Columns) -> Response:
+    def preview(asked: requests.ColumnChoice) -> Response:
         with uploads.upload(asked.upload) as path:
             read = project.preview(path, **asked.options)
         return _json(replace(read, fault=worded_for_page(read.fault)))

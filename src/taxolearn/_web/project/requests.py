@@ -54,7 +54,7 @@ class Remove(BaseModel):
     drop_decisions: bool = False
 
 
-class Reading(BaseModel):
+class UploadReading(BaseModel):
     upload: Key
     sheet: str | None = None
     header_row: Annotated[int, Field(ge=0)] | None = None
@@ -66,11 +66,11 @@ class Reading(BaseModel):
         return self.model_dump(exclude={"upload"}, exclude_none=True)
 
 
-class Label(Reading):
+class Label(UploadReading):
     batch: str | None = None
 
 
-class Columns(Reading):
+class ColumnChoice(UploadReading):
     text: list[str] = []
     label: str | None = None
     id: str | None = None
@@ -83,7 +83,7 @@ class Columns(Reading):
     unknown_labels: str | None = None
 
 
-class Add(Columns):
+class Add(ColumnChoice):
     batch: str | None = None
     replace: bool = False
     dry_run: bool = False

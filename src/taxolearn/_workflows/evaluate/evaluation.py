@@ -12,7 +12,7 @@ from taxolearn._io.writer import write_table
 from taxolearn._model.file import Origin, model_id
 from taxolearn._model.model import Model
 from taxolearn._runtime.atomic import Place
-from taxolearn._runtime.display import Block, Displayed, Table
+from taxolearn._runtime.display import Block, Displayed, DisplayTable
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.labels import id_lists_of
 from taxolearn._trust.drift import drift_statement
@@ -134,7 +134,7 @@ class Evaluation(Displayed):
         return self._advised_statement or str(promises[0])
 
     def _blocks(self) -> Iterator[Block]:
-        yield Table(
+        yield DisplayTable(
             [self.model_id and f"Model {self.model_id}", "", "95% interval"],
             worded(self.figures, self._trial),
             "<>>",
@@ -196,7 +196,7 @@ def _by_group(trial: Trial, groups: Sequence[str] | np.ndarray, precision: float
     }
 
 
-def _group_table(groups: dict[str, Figures]) -> Table:
+def _group_table(groups: dict[str, Figures]) -> DisplayTable:
     decides = "accepted_share" in next(iter(groups.values()))
     header = [
         "Group",
@@ -217,7 +217,7 @@ def _group_table(groups: dict[str, Figures]) -> Table:
         ][: len(header)]
         for name, figures in groups.items()
     ]
-    return Table(header, rows, "<".ljust(len(header), ">"))
+    return DisplayTable(header, rows, "<".ljust(len(header), ">"))
 
 
 @dataclass(frozen=True)
@@ -301,7 +301,7 @@ class Comparison(Displayed):
             ]
             for key, figure in self.figures.items()
         ]
-        yield Table(["", "First", "Second", "Points", "95% interval"], figures, "<>>>>")
+        yield DisplayTable(["", "First", "Second", "Points", "95% interval"], figures, "<>>>>")
         for verb, categories in (("gained", self.gained), ("lost", self.lost)):
             lines = [
                 [f"{each.id} {each.name}", *(f"{count:,}" for count in (each.rows, each.first, each.second))]
@@ -309,7 +309,7 @@ class Comparison(Displayed):
             ]
             if lines:
                 title = f"Categories that {verb}: {len(categories):,}"
-                yield Table([title, "Rows", "Found by first", "By second"], lines, "<>>>")
+                yield DisplayTable([title, "Rows", "Found by first", "By second"], lines, "<>>>")
         if self.changed:
             yield from self._change_blocks()
         yield from dict.fromkeys(self._cautions)
@@ -331,7 +331,9 @@ class Comparison(Displayed):
             for row in [row for row in self.changed if row.change == change][: _LISTED // 2]
         ]
         if shown:
-            yield Table([self._row_heading, "Change", "Label", "First", "Second", "Text"], shown, "><<<<<")
+            yield DisplayTable(
+                [self._row_heading, "Change", "Label", "First", "Second", "Text"], shown, "><<<<<"
+            )
 
     @property
     def _verdict(self) -> str:

@@ -16,7 +16,7 @@ from scipy.special import betaincinv, ndtri
 from taxolearn._arrays.ranked import entries
 from taxolearn._workflows.evaluate.trial import PLACES, Trial
 from taxolearn._workflows.labelled import Labelled
-from taxolearn._workflows.second_opinion import Answers, are_right
+from taxolearn._workflows.second_opinion import AdvisedAnswers, are_right
 from taxolearn.metrics._rankings import Reliability, average_precision
 from taxolearn.metrics._sets import Overlap, mean_f1
 
@@ -64,15 +64,15 @@ WORDING = {
 }
 
 
-class Share(NamedTuple):
+class Ratio(NamedTuple):
     """The sum of the rows' parts over the sum of their wholes."""
 
     parts: np.ndarray
     wholes: np.ndarray
     keys: np.ndarray  # the same for the rows of a cluster
 
-    def take(self, rows: np.ndarray) -> Share:
-        return Share(*(column[rows] for column in self))
+    def take(self, rows: np.ndarray) -> Ratio:
+        return Ratio(*(column[rows] for column in self))
 
     @property
     def value(self) -> float | None:
@@ -105,7 +105,7 @@ class Share(NamedTuple):
         return 1 / _variance(self.wholes / self.wholes.sum(), self.keys)
 
 
-def difference(first: Share, second: Share) -> tuple[float, float, float] | None:
+def difference(first: Ratio, second: Ratio) -> tuple[float, float, float] | None:
     """The second less the first, on the same rows, and its interval.
 
     One more row in each one's favour keeps the interval honest when few rows differ.
@@ -143,7 +143,7 @@ def span(figures: Figures, key: str) -> str:
     return "" if low is None or high is None else f"{100 * low:.1f} to {high:.1%}"
 
 
-def shares(trial: Trial, precision: float) -> dict[str, Share]:
+def shares(trial: Trial, precision: float) -> dict[str, Ratio]:
     """The figures that add up over rows, and so have intervals, groups and paired differences."""
     ones, truth = np.ones(len(trial)), trial.truth
     fractions: dict[str, tuple] = {
@@ -172,10 +172,10 @@ def shares(trial: Trial, precision: float) -> dict[str, Share]:
                 "known_accepted_precision": (accepted & known & trial.right, accepted & known),
                 "new_accepted_precision": (accepted & ~known & trial.right, accepted & ~known),
             }
-    return {key: Share(parts, wholes, trial.rows.keys) for key, (parts, wholes) in fractions.items()}
+    return {key: Ratio(parts, wholes, trial.rows.keys) for key, (parts, wholes) in fractions.items()}
 
 
-def advised_figures(rows: Labelled, answers: Answers, *, decided: bool) -> Figures:
+def advised_figures(rows: Labelled, answers: AdvisedAnswers, *, decided: bool) -> Figures:
     """The figures of the answers with a second opinion, to stand beside the model's own."""
     ones, right = np.ones(len(rows)), are_right(answers.labels, rows.id_lists)
     fractions: dict[str, tuple] = {
@@ -186,11 +186,11 @@ def advised_figures(rows: Labelled, answers: Answers, *, decided: bool) -> Figur
         fractions["advised_accepted_share"] = answers.accepted, ones
         fractions["advised_accepted_precision"] = answers.accepted & right, answers.accepted
     return with_intervals(
-        {key: Share(parts, wholes, rows.keys) for key, (parts, wholes) in fractions.items()}
+        {key: Ratio(parts, wholes, rows.keys) for key, (parts, wholes) in fractions.items()}
     )
 
 
-def with_intervals(shares: dict[str, Share]) -> Figures:
+def with_intervals(shares: dict[str, Ratio]) -> Figures:
     """A figure of no rows is None."""
     figures: Figures = {}
     for key, share in shares.items():
