@@ -1,44 +1,49 @@
-// Faults and questions.
+// Error notices, and the dialog that asks for confirmation.
 
 import { byId } from "./dom.js";
 
-// A fault stays until the person dismisses it or tries something else.
-export function complain(message) {
+// Show an error, or with "", hide it. It stays until the person dismisses it or tries something else.
+export function showError(message) {
   byId("fault").hidden = !message;
   if (byId("fault-text").textContent !== message) byId("fault-text").textContent = message;
 }
 
-// For what a person starts.
-export function shown(work) {
+// Wrap an action that a person starts, so that a failed call to the server is shown.
+export function userAction(work) {
   return async (...values) => {
-    complain("");
+    showError("");
     try {
       await work(...values);
     } catch (error) {
       if (error.status === undefined) throw error;
-      complain(error.message);
+      showError(error.message);
     }
   };
 }
 
-// For what the page does by itself, and will try again. A lost connection has a notice of its own.
-export function quietly(work) {
+// Wrap work that the page does by itself, and will try again. The server's refusals are shown.
+// A lost connection has a notice of its own.
+export function backgroundTask(work) {
   return async (...values) => {
     try {
       await work(...values);
     } catch (error) {
       if (error.status === undefined) throw error;
-      if (error.status) complain(error.message);
+      if (error.status) showError(error.message);
     }
   };
 }
 
-// Asks before something that cannot be undone. A stray Enter says no.
-export function ask(question, yes) {
+// Ask before something that cannot be undone, and return whether the person agreed. A stray Enter says no.
+export function askToConfirm(question, yes) {
   const dialog = byId("question");
-  [byId("question-text").textContent, byId("yes").textContent, dialog.returnValue] = [question, yes, ""];
+  byId("question-text").textContent = question;
+  byId("yes").textContent = yes;
+  dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(dialog.returnValue === "yes");
+  });
 }
 
-byId("dismiss").onclick = () => complain("");
+byId("dismiss").onclick = () => showError("");

@@ -1,9 +1,9 @@
 // Who is at the page, and calls to its server.
 
 import { byId } from "./dom.js";
-import { fetched, PATIENCE } from "./http.js";
+import { fetchBody, TIMEOUT_MS } from "./http.js";
 
-const SECRET = `sign-in ${location.pathname}`;  // a proxy may offer several projects at one address
+const SECRET_KEY = `sign-in ${location.pathname}`; // a proxy may offer several projects at one address
 
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
@@ -12,29 +12,31 @@ export const session = { person: null, about: null, holder: newKey() };
 
 const wantsToken = (error) => error.status === 401 && error.challenge !== 'Bearer realm="users"';
 
+// Call a route of the API. A `quick` call has a timeout.
 // The server decides who this is. `as` only lets it refuse what was meant to go under another name.
 async function call(route, { as = session.person?.name, quick, ...options } = {}) {
-  if (isShut()) throw Object.assign(new Error(byId("shut-text").textContent), { status: 401 });
-  const headers = {
-    ...(as && { "Coder-Name": encodeURIComponent(as.toWellFormed?.() ?? as) }),
-    ...(session.about && { "Project-Key": session.about.key }),
-  };
-  const token = sessionStorage.token || localStorage[SECRET], signal = quick ? AbortSignal.timeout(PATIENCE) : null;
+  if (isSignedOut()) throw Object.assign(new Error(byId("shut-text").textContent), { status: 401 });
+  const headers = {};
+  if (as) headers["Coder-Name"] = encodeURIComponent(as.toWellFormed?.() ?? as);
+  if (session.about) headers["Project-Key"] = session.about.key;
+  const token = sessionStorage.token || localStorage[SECRET_KEY];
+  const signal = quick ? AbortSignal.timeout(TIMEOUT_MS) : null;
   try {
-    const body = await fetched(`api/${route}`, { ...options, headers, token, signal });
+    const body = await fetchBody(`api/${route}`, { ...options, headers, token, signal });
     byId("offline").hidden = true;
     return body;
   } catch (error) {
     byId("offline").hidden = error.status !== 0;
-    if (error.status === 401 && (session.person || !wantsToken(error))) shutOut(error.message);
+    if (error.status === 401 && (session.person || !wantsToken(error))) endSession(error.message);
     throw error;
   }
 }
 
-export const isShut = () => document.body.classList.contains("shut");
+export const isSignedOut = () => document.body.classList.contains("shut");
 
-function shutOut(message) {
-  localStorage.removeItem(SECRET);
+// Forget the sign-in, and show only this message.
+function endSession(message) {
+  localStorage.removeItem(SECRET_KEY);
   sessionStorage.clear();
   byId("shut-text").textContent = message;
   document.body.classList.add("shut");
@@ -48,7 +50,7 @@ export const get = (route, query = {}, options = {}) => call(address(route, quer
 export const put = (route, query, body) => call(address(route, query), { method: "PUT", body });
 export const post = (route, json = {}, options = {}) => call(route, { json, ...options });
 
-// Gives a `get` whose answer is undefined if a later call has been made.
+// Return a `get` whose answer is undefined if a later call has been made.
 export function latestGet() {
   let latest = 0;
   return async (...request) => {
@@ -58,35 +60,38 @@ export function latestGet() {
   };
 }
 
+// Move a sign-in link's secret from the address into storage, and return whether there was one.
 // A link's secret follows the "#", which no browser sends and so no log keeps.
-export function takeLink() {
+export function takeSignInLink() {
   if (!location.hash.startsWith("#sign-in=")) return false;
-  localStorage[SECRET] = location.hash.slice("#sign-in=".length).replace(/[^\w-]/g, "") || "-";
+  localStorage[SECRET_KEY] = location.hash.slice("#sign-in=".length).replace(/[^\w-]/g, "") || "-";
   sessionStorage.clear();
   history.replaceState(null, "", location.pathname);
   return true;
 }
 
-// Learns from the server who this is. Only a project without users asks for a name.
+// Learn from the server who this is. Only a project without users asks for a name.
 export async function signIn() {
-  let name = localStorage.name, isAsked = false;
-  for (;; isAsked = true) {
+  let name = localStorage.name;
+  let isAsked = false;
+  for (; ; isAsked = true) {
     try {
       const { person, about } = await call("project", { as: name, quick: true });
       if (person.name) {
         if (person.is_typed) localStorage.name = person.name;
         return Object.assign(session, { person, about });
       }
-      name = await welcome("");
+      name = await askForName("");
     } catch (error) {
       if (!wantsToken(error) && error.status !== 422) throw error;
-      byId("token-field").hidden &&= !wantsToken(error);
-      name = await welcome(name, isAsked || !wantsToken(error) ? error.message : "");
+      if (wantsToken(error)) byId("token-field").hidden = false;
+      name = await askForName(name, isAsked || !wantsToken(error) ? error.message : "");
     }
   }
 }
 
-function welcome(name = "", fault = "") {
+// Ask for a name, and perhaps a token. Return the name.
+function askForName(name = "", fault = "") {
   const dialog = byId("welcome");
   byId("name").value = name;
   Object.assign(byId("welcome-fault"), { textContent: fault, hidden: !fault });
@@ -102,6 +107,6 @@ function welcome(name = "", fault = "") {
 export async function signOut() {
   await post("release", { holder: session.holder }, { quick: true }).catch(() => {});
   if (session.person.is_typed) localStorage.removeItem("name");
-  else shutOut("You have signed out.");
+  else endSession("You have signed out.");
   location.reload();
 }

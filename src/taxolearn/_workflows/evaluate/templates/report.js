@@ -1,20 +1,34 @@
+// The report's table of categories, which folds, sorts and searches.
 // Lines are made only when their branch opens, so that the page stays quick with any taxonomy.
-const { roots, nodes } = JSON.parse(byId("branches").textContent);
+
+const branches = JSON.parse(byId("branches").textContent);
+// `roots` and each node's `children` are positions in `nodes`.
+const { roots } = branches;
+const nodes = branches.nodes.map(([id, name, rows, found, exact, children]) => ({
+  id,
+  name,
+  rows,
+  found,
+  exact,
+  children,
+}));
 const tree = byId("tree");
 const PAGE = 50;
 const collator = new Intl.Collator(undefined, { numeric: true });
+// How to sort by each column.
 const COMPARISONS = [
-  (a, b) => collator.compare(a[1] || a[0], b[1] || b[0]),
-  (a, b) => a[2] - b[2],
-  (a, b) => a[3] / a[2] - b[3] / b[2],
-  (a, b) => a[4] / a[2] - b[4] / b[2],
+  (a, b) => collator.compare(a.name || a.id, b.name || b.id),
+  (a, b) => a.rows - b.rows,
+  (a, b) => a.found / a.rows - b.found / b.rows,
+  (a, b) => a.exact / a.rows - b.exact / b.rows,
 ];
 const opened = new Set();
 let compare = () => 0;
 
-const sorted = (places) => [...places].sort((a, b) => compare(nodes[a], nodes[b]));
+const sorted = (positions) => [...positions].sort((a, b) => compare(nodes[a], nodes[b]));
 
-function branch([id, name, rows, found, exact, children], depth) {
+// Make a category's line, which opens to show its children.
+function branchLine({ id, name, rows, found, exact, children }, depth) {
   const fill = make("i");
   fill.style.width = percent(found / rows);
   const line = make(
@@ -28,41 +42,45 @@ function branch([id, name, rows, found, exact, children], depth) {
   if (!children.length) return line;
   const fold = make("details", line);
   fold.ontoggle = () => {
-    opened[fold.open ? "add" : "delete"](id);
-    if (fold.open && fold.children.length === 1) list(fold, sorted(children), depth + 1);
+    if (fold.open) opened.add(id);
+    else opened.delete(id);
+    if (fold.open && fold.children.length === 1) appendBranches(fold, sorted(children), depth + 1);
   };
   fold.open = opened.has(id);
   return fold;
 }
 
-function list(parent, places, depth) {
-  parent.append(...places.slice(0, PAGE).map((place) => branch(nodes[place], depth)));
-  const rest = places.slice(PAGE);
+// Append the first page of these categories, and a button for the rest.
+function appendBranches(parent, positions, depth) {
+  parent.append(...positions.slice(0, PAGE).map((position) => branchLine(nodes[position], depth)));
+  const rest = positions.slice(PAGE);
   if (!rest.length) return;
   const more = make("button", `Show more (${rest.length.toLocaleString("en")} left)`);
   more.onclick = () => {
     more.remove();
-    list(parent, rest, depth);
+    appendBranches(parent, rest, depth);
   };
   parent.append(more);
 }
 
 function show() {
   const wanted = byId("find").value.trim().toLowerCase();
-  const matches = (place) => nodes[place].slice(0, 2).join(" ").toLowerCase().includes(wanted);
-  const places = wanted ? [...nodes.keys()].filter(matches) : roots;
-  tree.replaceChildren(places.length ? "" : make("p.note", "No category with rows matches."));
-  list(tree, sorted(places), 0);
+  const matches = (position) =>
+    [nodes[position].id, nodes[position].name].join(" ").toLowerCase().includes(wanted);
+  const positions = wanted ? [...nodes.keys()].filter(matches) : roots;
+  tree.replaceChildren(positions.length ? "" : make("p.note", "No category with rows matches."));
+  appendBranches(tree, sorted(positions), 0);
 }
 
 const headings = [...document.querySelectorAll("#order button")];
 headings.forEach((heading, column) => {
   heading.onclick = () => {
     // The first click shows the largest or the worst, and the next one the reverse.
-    const direction = -heading.dataset.direction || (column === 1 ? -1 : 1);
-    headings.forEach((other) => delete other.dataset.direction);
+    const firstDirection = column === 1 ? -1 : 1;
+    const direction = heading.dataset.direction ? -heading.dataset.direction : firstDirection;
+    for (const other of headings) delete other.dataset.direction;
     heading.dataset.direction = direction;
-    compare = (a, b) => direction * COMPARISONS[column](a, b) || b[2] - a[2];
+    compare = (a, b) => direction * COMPARISONS[column](a, b) || b.rows - a.rows;
     show();
   };
 });
