@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from taxolearn._data.corpus import Corpus
 from taxolearn._data.schema import NUMERIC, Schema
+from taxolearn._estimators.arguments import Inputs, Targets
 from taxolearn._methods.learner import Task
 from taxolearn._methods.tree.builders.engine import PRUNE, Engine, centered
 from taxolearn._methods.tree.builders.ladder import (
@@ -27,25 +28,43 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.parameters import check_number, check_whole, seed_of
 from taxolearn._runtime.workers import slices, thread_count
 from taxolearn._taxonomy.ids import as_id
-from taxolearn._taxonomy.labels import Labels
+from taxolearn._taxonomy.labels import Label, Labels
 
 __all__ = ["ECOCProjection", "compare_partitions"]
 
 
 class ECOCProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Each new feature is a linear classifier's probability for one random set of labels against another.
+    """Project rows into a few features that the labels guide, as a scikit-learn transformer.
+
+    Each new feature is a linear classifier's probability for one random set of labels against another.
 
     Parameters
     ----------
-    n_components : the number of new features.
-    sparsity : the share of the labels that each classifier ignores.
-    C : the cost of a training error, for rows scaled to length 1.
-    n_jobs : threads; -1 is all cores.
-    random_state : the seed.
+    n_components : int
+        The number of new features.
+    sparsity : float
+        The share of the labels that each classifier ignores, from 0 to below 1.
+    C : float
+        The cost of a training error, for rows scaled to length 1.
+    n_jobs : int, optional
+        The number of threads: one by default, and -1 for all cores.
+    random_state : int, optional
+        The seed of all random choices.
 
     Attributes
     ----------
-    code_ : for each of `classes_` and each new feature, +1, -1, or 0 for ignored.
+    classes_ : array
+        The labels.
+    code_ : array of shape (labels, n_components)
+        The side that each label is on for each new feature: +1, -1, or 0 if it is ignored.
+
+    Examples
+    --------
+    >>> from taxolearn.learnability import ECOCProjection
+    >>> X = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]] * 5
+    >>> y = ["apple", "pear", "saw"] * 5
+    >>> ECOCProjection(4).fit_transform(X, y).shape
+    (15, 4)
     """
 
     def __init__(
@@ -63,12 +82,26 @@ class ECOCProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Inputs, y: Targets) -> Self:
+        """Draw a random code word for each label, and train a classifier for each bit.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            A row of numeric features for each example.
+        y : labels
+            One label a row, a list or set of labels a row, or an indicator matrix.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
         length = check_whole("n_components", self.n_components, 1, 100_000)
         C, sparsity = check_number("C", self.C, above=0), check_number("sparsity", self.sparsity, least=0)
         if sparsity >= 1:
             raise InputError(f"sparsity must be below 1, not {self.sparsity!r}.")
-        self._schema, labels, task = _read(X, y)
+        self._schema, labels, task = _read_task(X, y)
         task, self._scaling = centered(task)
         settings = SolverSettings(C, PRUNE, self._scaling.row_length, max_epochs=20)  # margins count here
         engine = Engine(settings, seed_of(self.random_state), thread_count(self.n_jobs))
@@ -77,15 +110,27 @@ class ECOCProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         self.classes_, self.n_features_in_, self._n_features_out = labels.classes, task.X.width, length
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        """Rows by components, from 0 to 1."""
+    def transform(self, X: Inputs) -> np.ndarray:
+        """Compute the new features of some rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame
+            Rows with the features that `fit` got.
+
+        Returns
+        -------
+        array of shape (rows, n_components)
+            Probabilities, from 0 to 1.
+        """
         check_is_fitted(self, "code_")
         rows = self._schema.read(X).matrix
         parts = (self._scaling.centered(rows.take(part)) for part in slices(rows.n_rows, 4096))
         return np.concatenate([project(part, self._bits) for part in parts])
 
-    def __setstate__(self, state: dict) -> None:
-        if old := state.pop("_features", None):  # from release 0.1.0
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restore a pickle, converting the input description of an older one."""
+        if old := state.pop("_features", None):  # as release 0.1.0 pickled it
             state["_schema"] = Schema(dict.fromkeys(old.names or (), NUMERIC), old.width)
         super().__setstate__(state)
 
@@ -97,21 +142,46 @@ class ECOCProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
 
 def compare_partitions(
-    X: Any,
-    y: Any,
-    partitions: Iterable[Iterable[Iterable[Any]]],
+    X: Inputs,
+    y: Targets,
+    partitions: Iterable[Iterable[Iterable[Label]]],
     *,
     n_jobs: int | None = None,
     random_state: int | None = 0,
 ) -> np.ndarray:
-    """How learnable each partition of the labels is, from 0 (hard) to 1 (easy).
+    """Score how easy it is to learn each of some partitions of the labels into groups.
 
-    A partition is a list of groups, and a group a list of labels. Its score is the mean, over pairs of
-    groups, of the share of boosted ensembles of 1, 2, 4, 8 and 16 trees that overfit a sample of the pair's
-    rows in an ECOC projection of the groups. Compare partitions that have about as many groups.
+    A partition's score is the mean, over pairs of groups, of the share of boosted ensembles of 1, 2, 4, 8 and
+    16 trees that overfit a sample of the pair's rows in an ECOC projection of the groups. Compare partitions
+    that have about as many groups.
+
+    Parameters
+    ----------
+    X, y
+        The rows and their labels, as for `ECOCProjection.fit`.
+    partitions : list of partitions
+        A partition is a list of two or more groups, and a group is a list of labels.
+    n_jobs, random_state
+        As for `ECOCProjection`.
+
+    Returns
+    -------
+    array of shape (partitions,)
+        From 0 (hard) to 1 (easy).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from taxolearn.learnability import compare_partitions
+    >>> y = np.arange(200) % 4
+    >>> X = np.random.default_rng(0).normal(size=(200, 5))
+    >>> X[y < 2] += 3  # labels 0 and 1 are alike, and so are 2 and 3
+    >>> natural, mixed = compare_partitions(X, y, [[[0, 1], [2, 3]], [[0, 2], [1, 3]]])
+    >>> bool(natural > mixed)
+    True
     """
-    _, labels, task = _read(X, y)
-    grouped = [_groups(partition, labels, number) for number, partition in enumerate(partitions)]
+    _, labels, task = _read_task(X, y)
+    grouped = [_numbered_groups(partition, labels, number) for number, partition in enumerate(partitions)]
     task, scaling = centered(task)
     engine = Engine(
         SolverSettings(1.0, PRUNE, scaling.row_length), seed_of(random_state), thread_count(n_jobs)
@@ -119,12 +189,16 @@ def compare_partitions(
     return np.array([mean_ease(task, groups, engine) for groups in grouped])
 
 
-def _read(X: Any, y: Any) -> tuple[Schema, Labels, Task]:
+def _read_task(X: Inputs, y: Targets) -> tuple[Schema, Labels, Task]:
+    """Read a user's matrix and labels as a training task, with its schema and its numbered labels."""
     corpus = Corpus.of(*Schema.of_matrix(X), y, None)
     return corpus.schema, corpus.labels, Task(corpus.batch.matrix, corpus.Y, corpus.weights)
 
 
-def _groups(partition: Any, labels: Labels, number: int) -> Sequence[list[int]]:
+def _numbered_groups(
+    partition: Iterable[Iterable[Label]], labels: Labels, number: int
+) -> Sequence[list[int]]:
+    """Check a user's partition, and return its groups as lists of label numbers."""
     place = f"Partition {number} (counting from 0)"
     listed = list(partition) if _is_list(partition) else []
     if len(listed) < 2 or not all(map(_is_list, listed)):
@@ -138,5 +212,6 @@ def _groups(partition: Any, labels: Labels, number: int) -> Sequence[list[int]]:
     return [[labels.numbers[label] for label in group] for group in groups]
 
 
-def _is_list(value: Any) -> bool:
+def _is_list(value: object) -> bool:
+    """Tell whether a value is any iterable but a text."""
     return isinstance(value, Iterable) and not isinstance(value, str)

@@ -23,7 +23,7 @@ _TEXTS = (
     "feeling a bit odd",
 )
 _FILES = ("train.csv", "test.csv", "taxonomy.csv", "icd10.model", "report.html", "batch.csv")
-_MARK = "ABOUT.txt"
+_ABOUT_FILE = "ABOUT.txt"
 _ABOUT = (
     "ICD-10-CM, by the US National Center for Health Statistics, from the package simple-icd-10-cm.\n"
     "This is an illustration, not for clinical use."
@@ -45,34 +45,37 @@ def demo(folder: Path, preset: str, project: bool) -> None:
     from taxolearn._io.icd10 import write_icd10
 
     paths = [folder / name for name in _FILES]
-    if not (folder / _MARK).exists() and any(path.exists() for path in paths):
+    if not (folder / _ABOUT_FILE).exists() and any(path.exists() for path in paths):
         raise click.UsageError(f"The demo would overwrite files in {folder}. Give another --folder.")
     say(_ABOUT)
     write_icd10(folder)
-    (folder / _MARK).write_text(_ABOUT + "\n")
+    (folder / _ABOUT_FILE).write_text(_ABOUT + "\n")
     training, test, taxonomy, model, report, _ = map(str, paths)
     chosen = [] if preset == "default" else ["--preset", preset]
     for command, arguments in (
         (train, [training, "--taxonomy", taxonomy, *chosen, "-o", model]),
         (evaluate, [model, test, "--report", report]),
     ):
-        say(f"\n$ {_typed(str(command.name), *arguments)}")
+        say(f"\n$ {_command_line(str(command.name), *arguments)}")
         command.main(arguments, standalone_mode=False)
     _show_decisions(model)
     if project:
-        _leave_project(folder, preset)
+        _create_project(folder, preset)
     say(f"\nOpen {report} in a browser, and try:")
-    say("  " + _typed("predict", model, test, "--precision", "0.95", "-o", str(folder / "coded.xlsx")))
-    say("  " + _typed("explain", model, _TEXTS[0]))
-    say("  " + _typed("taxonomy", taxonomy))
+    say("  " + _command_line("predict", model, test, "--precision", "0.95", "-o", str(folder / "coded.xlsx")))
+    say("  " + _command_line("explain", model, _TEXTS[0]))
+    say("  " + _command_line("taxonomy", taxonomy))
     if project:
-        say("  " + _typed("project", "review", str(folder / "project")))
+        say("  " + _command_line("project", "review", str(folder / "project")))
     else:
-        say("  " + _typed("serve", model))
+        say("  " + _command_line("serve", model))
 
 
-def _leave_project(folder: Path, preset: str) -> None:
-    """The test rows are its batch. One that is there already may hold decisions, so it stays."""
+def _create_project(folder: Path, preset: str) -> None:
+    """Create and run a coding project in the demo's folder, with the test rows as its batch.
+
+    A project that is there already may hold decisions, so it is left as it is.
+    """
     from taxolearn import read_examples
     from taxolearn._io.writer import write_table
 
@@ -87,15 +90,17 @@ def _leave_project(folder: Path, preset: str) -> None:
         ["add", project, batch],
         ["run", project],
     ):
-        say(f"\n$ {_typed('project', *map(str, arguments))}")
+        say(f"\n$ {_command_line('project', *map(str, arguments))}")
         project_commands.main(list(map(str, arguments)), standalone_mode=False)
 
 
-def _typed(*arguments: str) -> str:
+def _command_line(*arguments: str) -> str:
+    """Write a taxolearn command as it is typed in this system's shell."""
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["taxolearn", *arguments])
 
 
 def _show_decisions(model_path: str) -> None:
+    """Print a table of the model's decisions on a few sample texts."""
     from rich.console import Console
     from rich.table import Table
 

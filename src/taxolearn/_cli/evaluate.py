@@ -1,13 +1,19 @@
 """The commands that measure models on labelled rows."""
 
+from __future__ import annotations
+
 import json
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from taxolearn._cli import flags
-from taxolearn._cli.flags import read_test_examples, read_wider_examples
+from taxolearn._cli.flags import read_test_examples
 from taxolearn._cli.terminal import Command, Output, fail_check, say
+from taxolearn._data.options import ExampleKeywords
+
+if TYPE_CHECKING:
+    from taxolearn._workflows.second_opinion import OpinionOptions
 
 
 @click.command(cls=Command)
@@ -39,10 +45,9 @@ def evaluate(
     precision: float,
     by: str | None,
     folds: int | None,
-    opinion_options: dict[str, Any],
+    opinion_options: OpinionOptions,
     threads: int,
-    unknown_labels: str,
-    **reading: Any,
+    example_options: ExampleKeywords,
 ) -> None:
     """Measure a model on labelled rows."""
     from taxolearn._model.file import Origin, read_model
@@ -51,6 +56,7 @@ def evaluate(
     from taxolearn._workflows.labelled import Labelled
     from taxolearn._workflows.second_opinion import SecondOpinion
 
+    unknown_labels = example_options["unknown_labels"]
     if folds and unknown_labels == "wrong":
         raise click.UsageError("Folds learn from the rows, so --unknown-labels must be error or skip.")
     origin, model = Origin.of(model_path), read_model(model_path)
@@ -59,9 +65,11 @@ def evaluate(
     opinion = SecondOpinion.of(model, **opinion_options)
     if folds and opinion:
         raise click.UsageError("A second opinion is measured with one model, so leave out --folds.")
-    more = [by, *(opinion.columns if opinion else ())]
-    examples = read_wider_examples(model, data, more, unknown_labels=unknown_labels, **reading)
-    groups = by if by is None or by in model.schema.kinds else examples.X.pop(by)
+    opinion_columns = opinion.columns if opinion else ()
+    examples = read_test_examples(model, data, example_options, [by, *opinion_columns])
+    groups: object = by
+    if by is not None and by not in model.schema.kinds:  # the model must not learn from it in folds
+        groups = examples.X.pop(by)
     if folds:
         from taxolearn._workflows.cross_validation import cross_validate
         from taxolearn._workflows.plan import Plan
@@ -109,7 +117,7 @@ def compare(
     fail_if_worse: bool,
     precision: float,
     threads: int,
-    **reading: Any,
+    example_options: ExampleKeywords,
 ) -> None:
     """Show whether the second model beats the first, and where."""
     from taxolearn._model.file import read_model
@@ -118,16 +126,16 @@ def compare(
     from taxolearn._workflows.labelled import Labelled
 
     models = read_model(first), read_model(second)
-    alike = len({model.labels.taxonomy for model in models}) == 1 and models[0].schema == models[1].schema
-    if data == "-" and not alike:
+    read_alike = (
+        len({model.labels.taxonomy for model in models}) == 1 and models[0].schema == models[1].schema
+    )
+    if data == "-" and not read_alike:
         raise click.UsageError("These models read the rows differently, so DATA must be a file.")
-    once = read_test_examples(models[0], data, **reading) if alike else None
-    rows = [
-        Labelled.to_measure(
-            model, once or read_test_examples(model, data, **reading), None, reading["unknown_labels"]
-        )
-        for model in models
-    ]
+    rows, examples = [], None
+    for model in models:
+        if examples is None or not read_alike:
+            examples = read_test_examples(model, data, example_options)
+        rows.append(Labelled.to_measure(model, examples, None, example_options["unknown_labels"]))
     comparison = compare(models, rows, precision, thread_count(threads))
     say(json.dumps(comparison.to_dict(), indent=2) if as_json else comparison)
     if output:

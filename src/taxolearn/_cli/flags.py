@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import fields, replace
-from functools import reduce, wraps
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,6 +15,7 @@ from taxolearn._cli.terminal import Output, say
 from taxolearn._data.options import (
     CrosswalkOptions,
     DataOptions,
+    ExampleKeywords,
     ExampleOptions,
     TableOptions,
     TaxonomyOptions,
@@ -23,50 +24,82 @@ from taxolearn._runtime.partitions import is_pattern
 from taxolearn._workflows.presets import PRESETS
 
 if TYPE_CHECKING:
+    from taxolearn._data.schema import Schema
     from taxolearn._io.examples import Examples
     from taxolearn._model.model import Model
+    from taxolearn._taxonomy.taxonomy import Taxonomy
 
-Callback = Callable[..., object]
+Callback = Callable[..., object]  # the function of a command
+Decorator = Callable[[Callback], Callback]
 
 _TYPES = {Path: click.Path(dir_okay=False)}
 
 
-def _flags(options: type[TableOptions], keyword: str) -> Callable[[Callback], Callback]:
-    def decorate(command: Callback) -> Callback:
-        @wraps(command)
-        def gathering(*args: object, **values: object) -> object:
-            given = {option.name: values.pop(f"{keyword}_{option.name}") for option in fields(options)}
-            chosen = {name: value for name, value in given.items() if value not in (None, ())}
-            return command(*args, **values, **{keyword: chosen})
+def together(options: Sequence[Decorator]) -> Decorator:
+    """Combine decorators into one, as if they stood above a command in this order."""
 
-        for option in reversed(fields(options)):
-            about = option.metadata
-            click.option(
-                options.flag(option.name),
-                f"{keyword}_{option.name}",
-                type=click.Choice(about["choices"])
-                if about["choices"]
-                else _TYPES.get(about["kind"], about["kind"]),
-                multiple=about["many"],
-                help=about["about"],
-            )(gathering)
-        return gathering
+    def decorate(command: Callback) -> Callback:
+        for option in reversed(options):
+            command = option(command)
+        return command
 
     return decorate
 
 
-data_options = _flags(DataOptions, "data_options")  # for read_batches
-example_options = _flags(ExampleOptions, "example_options")  # for read_examples
-crosswalk_options = _flags(CrosswalkOptions, "crosswalk_options")  # for read_crosswalk
-taxonomy_options = _flags(TaxonomyOptions, "taxonomy_options")  # for Taxonomy.read
+def gather(keyword: str, names: Collection[str], *, prefix: str = "") -> Decorator:
+    """Make a decorator that hands a command some of its flags as one dict, in the argument `keyword`.
+
+    Flags that were not given are left out. Click knows each flag by `prefix` and its name.
+    """
+
+    def decorate(command: Callback) -> Callback:
+        @wraps(command)
+        def with_dict(*args: object, **values: object) -> object:
+            """Call the command with the gathered flags in one dict, and the others as they came."""
+            taken = {name: values.pop(prefix + name, None) for name in names}
+            given = {name: value for name, value in taken.items() if value not in (None, ())}
+            return command(*args, **values, **{keyword: given})
+
+        return with_dict
+
+    return decorate
+
+
+def _flags_for(options: type[TableOptions], prefix: str = "") -> Decorator:
+    """Make a decorator that adds a flag for each field of `options`, known by `prefix` and its name."""
+    flags = []
+    for option in fields(options):
+        about = option.metadata
+        kind = (
+            click.Choice(about["choices"]) if about["choices"] else _TYPES.get(about["kind"], about["kind"])
+        )
+        flag, name = options.flag(option.name), prefix + option.name
+        flags.append(click.option(flag, name, type=kind, multiple=about["many"], help=about["about"]))
+    return together(flags)
+
+
+def _gathered_flags(options: type[TableOptions], keyword: str) -> Decorator:
+    """Make a decorator that adds the flags of `options`, and hands them over in the dict `keyword`."""
+    prefix, names = f"{keyword}_", [option.name for option in fields(options)]
+    return together([_flags_for(options, prefix), gather(keyword, names, prefix=prefix)])
+
+
+data_options = _gathered_flags(DataOptions, "data_options")  # for read_batches
+crosswalk_options = _gathered_flags(CrosswalkOptions, "crosswalk_options")  # for read_crosswalk
+taxonomy_options = _gathered_flags(TaxonomyOptions, "taxonomy_options")  # for Taxonomy.read
+# For read_examples. It also gathers the flags that name columns, such as --text, where a command has them.
+example_options = together(
+    [_flags_for(ExampleOptions), gather("example_options", ExampleKeywords.__annotations__)]
+)
 
 
 class _Data(click.Path):
-    """A file, a folder or a pattern of files, or - for standard input."""
+    """The type of an argument that is a file, a folder, a pattern of files, or - for standard input."""
 
     def convert(
         self, value: str | os.PathLike[str], param: click.Parameter | None, ctx: click.Context | None
     ) -> str | bytes | os.PathLike[str]:
+        """Let a pattern pass as it is, and check any other value as a path."""
         return value if is_pattern(value) else super().convert(value, param, ctx)
 
 
@@ -125,12 +158,11 @@ threads_option = click.option(
 )
 
 
-def together(options: Sequence[Callable[[Callback], Callback]]) -> Callable[[Callback], Callback]:
-    return lambda callback: reduce(lambda decorated, option: option(decorated), reversed(options), callback)
+def _labelled_data_options(*unknown_labels: str) -> Decorator:
+    """Make a decorator that adds the flags of `read_examples`, handed over in the dict `example_options`.
 
-
-def _labelled_data_options(*unknown_labels: str) -> Callable[[Callback], Callback]:
-    """A command that takes these passes them on to `read_examples`."""
+    `unknown_labels` are the choices of that flag.
+    """
     options = [
         text_option,
         click.option(
@@ -153,56 +185,60 @@ training_data_options = _labelled_data_options("error", "skip")
 test_data_options = _labelled_data_options("error", "skip", "wrong")
 
 
-_LLM_OPTIONS = [
-    click.option("--llm", metavar="NAME", help="Ask this language model about the unsure rows."),
-    click.option("--llm-url", metavar="URL", help="Where to send them. The key is read from OPENAI_API_KEY."),
-    click.option("--llm-rows", type=click.IntRange(0), metavar="N", help="The most rows to send."),
-]
-_COLUMN_OPTIONS = [
-    click.option("--opinion", metavar="COLUMN", help="A column with a second opinion on each row's label."),
-    click.option("--opinion-confidence", metavar="COLUMN", help="How sure that opinion is, from 0 to 1."),
-]
+llm_options = together(
+    [
+        click.option("--llm", metavar="NAME", help="Ask this language model about the unsure rows."),
+        click.option(
+            "--llm-url", metavar="URL", help="Where to send them. The key is read from OPENAI_API_KEY."
+        ),
+        click.option("--llm-rows", type=click.IntRange(0), metavar="N", help="The most rows to send."),
+    ]
+)
+opinion_column_options = together(
+    [
+        click.option(
+            "--opinion", metavar="COLUMN", help="A column with a second opinion on each row's label."
+        ),
+        click.option("--opinion-confidence", metavar="COLUMN", help="How sure that opinion is, from 0 to 1."),
+    ]
+)
+opinion_options = together(
+    [
+        llm_options,
+        opinion_column_options,
+        gather("opinion_options", ["llm", "llm_url", "llm_rows", "opinion", "opinion_confidence"]),
+    ]
+)
 
 
-llm_options, opinion_column_options = together(_LLM_OPTIONS), together(_COLUMN_OPTIONS)
-
-
-def opinion_options(command: Callback) -> Callback:
-    """Gather the flags of a second opinion in the keyword `opinion_options`."""
-
-    @wraps(command)
-    def gathering(*args: object, **values: object) -> object:
-        names = "llm", "llm_url", "llm_rows", "opinion", "opinion_confidence"
-        given = {name: values.pop(name) for name in names}
-        return command(*args, **values, opinion_options=given)
-
-    return llm_options(opinion_column_options(gathering))
-
-
-def read_labelled(data: str, *, example_options: dict[str, Any], **keywords: Any) -> Examples:
+def read_labelled(
+    data: str, reading: ExampleKeywords, taxonomy: Taxonomy | None, schema: Schema | None = None
+) -> Examples:
+    """Read a file of labelled rows, and print a note of how it was understood."""
     from taxolearn._io.examples import read_examples
 
-    examples = read_examples(data, **keywords, **example_options)
+    examples = read_examples(data, taxonomy=taxonomy, schema=schema, **reading)
     say(examples.summary, note=True)
     return examples
 
 
-def read_test_examples(model: Model, data: str, *, unknown_labels: str, **keywords: Any) -> Examples:
-    """Read rows in the way that the model's training file was read."""
-    fate = "keep" if unknown_labels == "wrong" else unknown_labels
-    keywords = {"schema": model.schema, "taxonomy": model.labels.taxonomy} | keywords
-    return read_labelled(data, unknown_labels=fate, **keywords)
+def read_test_examples(
+    model: Model, data: str, reading: ExampleKeywords, extra_columns: Iterable[str | None] = ()
+) -> Examples:
+    """Read labelled rows in the way that the model's training file was read.
 
-
-def read_wider_examples(model: Model, data: str, more: Iterable[str | None], **keywords: Any) -> Examples:
-    """Also read these columns, which stand in `X` although the model does not read them."""
+    The `extra_columns` are put in `X` too, although the model does not read them.
+    """
     from taxolearn._data.schema import CATEGORICAL
 
-    others = [name for name in more if name is not None and name not in model.schema.kinds]
-    if not others:
-        return read_test_examples(model, data, **keywords)
-    if not model.schema.kinds:
+    if reading["unknown_labels"] == "wrong":  # the reader keeps them, and the evaluation counts them
+        reading = reading | {"unknown_labels": "keep"}
+    schema, taxonomy = model.schema, model.labels.taxonomy
+    extra = [name for name in extra_columns if name is not None and name not in schema.kinds]
+    if not extra:
+        return read_labelled(data, reading, taxonomy, schema)
+    if not schema.kinds:
         raise click.UsageError("This model reads a matrix, which has no named column for --by.")
-    wider = replace(model.schema, kinds=model.schema.kinds | dict.fromkeys(others, CATEGORICAL), width=None)
-    examples = read_test_examples(model, data, schema=wider, **keywords)
-    return replace(examples, schema=replace(examples.schema, kinds=model.schema.kinds))
+    wider = replace(schema, kinds=schema.kinds | dict.fromkeys(extra, CATEGORICAL), width=None)
+    examples = read_labelled(data, reading, taxonomy, wider)
+    return replace(examples, schema=replace(examples.schema, kinds=schema.kinds))

@@ -1,14 +1,16 @@
 """The commands that show what a file, a taxonomy or a model holds."""
 
+from __future__ import annotations
+
 import dataclasses
 import json
-from typing import Any
 
 import click
 
 from taxolearn._cli import flags
 from taxolearn._cli.flags import taxonomy_options
 from taxolearn._cli.terminal import Command, Output, say
+from taxolearn._data.options import ExampleKeywords, TaxonomyKeywords
 
 
 @click.command(cls=Command)
@@ -22,13 +24,13 @@ def preview(
     data: str | None,
     taxonomy_path: str | None,
     as_json: bool,
-    example_options: dict[str, Any],
-    **keywords: Any,
+    example_options: ExampleKeywords,
+    taxonomy_options: TaxonomyKeywords,
 ) -> None:
     """Show how train would read DATA and the taxonomy. It ends with the flags that repeat this reading."""
     from taxolearn._io.preview import preview
 
-    shown = preview(data, taxonomy=taxonomy_path, **keywords, **example_options)
+    shown = preview(data, taxonomy=taxonomy_path, taxonomy_options=taxonomy_options, **example_options)
     say(json.dumps(dataclasses.asdict(shown), indent=2, default=str) if as_json else shown)
 
 
@@ -42,12 +44,12 @@ def explain(model_path: str, texts: tuple[str, ...], as_json: bool) -> None:
     from taxolearn._model.file import model_id, read_model
 
     model = read_model(model_path)
-    explanation = explain(model, model.read(model.schema.as_input(texts[0] if len(texts) == 1 else texts)))
-    say(
-        json.dumps(dataclasses.asdict(explanation) | {"model_id": model_id(model)}, indent=2)
-        if as_json
-        else explanation
-    )
+    row = texts[0] if len(texts) == 1 else texts
+    explanation = explain(model, model.read(model.schema.as_input(row)))
+    if as_json:
+        say(json.dumps(dataclasses.asdict(explanation) | {"model_id": model_id(model)}, indent=2))
+    else:
+        say(explanation)
 
 
 @click.command(cls=Command)
@@ -77,7 +79,7 @@ def taxonomy(
     output: str | None,
     depth: int | None,
     learned: bool,
-    taxonomy_options: dict[str, Any],
+    taxonomy_options: TaxonomyKeywords,
 ) -> None:
     """Check, summarise, print or convert a taxonomy. FILE may be a model."""
     from taxolearn._model.file import is_model_file, read_model
@@ -99,5 +101,6 @@ def taxonomy(
         say(json.dumps(counts, indent=2))
         return
     say(", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in counts.items()).capitalize())
-    for line in () if output else outline_lines(shown, depth):
-        say(line)
+    if not output:
+        for line in outline_lines(shown, depth):
+            say(line)

@@ -1,16 +1,22 @@
 """The commands that apply a model: predict, pick, suspects and serve."""
 
+from __future__ import annotations
+
 import os
 from contextlib import nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import click
 
 from taxolearn._cli import flags
-from taxolearn._cli.flags import Callback, data_options, taxonomy_options
+from taxolearn._cli.flags import data_options, taxonomy_options
 from taxolearn._cli.terminal import Command, fail_check, say
+from taxolearn._data.options import DataKeywords, ExampleKeywords, TaxonomyKeywords
 from taxolearn._runtime.atomic import check_output
 from taxolearn._web.limits import MAX_BATCH, MAX_BODY_BYTES
+
+if TYPE_CHECKING:
+    from taxolearn._workflows.second_opinion import OpinionOptions
 
 _TOKEN_VARIABLE = "TAXOLEARN_TOKEN"
 
@@ -57,12 +63,12 @@ def predict(
     examples: int,
     ignore_drift: bool,
     fail_on_drift: bool,
-    opinion_options: dict[str, Any],
+    opinion_options: OpinionOptions,
     raw_text: bool,
     scheduler: str | None,
     threads: int,
     text: tuple[str, ...],
-    data_options: dict[str, Any],
+    data_options: DataKeywords,
 ) -> None:
     """Classify each row of a file. DATA may be - for standard input.
 
@@ -84,9 +90,9 @@ def predict(
             raise click.UsageError("--scheduler needs a folder or a pattern as DATA, and -o FOLDER.")
     model = read_model(model_path)
     allowed = model.allowed(within or None, outside or None)
-    promise = (
-        None if precision is None else model.promise(precision, confidence_level or CONFIDENCE_LEVEL, allowed)
-    )
+    promise = None
+    if precision is not None:
+        promise = model.promise(precision, confidence_level or CONFIDENCE_LEVEL, allowed)
     opinion = SecondOpinion.of(model, **opinion_options)
     if fail_on_drift and (model.certificate is None or allowed is not None):
         raise click.UsageError(
@@ -125,16 +131,16 @@ def suspects(
     taxonomy_path: str | None,
     raw_text: bool,
     threads: int,
-    taxonomy_options: dict[str, Any],
-    example_options: dict[str, Any],
-    **options: Any,
+    taxonomy_options: TaxonomyKeywords,
+    n: int | None,
+    example_options: ExampleKeywords,
 ) -> None:
     """List the rows whose label is probably wrong. The most suspect come first."""
     from taxolearn import Taxonomy, TextClassifier
 
     taxonomy = Taxonomy.read(taxonomy_path, **taxonomy_options) if taxonomy_path else None
     count = TextClassifier(taxonomy, n_jobs=threads).suspects_file(
-        data, output, protect_formulas=not raw_text, **options, **example_options
+        data, output, n=n, protect_formulas=not raw_text, **example_options
     )
     say(
         f"Wrote {count:,} rows. Check them from the top, and stop when the labels are mostly right.",
@@ -158,8 +164,8 @@ def pick(
     n: int,
     raw_text: bool,
     threads: int,
-    data_options: dict[str, Any],
-    **options: Any,
+    data_options: DataKeywords,
+    text: tuple[str, ...],
 ) -> None:
     """Choose the rows most worth labelling next. They are varied, and unlike what the model knows."""
     from taxolearn._model.file import read_model
@@ -174,15 +180,24 @@ def pick(
         n,
         thread_count(threads),
         protect_formulas=not raw_text,
-        **options,
+        text=text,
         **data_options,
     )
     rest = " The others repeat these, or what the model has learned." if count < n else ""
     say(f"Wrote {count:,} rows.{rest}", note=True)
 
 
-def listening_options(command: Callback) -> Callback:
-    options = [
+class AddressFlags(TypedDict):
+    """The flags that say where a server listens, and how a proxy reaches it."""
+
+    host: str
+    port: int
+    allowed_hosts: tuple[str, ...]
+    root_path: str
+
+
+listening_options = flags.together(
+    [
         click.option("--host", default="127.0.0.1", help="The address to listen on."),
         click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free port."),
         click.option(
@@ -193,13 +208,14 @@ def listening_options(command: Callback) -> Callback:
         ),
         click.option("--root-path", default="", metavar="/PREFIX", help="The prefix that a proxy strips."),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+)
 
 
 def chosen_token(given: str | None) -> str | None:
-    """Click's own envvar would take an empty variable for none, and leave the server open by mistake."""
+    """Return the token of --token, or else that of the environment variable TAXOLEARN_TOKEN.
+
+    Click's own `envvar` would take an empty variable for none, and leave the server open by mistake.
+    """
     return os.environ.get(_TOKEN_VARIABLE) if given is None else given
 
 
@@ -210,8 +226,24 @@ def chosen_token(given: str | None) -> str | None:
 @click.option("--max-batch", type=click.IntRange(1), default=MAX_BATCH, help="The most inputs in a request.")
 @click.option("--examples", is_flag=True, help="Let clients read the training texts that the model keeps.")
 @click.option("--workers", type=click.IntRange(1), default=1, help="Processes that answer.")
-def serve(model: str, token: str | None, **options: Any) -> None:
+def serve(
+    model: str,
+    token: str | None,
+    max_body_bytes: int,
+    max_batch: int,
+    examples: bool,
+    workers: int,
+    **address: Unpack[AddressFlags],
+) -> None:
     """Answer over HTTP, with a page to try the model. Replace the file MODEL to swap in a new one."""
     from taxolearn import server
 
-    server.serve(model, token=chosen_token(token), **options)
+    server.serve(
+        model,
+        token=chosen_token(token),
+        max_body_bytes=max_body_bytes,
+        max_batch=max_batch,
+        examples=examples,
+        workers=workers,
+        **address,
+    )

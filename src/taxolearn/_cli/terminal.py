@@ -1,4 +1,4 @@
-"""How commands speak: results on standard output; notes, progress and errors on standard error."""
+"""What commands print: results on standard output; notes, progress and errors on standard error."""
 
 import io
 import logging
@@ -25,18 +25,24 @@ _QUICK = 0.4  # seconds. Work that ends sooner gets no bar
 
 
 def say(text: object, *, note: bool = False) -> None:
-    """Print text that may hold a user's words, without letting them steer the terminal."""
+    """Print a result or, on standard error, a `note`.
+
+    Control characters are replaced, so that a user's text cannot steer the terminal.
+    """
     click.echo(_CONTROL.sub("\ufffd", str(text)), err=note)
 
 
 def fail_check(reason: str) -> NoReturn:
-    """End a command whose work is done, but which was asked to fail on what it found."""
+    """Print the reason and exit with status 3: the work is done, but a check that was asked for failed."""
     say(reason, note=True)
     raise click.exceptions.Exit(CHECK_FAILED)
 
 
 class Output(click.Path):
-    """A file to write. It must be none of the command's other paths, except for those that it may replace."""
+    """The type of a flag that names a file to write.
+
+    It must be none of the command's other paths, except for the parameters that it `may_replace`.
+    """
 
     def __init__(self, *may_replace: str) -> None:
         super().__init__()
@@ -44,37 +50,48 @@ class Output(click.Path):
 
 
 class Command(click.Command):
+    """A command that refuses to run if an output would overwrite one of its other files."""
+
     def invoke(self, ctx: click.Context) -> object:
-        paths = {
-            each.name: each.type for each in self.params if isinstance(each.type, click.Path) and each.name
-        }
+        """Check each output against the command's other paths, then run it."""
+        paths = {}
+        for parameter in self.params:
+            if parameter.name and isinstance(parameter.type, click.Path):
+                paths[parameter.name] = parameter.type
         for name, kind in paths.items():
             if isinstance(kind, Output):
-                check_output(
-                    ctx.params[name], [ctx.params[x] for x in paths if x not in (name, *kind.may_replace)]
-                )
+                others = [ctx.params[other] for other in paths if other not in (name, *kind.may_replace)]
+                check_output(ctx.params[name], others)
         return super().invoke(ctx)
 
 
 class _Terminated(KeyboardInterrupt):
-    """Unwinds as Ctrl-C does, so that no draft is left."""
+    """Raised on SIGTERM. It unwinds as Ctrl-C does, so that no half-written file is left."""
 
 
 def _terminate(*_: object) -> None:
+    """Handle SIGTERM by raising `_Terminated`."""
     raise _Terminated
 
 
 class Commands(click.Group):
+    """The top group of commands, which turns errors into short messages and exit statuses."""
+
     def main(self, *args: Any, **keywords: Any) -> Any:
-        """On Windows, Click would expand a quoted pattern like 'label*' to the names of files."""
+        """Run the command line with its arguments as they were typed.
+
+        On Windows, Click would expand a quoted pattern like 'label*' to the names of files.
+        """
         return super().main(*args, **keywords, windows_expand_args=False)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """List the commands in the order in which they were added, not by name."""
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> object:
+        """Run a command, and report bad input, file errors, lack of memory or Ctrl-C with no traceback."""
         try:
-            with _speaking():
+            with _terminal_output():
                 return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(_CONTROL.sub("\ufffd", str(error))) from error
@@ -92,30 +109,37 @@ class Commands(click.Group):
             os._exit(128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT))
 
 
-class _Notes(logging.Handler):
+class _NoteHandler(logging.Handler):
+    """Prints log records on standard error."""
+
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage(), note=True)
 
 
 @contextmanager
-def _speaking() -> Iterator[None]:
+def _terminal_output() -> Iterator[None]:
+    """Within the block, show notes, warnings and progress on standard error, and stop cleanly on SIGTERM."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate))
+            earlier_handler = signal.signal(signal.SIGTERM, _terminate)
+            stack.callback(signal.signal, signal.SIGTERM, earlier_handler)
         stack.callback(log.setLevel, log.level)
         log.setLevel(logging.INFO)
-        log.addHandler(notes := _Notes())
+        notes = _NoteHandler()
+        log.addHandler(notes)
         stack.callback(log.removeHandler, notes)
         stack.enter_context(warnings.catch_warnings())
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", note=True)
         if sys.stderr.isatty():
-            stack.enter_context(showing(_Bars().bar))
+            stack.enter_context(showing(_ProgressBars().bar))
         yield
 
 
-class _Bars:
+class _ProgressBars:
+    """The progress bars that are drawn on standard error."""
+
     def __init__(self) -> None:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
@@ -132,9 +156,11 @@ class _Bars:
 
     @contextmanager
     def bar(self, title: str, total: float | None) -> Iterator[Advance]:
+        """Show a bar while the block runs, once it proves slow. Yield the function that advances it."""
         started, task = time.monotonic(), self._progress.add_task(title, total=total, visible=False)
 
         def advance(done: float) -> None:
+            """Add `done` to the bar, and show it if the work has proved slow."""
             slow = time.monotonic() - started > _QUICK
             self._progress.update(task, advance=done, visible=slow)
             if slow:

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import time
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from taxolearn._cli import flags
-from taxolearn._cli.flags import read_labelled, read_wider_examples, taxonomy_options
+from taxolearn._cli.flags import read_labelled, read_test_examples, taxonomy_options
 from taxolearn._cli.terminal import Command, say
+from taxolearn._data.options import ExampleKeywords, TaxonomyKeywords
 from taxolearn._runtime.atomic import locked
 from taxolearn._runtime.errors import InputError
 from taxolearn._workflows.presets import FINE_TUNE_SECONDS, PRESETS
 
 if TYPE_CHECKING:
     from taxolearn._estimators.base import Classifier
+    from taxolearn._io.examples import Examples
+    from taxolearn._workflows.second_opinion import OpinionOptions
 
 METHODS = ("auto", "taxonomy", "kmeans", "hcst", "hcst-greedy", "hcst-paper", "spectral", "flat", "mmr")
 
@@ -82,7 +85,7 @@ def train(
     data: str | None,
     output: str,
     taxonomy_path: str | None,
-    taxonomy_options: dict[str, Any],
+    taxonomy_options: TaxonomyKeywords,
     preset: str,
     method: str,
     structure: str | None,
@@ -104,7 +107,7 @@ def train(
     scheduler: str | None,
     seed: int,
     threads: int,
-    **reading: Any,
+    example_options: ExampleKeywords,
 ) -> None:
     """Learn from a file of labelled rows. DATA may be - for standard input.
 
@@ -115,7 +118,9 @@ def train(
     from taxolearn import Taxonomy, TextClassifier, use_cluster
     from taxolearn._taxonomy.taxonomy import with_roots
 
-    estimator = _estimator(PRESETS[preset].n_trees, method, structure, trees, budget, kernel, balanced, seed)
+    estimator = _inner_estimator(
+        PRESETS[preset].n_trees, method, structure, trees, budget, kernel, balanced, seed
+    )
     taxonomy = Taxonomy.read(taxonomy_path, **taxonomy_options) if taxonomy_path else None
     if taxonomy and none_label:
         taxonomy = with_roots(taxonomy, [none_label])
@@ -139,9 +144,11 @@ def train(
     with nullcontext() if scheduler is None else use_cluster(scheduler):
         if scheduler and data and not tune:
             started = time.monotonic()
-            model.fit_file(data, **reading.pop("example_options"), **reading)
+            model.fit_file(data, **example_options)
         else:
-            examples: object = [] if data is None else read_labelled(data, taxonomy=taxonomy, **reading)
+            examples: Examples | list[str] = (
+                [] if data is None else read_labelled(data, example_options, taxonomy)
+            )
             if tune:
                 say(model.tune(examples, seconds=tune))
             started = time.monotonic()
@@ -155,7 +162,7 @@ def train(
         say(advice, note=True)
 
 
-def _estimator(
+def _inner_estimator(
     preset_trees: int,
     method: str,
     structure: str | None,
@@ -165,6 +172,7 @@ def _estimator(
     balanced: bool,
     seed: int,
 ) -> Classifier | None:
+    """Build the estimator that the flags of a method ask for, or None if they leave it to the preset."""
     from taxolearn import MMRClassifier, Taxonomy, TreeClassifier
 
     if method == "auto" and not (structure or trees or kernel or balanced) and budget is None:
@@ -180,10 +188,12 @@ def _estimator(
         raise click.UsageError("--kernel needs --method mmr.")
     if structure and method != "auto":
         raise click.UsageError("--structure is a tree already. Leave --method out.")
-    ensemble = method in ("auto", "kmeans") and budget is None and not structure
+    if trees is None:
+        can_be_ensemble = method in ("auto", "kmeans") and budget is None and not structure
+        trees = preset_trees if can_be_ensemble else 1
     return TreeClassifier(
         tree=Taxonomy.read(structure) if structure else method,
-        n_trees=trees or (preset_trees if ensemble else 1),
+        n_trees=trees,
         budget=budget,
         class_weight=class_weight,
         random_state=seed,
@@ -198,7 +208,12 @@ def _estimator(
 @flags.threads_option
 @flags.test_data_options
 def calibrate(
-    model_path: str, data: str, output: str, opinion_options: dict[str, Any], threads: int, **reading: Any
+    model_path: str,
+    data: str,
+    output: str,
+    opinion_options: OpinionOptions,
+    threads: int,
+    example_options: ExampleKeywords,
 ) -> None:
     """Turn estimates into guarantees. DATA has labelled rows that the model has not seen."""
     from taxolearn._model.file import Origin, read_model, write_model
@@ -210,8 +225,8 @@ def calibrate(
     with locked(output):
         origin, model = Origin.of(model_path), read_model(model_path)
         opinion = SecondOpinion.of(model, **opinion_options)
-        examples = read_wider_examples(model, data, opinion.columns if opinion else (), **reading)
-        rows = Labelled.to_measure(model, examples, None, reading["unknown_labels"], opinion=opinion)
+        examples = read_test_examples(model, data, example_options, opinion.columns if opinion else ())
+        rows = Labelled.to_measure(model, examples, None, example_options["unknown_labels"], opinion=opinion)
         model = calibrate(model, rows, thread_count(threads), opinion)
         write_model(model, output, origin)
     say(f"Wrote {output}. {model.promise(0.95)}", note=True)
@@ -245,9 +260,8 @@ def update(
     new_column: str | None,
     later_wins: bool,
     threads: int,
-    example_options: dict[str, Any],
-    taxonomy_options: dict[str, Any],
-    **reading: Any,
+    taxonomy_options: TaxonomyKeywords,
+    example_options: ExampleKeywords,
 ) -> None:
     """Take in new or corrected rows, or a revised taxonomy.
 
@@ -260,7 +274,6 @@ def update(
     from taxolearn import Taxonomy, TextClassifier, load
 
     taxonomy = Taxonomy.read(taxonomy_path, **taxonomy_options) if taxonomy_path else None
-    given = {name: value for name, value in reading.items() if value not in (None, ())} | example_options
     with locked(output):
         estimator = load(model_path)
         if not isinstance(estimator, TextClassifier):
@@ -276,7 +289,7 @@ def update(
             old_column=old_column,
             new_column=new_column,
             later_wins=later_wins,
-            **given,
+            **example_options,
         )
         estimator.save(output)
     say(changes)

@@ -28,10 +28,28 @@ ESTIMATORS: dict[str, type[Classifier]] = {
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a saved model. The file holds only data, so opening it runs none of its author's code."""
+    """Open a saved model. The file holds only data, so opening it runs none of its author's code.
+
+    Parameters
+    ----------
+    path : path
+        A file that `save` or the command line wrote.
+
+    Returns
+    -------
+    estimator
+        Fitted, and of the class and with the parameters that trained the model.
+
+    Examples
+    --------
+    >>> from taxolearn import TextClassifier, load
+    >>> TextClassifier().fit(["red apple", "hand saw"], ["fruit", "tools"]).save("shop.model")
+    >>> load("shop.model").predict(["green apple"]).tolist()
+    ['fruit']
+    """
     origin, model = Origin.of(path), read_model(path)
     try:
-        estimator = _estimator(model.settings)._adopt(model)
+        estimator = _build_estimator(model.settings)._adopt(model)
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} names an estimator or a parameter that is unknown here: {error}."
@@ -40,8 +58,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     return estimator
 
 
-def _estimator(settings: Settings) -> Classifier:
-    parameters = settings.parameters.items()
-    return ESTIMATORS[settings.estimator](
-        **{name: _estimator(value) if isinstance(value, Settings) else value for name, value in parameters}
-    )
+def _build_estimator(settings: Settings) -> Classifier:
+    """Make the unfitted estimator that some stored settings describe, with any estimator inside it."""
+    parameters = {}
+    for name, value in settings.parameters.items():
+        parameters[name] = _build_estimator(value) if isinstance(value, Settings) else value
+    return ESTIMATORS[settings.estimator](**parameters)

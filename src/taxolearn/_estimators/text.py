@@ -1,4 +1,4 @@
-"""The front door: texts in, calibrated answers out."""
+"""The estimator for texts and tables, which makes its own features and calibrates itself."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, Unpack
 
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags
 
 from taxolearn._data.options import ExampleKeywords, ExampleOptions
+from taxolearn._estimators.arguments import Inputs, Targets
 from taxolearn._estimators.base import Classifier
 from taxolearn._estimators.tree import TreeClassifier
 from taxolearn._io.examples import Examples
@@ -18,6 +20,7 @@ from taxolearn._model import info
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.parameters import check_number
 from taxolearn._runtime.workers import thread_count
+from taxolearn._taxonomy.labels import Label
 from taxolearn._taxonomy.taxonomy import Taxonomy
 from taxolearn._workflows.presets import FINE_TUNE_SECONDS
 from taxolearn._workflows.train import train_on_files
@@ -28,37 +31,65 @@ from taxolearn._workflows.update.update import update
 
 
 class TextClassifier(Classifier):
-    """Classifies texts, or the rows of a table, and calibrates itself as it trains.
+    """Classify texts, or the rows of a table, with probabilities that are calibrated in training.
 
-    X is a list of texts, or a data frame or a dict of columns. A numeric matrix is passed on as it is,
-    unless it holds sparse counts, which get TF-IDF weights, or dense columns of unlike spread, which are
-    standardised.
+    It also has all the methods that every estimator has, such as `predict`, `decide` and `save`.
 
     Parameters
     ----------
-    taxonomy : the categories; by default, the estimator's.
-    preset : "fast", "default" or "best". It fills in the settings that are left open.
-    estimator : any of taxolearn's estimators; by default, a TreeClassifier with the preset's trees.
-    text_columns : the columns of free text; by default, all that do not hold numbers. Other columns are
-        numbers or categories.
-    word_pairs : whether neighbouring words make a feature. "auto" is true for short texts.
-    char_ngrams : the shortest and longest run of characters within a word, or None. "auto" is runs of 4
+    taxonomy : Taxonomy, optional
+        The categories. By default, those of `estimator`.
+    preset : {"fast", "default", "best"}
+        Fills in the settings that are left open. See docs/methods.md.
+    estimator : estimator, optional
+        Any of taxolearn's, to learn from the features. By default, a TreeClassifier with the preset's trees.
+    text_columns : list of str, optional
+        The columns of free text. By default, all that do not hold numbers. The others are numbers or
+        categories.
+    word_pairs : bool or "auto"
+        Whether neighbouring words make a feature. "auto" is true for short texts.
+    char_ngrams : (int, int), "auto" or None
+        The shortest and the longest run of characters within a word that makes a feature. "auto" is runs of 4
         for short texts and of 6 for long ones.
-    encoder : a pretrained sentence model, by Hugging Face name or as a folder. Its vectors join the n-grams.
-        "best" and `fine_tune` choose one if none is given.
-    encoder_prompt : what goes before each text, such as "query: " for E5. By default, as its files say.
-    fine_tune : train the encoder too, and keep it in the model. "auto" does for "best", given enough rows.
-    fine_tune_seconds : the most time for that. Loading, converting and running the encoder come on top.
-    use_names : train on the categories' names and synonyms too, so that even one with no rows can be found.
-    use_descriptions : train on their descriptions as well.
-    calibrated : calibrate by cross-validation, which takes extra fits. `decide` needs this or `calibrate`.
-    second_stage : rank the best labels again, by their nearest training rows and their names. "auto" tries
-        it unless the preset is "fast" or the estimator has a method or a budget of the user's choice.
-    keep_texts : keep training texts in the model, to show as the nearest examples and to replay in
-        updates. Whoever has the model can then read them.
-    none_label : the label of rows that fit no category. A text like those goes to review.
-    n_jobs : threads; -1 is all cores. By default, the estimator's.
-    random_state : the seed of the folds and of the default estimator.
+    encoder : str or path, optional
+        A pretrained sentence model, by Hugging Face name or as a folder. Its vectors join the n-grams. The
+        preset "best" and `fine_tune` choose one if none is given.
+    encoder_prompt : str, optional
+        What goes before each text, such as "query: " for E5. By default, what the encoder's files say.
+    fine_tune : bool or "auto"
+        Whether to train the encoder too, and keep it in the model. "auto" does for "best", given enough rows.
+    fine_tune_seconds : float
+        The most time for fine-tuning. Loading, converting and running the encoder come on top.
+    use_names : bool
+        Whether to train on the categories' names and synonyms too, so that even one with no rows is found.
+    use_descriptions : bool
+        Whether to train on their descriptions as well.
+    calibrated : bool
+        Whether to calibrate by cross-validation, which takes extra fits. `decide` needs this or `calibrate`.
+    second_stage : bool or "auto"
+        Whether to rank the best labels again, by their nearest training rows and their names. "auto" tries
+        it, unless the preset is "fast" or `estimator` has a method or a budget of the user's choice.
+    keep_texts : bool
+        Whether to keep training texts in the model, to show as the nearest examples and to replay in updates.
+        Whoever has the model can then read them.
+    none_label : str or int, optional
+        The label of rows that fit no category. A text like those goes to review.
+    n_jobs : int, optional
+        The number of threads, and -1 for all cores. By default, that of `estimator`, or one.
+    random_state : int, optional
+        The seed of the folds and of the default estimator.
+
+    Examples
+    --------
+    >>> from taxolearn import Taxonomy, TextClassifier
+    >>> taxonomy = Taxonomy.from_edges([("fruit", "apple"), ("fruit", "pear"), ("tools", "saw")])
+    >>> texts = ["red apple", "apple pie", "ripe pear", "pear juice", "hand saw", "saw blade"]
+    >>> labels = ["apple", "apple", "pear", "pear", "saw", "saw"]
+    >>> model = TextClassifier(taxonomy).fit(texts, labels)
+    >>> model.predict(["a green apple", "a rusty saw"]).tolist()
+    ['apple', 'saw']
+    >>> model.predict(["a saw for a pear tree"], within="fruit").tolist()
+    ['pear']
     """
 
     def __init__(
@@ -103,30 +134,64 @@ class TextClassifier(Classifier):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, classes: Sequence[Any] | None = None
+        self,
+        X: Inputs,
+        y: Targets | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        classes: Sequence[Label] | None = None,
     ) -> Self:
-        """Learn from texts and their labels, or from what `read_examples` returned.
+        """Learn from texts or a table, and their labels.
 
-        `y` is one label a row, a list or set of labels a row, or an indicator matrix, whose columns
-        `classes` may name. With no rows at all, it learns from the taxonomy's names alone.
+        With no rows at all, it learns from the taxonomy's names alone.
+
+        Parameters
+        ----------
+        X : list of str, data frame, dict of columns, matrix, or the result of `read_examples`
+            The rows. Cells are texts, categories, numbers or vectors, and may be missing. A numeric matrix is
+            used as it is, but sparse counts get TF-IDF weights, and dense columns of unlike spread are
+            standardised.
+        y : labels, optional
+            One label a row, a list or set of labels a row, or an indicator matrix of rows by labels. The
+            result of `read_examples` has its own.
+        sample_weight : array of shape (rows,), optional
+            How much each row counts. By default, all count the same.
+        classes : list of labels, optional
+            The label of each column, if `y` is an indicator matrix.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         return super().fit(X, y, sample_weight, classes=classes)
 
-    def fit_file(self, source: Place, **reading: Any) -> Self:
-        """Learn from a file, a folder or a pattern, which `reading` describes as for `read_examples`.
+    def fit_file(self, source: Place, **reading: Unpack[ExampleKeywords]) -> Self:
+        """Learn from the labelled rows of a file, or of several.
 
-        Within `use_cluster`, the workers read a folder or a pattern, and only the model comes here.
+        Parameters
+        ----------
+        source : path
+            A file, a folder or a pattern of files. Within `use_cluster`, the workers read a folder or a
+            pattern, and only the model comes here.
+        **reading
+            The keywords of `read_examples`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        return self._start_with(train_on_files(self._plan(None), source, reading, self._threads))
+        return self._adopt_trained(train_on_files(self._plan(None), source, dict(reading), self._threads))
 
     def update(
         self,
-        X: Any = None,
-        y: Any = None,
+        X: Inputs | Place | None = None,
+        y: Targets | None = None,
         *,
-        earlier: tuple[Any, Any] | Examples | Place | None = None,
+        earlier: tuple[Inputs, Targets] | Examples | Place | None = None,
         taxonomy: Taxonomy | None = None,
-        merges: Mapping[Any, Any] | Place | None = None,
+        merges: Mapping[Any, Label] | Place | None = None,
         old_column: str | None = None,
         new_column: str | None = None,
         later_wins: bool = False,
@@ -134,37 +199,66 @@ class TextClassifier(Classifier):
     ) -> Changes:
         """Take in new or corrected rows and a revised taxonomy, refitting only what they change.
 
-        `earlier` gives back the (X, y) of training, unless X holds those rows too; what updates have said,
-        the model remembers. A row of X corrects earlier rows with the same text. Within X, the later of two
-        such rows wins only with `later_wins`. `merges` maps old ids to new ones. X and `earlier` may be
-        files, which `reading` describes as for `read_examples`. So may `merges`, whose columns `old_column`
-        and `new_column` name. If anything fails, nothing changes.
+        If anything fails, nothing changes. See docs/updating.md.
+
+        Parameters
+        ----------
+        X, y : optional
+            The new rows and their labels, as for `fit`, or a file as `X`. A row corrects the earlier rows
+            that have its text.
+        earlier : (X, y), path, or the result of `read_examples`, optional
+            The rows of training, unless X holds those too. What updates have said, the model remembers.
+        taxonomy : Taxonomy, optional
+            The revised categories.
+        merges : dict or path, optional
+            The new id of each category that is merged into another, or a table of old and new ids.
+        old_column, new_column : str, optional
+            That table's columns of old and of new ids.
+        later_wins : bool
+            Where X gives one text two labels, whether to keep only the later. By default, both are learned.
+        **reading
+            The keywords of `read_examples`, where X or `earlier` is a file.
+
+        Returns
+        -------
+        Changes
+            What was changed and refitted. Print it.
         """
         ExampleOptions.of(reading)  # no reader would refuse a misspelt keyword where the rows are in memory
         model, plan = self._fitted(), self._plan(X)
-        text_columns = (
-            model.settings.parameters["text_columns"] if self.text_columns is None else self.text_columns
-        )
+        text_columns = self.text_columns
+        if text_columns is None:
+            text_columns = model.settings.parameters["text_columns"]
         plan = plan.given(taxonomy=taxonomy or model.labels.taxonomy, text_columns=text_columns)
+        new_rows = old_rows = None
+        if X is not None:
+            new_rows = latest_rows(model, plan.taxonomy, X, y, reading)
+        if earlier is not None:
+            old_rows = earlier_rows(model, earlier, reading, is_alone=not isinstance(X, str | os.PathLike))
+        if isinstance(merges, str | os.PathLike):
+            merges = read_merges(merges, model, plan.taxonomy, old_column, new_column)
         model, changes = update(
-            model,
-            plan,
-            None if X is None else latest_rows(model, plan.taxonomy, X, y, reading),
-            None
-            if earlier is None
-            else earlier_rows(model, earlier, reading, is_alone=not isinstance(X, str | os.PathLike)),
-            merges=read_merges(merges, model, plan.taxonomy, old_column, new_column)
-            if isinstance(merges, str | os.PathLike)
-            else merges or {},
-            later_wins=later_wins,
-            threads=self._threads,
+            model, plan, new_rows, old_rows, merges=merges or {}, later_wins=later_wins, threads=self._threads
         )
         self.taxonomy = model.labels.taxonomy
-        self._revise(model)
+        self._adopt_revised(model)
         return changes
 
-    def tune(self, X: Any, y: Any = None, *, seconds: float) -> Tuning:
-        """Search the settings that matter for about this long, and adopt the best. Then call `fit`."""
+    def tune(self, X: Inputs, y: Targets | None = None, *, seconds: float) -> Tuning:
+        """Search for better settings for a given time, and set them as parameters. Then call `fit`.
+
+        Parameters
+        ----------
+        X, y
+            The rows and their labels, as for `fit`. About 50 distinct rows are needed.
+        seconds : float
+            About how long to search.
+
+        Returns
+        -------
+        Tuning
+            The chosen settings, and the accuracy before and after. Print it.
+        """
         check_number("seconds", seconds, above=0)
         tuning, start = tune(*self._plan(X).read(X, y), seconds, self._threads)
         if tuning.settings:
@@ -174,17 +268,35 @@ class TextClassifier(Classifier):
             self.set_params(estimator=inner, **tuning.settings)
         return tuning
 
-    def complexity_ratio(self, X: Any) -> float:
-        """The share of a flat model's classifiers that finding the best labels of these rows evaluates."""
+    def complexity_ratio(self, X: Inputs) -> float:
+        """Measure the share of a flat model's classifiers that finding these rows' best labels evaluates.
+
+        Parameters
+        ----------
+        X : matrix, table or texts
+            The rows, in the form that `fit` got.
+
+        Returns
+        -------
+        float
+            The mean number of classifiers that a row meets, over the number of labels.
+        """
         model = self._fitted()
         return info.complexity_ratio(model, model.read(X), self._threads)
 
     def learned_tree(self) -> Taxonomy:
-        """The label tree, with each cluster named by its leading labels."""
+        """Return the label tree that routes the rows, with each cluster named by its leading labels.
+
+        Returns
+        -------
+        Taxonomy
+            Its leaves are the labels. `TreeClassifier(tree=...)` accepts it back.
+        """
         return info.learned_tree(self._fitted())
 
     @property
     def _threads(self) -> int:
+        """The number of threads that `n_jobs` asks for, or else the inner estimator's `n_jobs`."""
         return thread_count(getattr(self.estimator, "n_jobs", None) if self.n_jobs is None else self.n_jobs)
 
     def __sklearn_tags__(self) -> Tags:

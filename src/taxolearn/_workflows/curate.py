@@ -1,10 +1,11 @@
-"""Spending people's time well: the labels that are probably wrong, and the rows to label next."""
+"""Finding the rows that are worth people's time: labels that are probably wrong, and rows to label next."""
 
 import heapq
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +15,7 @@ from taxolearn._data.corpus import Corpus
 from taxolearn._data.folds import grouped_folds
 from taxolearn._data.keys import batch_keys
 from taxolearn._data.ledger import Ledger
-from taxolearn._data.options import DataOptions
+from taxolearn._data.options import DataKeywords, DataOptions, ExampleKeywords
 from taxolearn._data.schema import TEXT
 from taxolearn._io.batches import read_batches
 from taxolearn._io.examples import read_examples
@@ -32,7 +33,8 @@ from taxolearn._workflows.labelled import suspicion
 from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.train import Training, weighed
 
-_FOLDS, _DEPTH = 5, 20
+_FOLDS = 5
+_DEPTH = 20  # labels that are ranked for each row
 _COMPARED = 1000  # rows of the suggested label, in search of the most similar
 _QUOTED = 120  # characters
 
@@ -40,28 +42,45 @@ _SAMPLE = 20_000  # texts, at the least, that stand for a larger file
 _POOL, _ROUND = 4000, 1000  # so many are chosen at a time, from so many of the least sure
 
 _SUGGESTIONS = 3
-_SIFTED_AT_ONCE = 50_000  # rows
+_ROWS_READ_AT_ONCE = 50_000  # rows
 
 
 @dataclass(frozen=True)
 class Suspect:
-    row: int  # its place among the rows, from 0
-    label: Label  # the least likely of its labels
+    """A row whose label is probably wrong, as `suspects` returns it.
+
+    Attributes
+    ----------
+    row : int
+        Its position among the rows, from 0.
+    label
+        The least likely of its labels.
+    suggested, suggested_name
+        The label that the model prefers, and that category's name.
+    confidence : float
+        The model's probability for the suggestion, which is not calibrated.
+    why : str
+        The reason, in a sentence or two.
+    """
+
+    row: int
+    label: Label
     suggested: Label
     suggested_name: str
-    confidence: float  # in the suggestion; not calibrated
+    confidence: float
     why: str
 
 
 def find_suspects(plan: Plan, corpus: Corpus, n: int | None, threads: int) -> list[Suspect]:
-    """The rows for which another label beats one of their own, most suspect first."""
-    training, places = Training.of_folds(plan, corpus, threads), weighed(plan, corpus)[1]
+    """Find up to n rows on which a model that has not seen them prefers another label, most suspect first."""
+    training = Training.of_folds(plan, corpus, threads)
+    positions = weighed(plan, corpus)[1]  # of the training rows among those that the user gave
     corpus, parts, held_out, model = training.corpus, [], [], None
     keys, seed = corpus.keys[: corpus.n_own], seed_of(plan.random_state)
-    for taught, tested in grouped_folds(keys, seed, _FOLDS, 1 / _FOLDS):
-        model = training.fold_model(taught)
+    for learned, tested in grouped_folds(keys, seed, _FOLDS, 1 / _FOLDS):
+        model = training.fold_model(learned)
         # A model that has no example of a label cannot speak against it.
-        is_unknown = np.bincount(corpus.take(taught).Y.indices, minlength=len(corpus.labels)) == 0
+        is_unknown = np.bincount(corpus.take(learned).Y.indices, minlength=len(corpus.labels)) == 0
         Y = corpus.Y[tested]
         held_out.append(tested[(np.diff(Y.indptr) > 0) & ~(Y @ is_unknown).astype(bool)])
         parts.append(model.infer(corpus.batch.take(held_out[-1]), Request(_DEPTH), threads))
@@ -71,9 +90,9 @@ def find_suspects(plan: Plan, corpus: Corpus, n: int | None, threads: int) -> li
     scores, rivals, ranks = suspicion(ranking, corpus.Y[rows])
     chosen = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)][:n]
     suggested = ranking.numbers[chosen, rivals[chosen]]
-    likes = _most_similar(model, corpus, rows[chosen], suggested, threads)
+    quotes = _quote_nearest(model, corpus, rows[chosen], suggested, threads)
     labels, suspects = corpus.labels, []
-    for at, other, like in zip(chosen.tolist(), suggested.tolist(), likes, strict=True):
+    for at, other, quote in zip(chosen.tolist(), suggested.tolist(), quotes, strict=True):
         own, ranked = corpus.Y[[rows[at]]].indices.tolist(), ranking.numbers[at].tolist()
         if unreached := [each for each in own if each not in ranked]:
             weakest, verdict = unreached[0], f"does not consider {labels.ids[unreached[0]]}"
@@ -82,21 +101,21 @@ def find_suspects(plan: Plan, corpus: Corpus, n: int | None, threads: int) -> li
             verdict = f"puts {labels.ids[weakest]} in place {ranks[at] + 1}"
         suspects.append(
             Suspect(
-                int(places[rows[at]]),
-                labels.values[weakest],
-                labels.values[other],
-                labels.hierarchy.name(labels.ids[other]),
-                float(ranking.probabilities[at, rivals[at]]),
-                f"A model that did not see this row prefers {labels.ids[other]}, and {verdict}.{like}",
+                row=int(positions[rows[at]]),
+                label=labels.values[weakest],
+                suggested=labels.values[other],
+                suggested_name=labels.hierarchy.name(labels.ids[other]),
+                confidence=float(ranking.probabilities[at, rivals[at]]),
+                why=f"A model that did not see this row prefers {labels.ids[other]}, and {verdict}.{quote}",
             )
         )
     return suspects
 
 
-def _most_similar(
+def _quote_nearest(
     model: Model, corpus: Corpus, rows: np.ndarray, suggested: np.ndarray, threads: int
 ) -> list[str]:
-    """For each row, a sentence that quotes the nearest text with the suggested label."""
+    """Write a sentence for each row that quotes the nearest text with its suggested label, or else ""."""
     sentences, by_label = [""] * len(rows), corpus.Y.tocsc()
     if not (columns := corpus.schema.named(TEXT)):
         return sentences
@@ -105,9 +124,8 @@ def _most_similar(
         others = by_label.indices[by_label.indptr[label] : by_label.indptr[label + 1]][-_COMPARED:]
         if not len(others):
             continue
-        X, Z = (
-            model.features.rows(corpus.batch.take(each), threads).matrix for each in (rows[places], others)
-        )
+        X = model.features.rows(corpus.batch.take(rows[places]), threads).matrix
+        Z = model.features.rows(corpus.batch.take(others), threads).matrix
         for place, nearness in zip(places, cosines(X, Z), strict=True):
             if nearness.max() > 0:
                 text = " ".join(corpus.batch.texts(columns[0])[others[nearness.argmax()]].split())
@@ -116,8 +134,11 @@ def _most_similar(
     return sentences
 
 
-def candidates(model: Model, batch: Batch, n: int) -> np.ndarray:
-    """A row for each text that the model has not learned. The lowest hashes are a fair sample."""
+def _unlearned_rows(model: Model, batch: Batch, n: int) -> np.ndarray:
+    """Return the position of one row for each distinct text that the model has not learned.
+
+    Of very many, it keeps a sample that is enough to pick n from: those with the lowest hashes.
+    """
     keys, rows = np.unique(batch_keys(model.schema, batch), return_index=True)
     if isinstance(model.ledger, Ledger):
         rows = rows[~np.isin(keys, model.ledger.keys)]
@@ -125,27 +146,28 @@ def candidates(model: Model, batch: Batch, n: int) -> np.ndarray:
 
 
 def pick(model: Model, batch: Batch, n: int, threads: int) -> np.ndarray:
-    """The places of up to n rows, best first."""
-    rows = candidates(model, batch, n)
+    """Choose up to n varied rows that the model is unsure of, and return their positions, best first."""
+    rows = _unlearned_rows(model, batch, n)
     if not len(rows):
         return rows
     ranking = model.infer(batch.take(rows), Request(2), threads).ranking
     doubt = 1 - ranking.probabilities[:, 0] + ranking.probabilities[:, 1:2].sum(axis=1)
-    doubt *= ranking.words[:, 0] > 0  # an empty text teaches nothing
+    doubt[ranking.words[:, 0] <= 0] = 0  # an empty text teaches nothing
     left, chosen = np.argsort(-doubt, kind="stable"), list[int]()
     while count := min(n - len(chosen), len(left), _ROUND):
         pool = left[:_POOL]
         X = model.features.rows(batch.take(rows[pool]), threads).matrix
-        best = _covering(cosines(X, X), doubt[pool].astype(np.float32), count)
+        best = _choose_covering(cosines(X, X), doubt[pool].astype(np.float32), count)
         chosen += pool[best].tolist()
         left = np.delete(left, best)
     return rows[chosen]
 
 
-def _covering(cosine: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
-    """Facility location: greedily maximise the sum of each row's weight times its nearness to a chosen row.
+def _choose_covering(cosine: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
+    """Choose `count` rows so that the rows of high weight are each near a chosen one. Overwrites `cosine`.
 
-    Gains only fall, so a stale one is a bound, and few need to be worked out again.
+    This is facility location: it greedily maximises the sum of each row's weight times its nearness to a
+    chosen row. Gains only fall, so a stale one is a bound, and few need to be worked out again.
     """
     nearness = np.square(cosine.clip(0, out=cosine), out=cosine)
     np.fill_diagonal(nearness, 1)
@@ -163,16 +185,20 @@ def _covering(cosine: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
 
 
 def cosines(X: sparse.csr_array, Z: sparse.csr_array) -> np.ndarray:
-    """Between each row of X and each of Z. Full columns, such as an encoder's, multiply faster dense."""
+    """Compute the cosine similarity between each row of X and each row of Z.
+
+    Full columns, such as an encoder's, multiply faster as dense arrays.
+    """
     is_dense = np.bincount(Z.indices, minlength=Z.shape[1]) > Z.shape[0] / 10
     products = (X[:, ~is_dense] @ Z[:, ~is_dense].T).toarray()
     products += X[:, is_dense].toarray() @ Z[:, is_dense].toarray().T
-    products /= _lengths(X)[:, None]
-    products /= _lengths(Z)
+    products /= _row_lengths(X)[:, None]
+    products /= _row_lengths(Z)
     return products
 
 
-def _lengths(X: sparse.csr_array) -> np.ndarray:
+def _row_lengths(X: sparse.csr_array) -> np.ndarray:
+    """Compute each row's Euclidean length, kept above 0 so that it can divide."""
     return np.sqrt(X.power(2).sum(axis=1)).clip(1e-9)
 
 
@@ -184,8 +210,9 @@ def write_suspects(
     threads: int,
     *,
     protect_formulas: bool = True,
-    **reading: Any,
+    **reading: Unpack[ExampleKeywords],
 ) -> int:
+    """Write the rows of a labelled file that are probably mislabelled, with suggestions. Count them."""
     check_output(target, [source])
     is_stream = source == "-" or Path(source).is_fifo()  # which cannot be read twice
     with copied(source) if is_stream else nullcontext(source) as path:
@@ -193,11 +220,13 @@ def write_suspects(
         log.info(examples.summary)
         suspects = find_suspects(*plan.read(examples, None), n, threads)
         places = [(examples.files[x.row] if examples.files else "", examples.lines[x.row]) for x in suspects]
-        cells = {place: list[Any]() for place in places}
+        cells = {place: list[object]() for place in places}
         for records in read_batches(path, examples.schema, **DataOptions.among(reading)):
             for line, row in zip(records.lines, records.rows, strict=True):
                 cells.get((records.file if examples.files else "", line), []).extend(row)
-    added = ["suggested", "suggested_name", "why", "line", *(["file"] if examples.files else [])]
+    added = ["suggested", "suggested_name", "why", "line"]
+    if examples.files:
+        added.append("file")
     header = [*renamed_inputs(records.columns, added), *added]
     with write_table(target, header, protect_formulas=protect_formulas) as write:
         write(
@@ -214,16 +243,20 @@ def write_picks(
     n: int,
     threads: int,
     *,
+    text: Sequence[str] = (),
     protect_formulas: bool = True,
-    **reading: Any,
+    **reading: Unpack[DataKeywords],
 ) -> int:
-    """Only the candidates stay in memory."""
+    """Write the n rows of a file that are most worth labelling, with suggestions. Count them.
+
+    Only the rows that may still be chosen stay in memory.
+    """
     check_output(target, [source])
     batch, rows = None, []
-    for records in read_batches(source, model.schema, size=_SIFTED_AT_ONCE, **reading):
+    for records in read_batches(source, model.schema, text=text, size=_ROWS_READ_AT_ONCE, **reading):
         batch = model.read(records.X) if batch is None else batch.then(model.read(records.X))
         rows += [[*cells, line] for cells, line in zip(records.rows, records.lines, strict=True)]
-        kept = candidates(model, batch, n)
+        kept = _unlearned_rows(model, batch, n)
         batch, rows = batch.take(kept), [rows[at] for at in kept]
     assert batch is not None
     chosen = pick(model, batch, n, threads)

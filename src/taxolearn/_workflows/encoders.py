@@ -18,12 +18,15 @@ from taxolearn._runtime.progress import log
 from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.presets import preset_named
 
+# The encoder's share of the features, with labelled rows and with the categories' names alone.
 _SHARE, _NAMES_ONLY_SHARE = 0.4, 0.85
 _FEWEST_TO_TUNE = 2000  # rows. Tuning leaves only a fifth of them to calibrate on
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
+    """A fitted sentence encoder, with the vectors that it gave the training rows."""
+
     embedding: Embedding
     batch: Batch  # the corpus's, with its vectors
     share: float  # of the features
@@ -31,22 +34,27 @@ class Encoding:
 
 @dataclass(frozen=True, eq=False)
 class BlindFold:
-    """The only fold of a fine-tuned model, with the encoder as it was before it saw the held-out rows."""
+    """The one calibration fold of a fine-tuned model, with the encoder before it saw the held-out rows."""
 
     encoding: Encoding
     rows: Fold
 
 
 def with_encoder_settled(plan: Plan, corpus: Corpus) -> Plan:
-    """An encoder that is to be fine-tuned is fetched now, so that what is missing is named at once."""
-    columns, is_pretrained = tuple(corpus.schema.named(TEXT)), preset_named(plan.preset).pretrained
+    """Return the plan with its encoder chosen, and with whether to fine-tune it decided for these rows.
+
+    An encoder that is to be fine-tuned is fetched now, so that what is missing is named at once.
+    """
+    columns = tuple(corpus.schema.named(TEXT))
+    preset_has_encoder = preset_named(plan.preset).pretrained
     is_asked_for = plan.encoder is not None or plan.fine_tune
     if is_asked_for and not columns:
         raise InputError("An encoder needs a column of text. Name one, or leave the encoder out.")
-    if not (columns and (is_asked_for or is_pretrained)):
+    if not (columns and (is_asked_for or preset_has_encoder)):
         return plan
-    name, fine_tune, has_few_rows = plan.encoder, plan.fine_tune, corpus.n_own < _FEWEST_TO_TUNE
-    if fine_tune is None and is_pretrained:
+    name, fine_tune = plan.encoder, plan.fine_tune
+    has_few_rows = corpus.n_own < _FEWEST_TO_TUNE
+    if fine_tune is None and preset_has_encoder:
         fine_tune = not has_few_rows
         if has_few_rows:
             log.info(f"With fewer than {_FEWEST_TO_TUNE:,} labelled rows, the encoder is not fine-tuned.")
@@ -61,14 +69,17 @@ def with_encoder_settled(plan: Plan, corpus: Corpus) -> Plan:
 
 
 def encodings(plan: Plan, corpus: Corpus, threads: int) -> tuple[Encoding | None, BlindFold | None]:
+    """Fit or fine-tune the plan's encoder, if it has one, and encode the corpus.
+
+    Returns the encoding and, for a fine-tuned encoder, the fold on which the model can be calibrated.
+    """
     plan, columns = with_encoder_settled(plan, corpus), tuple(corpus.schema.named(TEXT))
     if plan.encoder is None:
         return None, None
     share = _SHARE if corpus.n_own else _NAMES_ONLY_SHARE
     if not plan.fine_tune:
-        return Encoding(
-            *Embedding.fit(plan.encoder, columns, corpus.batch, threads, plan.encoder_prompt), share
-        ), None
+        embedding, batch = Embedding.fit(plan.encoder, columns, corpus.batch, threads, plan.encoder_prompt)
+        return Encoding(embedding, batch, share), None
     seed = seed_of(plan.random_state)
     fold = next(calibration_folds(corpus.keys[: corpus.n_own], seed), None) if plan.calibrated else None
     tuned = Embedding.tuned(
@@ -84,4 +95,4 @@ def encodings(plan: Plan, corpus: Corpus, threads: int) -> tuple[Encoding | None
         weights=corpus.weights,
     )
     stages = [Encoding(embedding, batch, share) for embedding, batch in tuned]
-    return stages[-1], fold and BlindFold(stages[0], fold)
+    return stages[-1], BlindFold(stages[0], fold) if fold else None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +32,7 @@ UNKNOWN_LABELS = ("error", "skip", "wrong")
 
 
 @dataclass(frozen=True, eq=False)
-class Places:
+class RowLocations:
     """Where a person finds the rows of a file, or of several, in a spreadsheet program."""
 
     files: list[str]  # of each row, if there are several
@@ -41,24 +41,29 @@ class Places:
     lines: list[int]
 
     def of(self, address: int) -> tuple[str, int]:
-        """The file, if there are several, and the spreadsheet's row."""
+        """Look up a row's file (if there are several) and its row number in a spreadsheet, by its address."""
         row = self._rows[address]
         file = os.path.relpath(self.files[row], self._folder) if self.files else ""
         return file, self.lines[row] - self.shifts.get(row, 0)
 
     @cached_property
     def _rows(self) -> dict[int, int]:
+        """Each row's position, by its address as `Labelled.addresses` computes it."""
         addresses = np.add(self.lines, hashes(self.files) if self.files else 0)
         return {address: row for row, address in enumerate(addresses.tolist())}
 
     @cached_property
     def _folder(self) -> str:
+        """The deepest folder that holds all the files."""
         return os.path.commonpath([Path(file).absolute().parent for file in set(self.files)])
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """Their labels are ids, which the model may lack."""
+    """Rows that a fitted model can read, with their true labels and where they stand in their file.
+
+    The labels are ids, which the model may lack.
+    """
 
     batch: Batch
     id_lists: list[list[str]]
@@ -69,11 +74,12 @@ class Labelled:
     source: str = ""  # the name of their file
     groups: np.ndarray | None = None  # a text for each row, to give figures by
     files: np.ndarray | None = None  # a hash of each row's, if there are several
-    places: Places | None = None
+    places: RowLocations | None = None
     opinions: np.ndarray | None = None  # each row's second opinion, if a column gave them
 
     @classmethod
-    def of(cls, model: Model, X: Any, y: Any = None) -> Labelled:
+    def of(cls, model: Model, X: object, y: object = None) -> Labelled:
+        """Read a user's X and y, or the result of `read_examples`, as this model reads rows."""
         X, y, examples = unpacked(X, y)
         batch = model.read(X)
         id_lists = read_id_lists(y, model.labels) if len(batch) else []
@@ -84,11 +90,11 @@ class Labelled:
     def placed(
         cls, batch: Batch, id_lists: list[list[str]], keys: np.ndarray, read: Examples | None
     ) -> Labelled:
-        """With their places in the file that they were read from, if any."""
+        """Make labelled rows that know their lines in the file `read`. Without one, they count from 1."""
         if read is None:
             return cls(batch, id_lists, keys, np.arange(1, len(batch) + 1))
         files = hashes(read.files) if read.files else None
-        places = Places(read.files, read.sheet, read._shifts, read.lines)
+        places = RowLocations(read.files, read.sheet, read._shifts, read.lines)
         lines = np.array(read.lines)
         return cls(
             batch, id_lists, keys, lines, read.left_out, source=read.source, files=files, places=places
@@ -98,13 +104,17 @@ class Labelled:
     def to_measure(
         cls,
         model: Model,
-        X: Any,
-        y: Any,
+        X: object,
+        y: object,
         unknown_labels: str = "error",
-        by: Any = None,
+        by: object = None,
         opinion: SecondOpinion | None = None,
     ) -> Labelled:
-        """Without the rows that cannot say whether the model is right."""
+        """Read rows to evaluate or calibrate on, without those that cannot show whether the model is right.
+
+        Those are the rows with no label in a single-label task and, if `unknown_labels` is "skip", the rows
+        whose labels the taxonomy lacks. `by` gives the rows groups, and `opinion` may read a column of X.
+        """
         check_choice("unknown_labels", unknown_labels, UNKNOWN_LABELS)
         X = collected(X)
         rows, taxonomy = cls.of(model, X, y).grouped(X, by), model.labels.taxonomy
@@ -130,27 +140,29 @@ class Labelled:
 
     @property
     def addresses(self) -> np.ndarray:
-        """A number for each row's file and line."""
+        """A number for each row that identifies its file and its line."""
         return self.lines if self.files is None else self.files + self.lines
 
     def place(self, row: int) -> tuple[str, int]:
-        """A row's file, if there are several, and its number as a spreadsheet shows it."""
+        """Return a row's file, if there are several, and its number as a spreadsheet shows it."""
         if self.places is None:
             return "", int(self.lines[row])
-        return self.places.of(int(self.lines[row] + (0 if self.files is None else self.files[row])))
+        address = self.lines[row] if self.files is None else self.lines[row] + self.files[row]
+        return self.places.of(int(address))
 
     @cached_property
     def ids(self) -> list[str]:
+        """The distinct labels of the rows, in order of first use."""
         return list(dict.fromkeys(chain.from_iterable(self.id_lists)))
 
     @cached_property
     def statements(self) -> np.ndarray:
-        return statement_ids(
-            self.keys, marked(self.id_lists, {x: at for at, x in enumerate(self.ids)}), self.ids
-        )
+        """A hash for each row, which is the same for rows with the same text and the same labels."""
+        numbers = {label: number for number, label in enumerate(self.ids)}
+        return statement_ids(self.keys, marked(self.id_lists, numbers), self.ids)
 
     def take(self, rows: np.ndarray) -> Labelled:
-        """By numbers, or by a mask."""
+        """Select some rows, by their numbers or by a mask."""
         if rows.dtype == bool:
             if rows.all():
                 return self
@@ -167,11 +179,13 @@ class Labelled:
             opinions=None if self.opinions is None else self.opinions[rows],
         )
 
-    def grouped(self, X: Any, by: Any) -> Labelled:
-        """`by` is a value for each row, or the name of a column of X."""
+    def grouped(self, X: object, by: object) -> Labelled:
+        """Return the rows with a group for each. `by` is a value for each row, or names a column of X."""
         if by is None:
             return self
-        table = (X.X if isinstance(X, Examples) else X) if isinstance(by, str) else {"by": by}
+        table: object = {"by": by}
+        if isinstance(by, str):
+            table = X.X if isinstance(X, Examples) else X
         if not has_names(table):
             raise InputError(f"X has no named columns, so none is {by!r}. Give by a value for each row.")
         [(name, cells)] = columns_of(table, [by] if isinstance(by, str) else None).items()
@@ -180,32 +194,37 @@ class Labelled:
         return replace(self, groups=np.array(as_categories(cells, name), object))
 
     def then(self, more: Labelled) -> Labelled:
+        """Return these rows followed by `more`. Of where they came from, only their lines are kept."""
         keys, lines = np.append(self.keys, more.keys), np.append(self.lines, more.lines)
         return Labelled(self.batch.then(more.batch), self.id_lists + more.id_lists, keys, lines)
 
     def relabelled(self, rows: np.ndarray, by_key: dict[int, list[str]]) -> Labelled:
-        """The rows that a mask marks take the labels of their keys."""
+        """Return a copy in which each row of the mask `rows` has the labels that `by_key` gives its key."""
         id_lists = list(self.id_lists)
         for row in np.flatnonzero(rows).tolist():
             id_lists[row] = by_key[self.keys[row]]
         return replace(self, id_lists=id_lists) if rows.any() else self
 
     def renamed(self, ids: dict[str, str]) -> Labelled:
+        """Return the rows with their labels replaced as `ids` maps old ones to new ones."""
         if ids.keys().isdisjoint(self.ids):
             return self
-        return replace(
-            self, id_lists=[list(dict.fromkeys(ids.get(x, x) for x in row)) for row in self.id_lists]
-        )
+        id_lists = []
+        for row in self.id_lists:
+            new_ids = (ids.get(label, label) for label in row)
+            id_lists.append(list(dict.fromkeys(new_ids)))  # two labels may have been merged into one
+        return replace(self, id_lists=id_lists)
 
     def without_labels(self, gone: set[str]) -> Labelled:
-        """A row that had only these labels goes too."""
+        """Remove these labels from every row, and drop the rows that had no others."""
         if not gone:
             return self
         rows = self.take(np.array([not row or not gone.issuperset(row) for row in self.id_lists], bool))
         return replace(rows, id_lists=[[x for x in row if x not in gone] for row in rows.id_lists])
 
 
-def unpacked(X: Any, y: Any) -> tuple[Any, Any, Examples | None]:
+def unpacked(X: object, y: object) -> tuple[object, object, Examples | None]:
+    """Return X, y and the `Examples` that they were taken out of, if X was one. Lazy frames are run."""
     if not isinstance(X, Examples):
         return collected(X), collected(y), None
     if y is not None:
@@ -214,7 +233,7 @@ def unpacked(X: Any, y: Any) -> tuple[Any, Any, Examples | None]:
 
 
 class Truth(NamedTuple):
-    """A label that the model lacks is simply never found."""
+    """The rows' true labels as indicator matrices. A label that the model lacks is never found."""
 
     labels: sparse.csr_array  # rows by the model's labels
     nodes: sparse.csr_array  # rows by the hierarchy's nodes: the labels and all above them
@@ -222,28 +241,33 @@ class Truth(NamedTuple):
 
     @classmethod
     def of(cls, labels: Labels, id_lists: Sequence[Sequence[str]]) -> Truth:
-        placed = [
-            label for label in dict.fromkeys(chain.from_iterable(id_lists)) if label in labels.hierarchy
-        ]
+        """Build the truth from each row's list of ids, which may include ids that the model lacks."""
+        distinct = dict.fromkeys(chain.from_iterable(id_lists))
+        placed = [label for label in distinct if label in labels.hierarchy]
         numbers = {label: at for at, label in enumerate(placed)}
         nodes = marked(id_lists, numbers) @ ancestor_matrix(labels.hierarchy, placed).astype(bool)
         return cls(marked(id_lists, labels.numbers), nodes, np.array([len(row) for row in id_lists]))
 
     @classmethod
     def known(cls, labels: Labels, Y: sparse.csr_array) -> Truth:
+        """Build the truth from an indicator matrix of rows by the model's own labels."""
         return cls(Y, Y @ labels.ancestry.astype(bool), np.diff(Y.indptr))
 
 
 def suspicion(ranking: Ranking, Y: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """How suspect each row's labels are, with the rank of its best other label and that of its own worst.
+    """Score how likely each row is to be mislabelled, given a model's ranking and the given labels Y.
 
-    It is the other's lead, plus the log of the own label's place: a near miss is seldom a person's mistake.
+    Returns the scores, the rank of each row's best other label, and the rank of its own worst label. A score
+    is the other label's lead in margin, plus the log of how many places it leads by, since a near miss is
+    seldom a person's mistake. It is 0 unless another label beats one of the row's own.
     """
     rows, is_own = np.arange(Y.shape[0]), entries(Y, ranking.numbers).astype(bool)
     is_other = ~is_own & (ranking.numbers >= 0)
     is_reached = is_own.sum(axis=1) == np.diff(Y.indptr)
     rivals = is_other.argmax(axis=1)
-    ranks = np.where(is_reached, (is_own * np.arange(is_own.shape[1])).max(axis=1), is_own.shape[1])
+    depth = is_own.shape[1]
+    worst_own = np.where(is_own, np.arange(depth), 0).max(axis=1)
+    ranks = np.where(is_reached, worst_own, depth)
     margins = np.nan_to_num(ranking.margins, neginf=0)
     lead = margins[rows, rivals] - margins[rows, np.minimum(ranks, ranking.counts - 1)]
     is_beaten = is_other.any(axis=1) & (rivals < ranks) & (ranking.words[:, 1] > 0)

@@ -34,10 +34,12 @@ from taxolearn._trust.weighing import Pairs, TrackRecord, Weighing
 
 
 class OpinionOptions(TypedDict, total=False):
+    """The keywords with which a user asks for a second opinion."""
+
     llm: str | None  # a language model's name
     llm_url: str | None
     llm_rows: int | None  # the most rows to send
-    opinion: str | Callable[[Question], Any] | None  # a column, or a function
+    opinion: str | Callable[[Question], object] | None  # a column, or a function
     opinion_confidence: str | None  # a column
 
 
@@ -52,17 +54,19 @@ class AdvisedAnswers(NamedTuple):
 
 
 class _Consulted(NamedTuple):
+    """The model's answers to a batch, with the opinions that were gathered on it."""
+
     found: Predictions
     opinions: list[Opinion | None]
-    rows: np.ndarray  # that have an opinion
-    pairs: Pairs  # of those
-    unasked: int  # unsure rows without a reply
-    new: np.ndarray  # a mask of the rows like those that both together are measured on
+    rows: np.ndarray  # the positions of the rows that have an opinion
+    pairs: Pairs  # for each of those, the model's answer beside the opinion
+    unasked: int  # the number of unsure texts without a reply
+    new: np.ndarray  # a mask of the rows that the joint promise covers: new texts that no rule answers
 
 
 @dataclass(eq=False)
 class SecondOpinion:
-    """One command's adviser, or its columns of opinions, for one model."""
+    """The source of second opinions for one model during one command: an adviser, or columns of a table."""
 
     model: Model
     name: str
@@ -74,25 +78,26 @@ class SecondOpinion:
 
     def __post_init__(self) -> None:
         self._taxonomy = self.model.labels.hierarchy
-        self._replies: dict[int, Opinion | None] = (
-            ReplyFile(self.adviser, self._taxonomy) if isinstance(self.adviser, LanguageModel) else {}
-        )
+        self._replies: dict[int, Opinion | None] = {}  # by the key of a row
+        if isinstance(self.adviser, LanguageModel):
+            self._replies = ReplyFile(self.adviser, self._taxonomy)
 
     @property
     def _record(self) -> TrackRecord | None:
+        """The model's record of being calibrated together with this adviser, if it was."""
         record = self.model.track_record
         return record if record and record.adviser == self.name else None
 
     @classmethod
     def of(cls, model: Model, **options: Unpack[OpinionOptions]) -> SecondOpinion | None:
-        """Check a user's options. None if they name no second opinion."""
+        """Check a user's options and build the second opinion that they name, or None if they name none."""
         if unknown := options.keys() - OpinionOptions.__annotations__:
             raise TypeError(f"Unexpected keyword arguments: {listing(sorted(unknown))}.")
         llm, url, rows = options.get("llm"), options.get("llm_url"), options.get("llm_rows")
         opinion, confidence = options.get("opinion"), options.get("opinion_confidence")
         if confidence is not None and not isinstance(opinion, str):
             raise InputError("--opinion-confidence needs --opinion, the column of labels.")
-        if llm is url is rows is opinion is None:
+        if all(given is None for given in (llm, url, rows, opinion)):
             return None
         if model.schema.width is not None:
             raise InputError("This model reads a matrix, and a second opinion needs texts or named columns.")
@@ -104,7 +109,7 @@ class SecondOpinion:
         adviser = LanguageModel(llm or "", url or "") if opinion is None else Function(opinion)
         return cls(model, adviser.name, adviser, budget=budget)
 
-    def stated_in(self, X: Any) -> np.ndarray | None:
+    def stated_in(self, X: object) -> np.ndarray | None:
         """Read each row's opinion from a table. None if the opinions must be asked for."""
         if not self.columns:
             return None
@@ -127,7 +132,11 @@ class SecondOpinion:
     def answers(
         self, batch: Batch, stated: np.ndarray | None, own: Promise | None, threads: int
     ) -> AdvisedAnswers:
-        """Weigh the opinions on a batch. `own` is the model's own promise, if rows are to be decided."""
+        """Get opinions on a batch, and weigh them against the model's answers to settle each row.
+
+        `stated` has the opinions if a column gave them. `own` is the model's own promise, if rows are to be
+        decided.
+        """
         joint = self.promise(own) if own else None
         consulted = self._consult(batch, stated, None if joint else own, threads)
         weighing = self._record.weighing if self._record else Weighing.at_its_word()
@@ -140,11 +149,14 @@ class SecondOpinion:
         accepted = _accepted(consulted.found, own)
         free = (measured | ~accepted)[consulted.rows]  # a label under the model's own promise stays
         weighed = consulted._replace(rows=consulted.rows[free], pairs=consulted.pairs.take(free))
-        answers = self._weighed(weighed, weighing)
+        answers = self._weigh(weighed, weighing)
         return answers._replace(accepted=np.where(measured, answers.confidence >= threshold, accepted))
 
     def promise(self, own: Promise) -> Promise | None:
-        """That of model and adviser together, if they were measured so and can accept any row."""
+        """Return the joint promise of model and adviser, at the target of the model's `own` promise.
+
+        It is None unless they were calibrated together and can accept some rows.
+        """
         if self._record is None:
             return None
         promise = self._record.certificate.promise(own.precision, own.confidence_level)
@@ -167,7 +179,9 @@ class SecondOpinion:
         """Say what is promised of the rows that have been answered so far."""
         if self.promise(own) is None:
             return f"{self.verdict(own)} For the model's own answers: {own}"
-        said = [self.verdict(own)] if self.promised or not self.unpromised else []
+        said = []
+        if self.promised or not self.unpromised:
+            said.append(self.verdict(own))
         if self.unpromised:
             said.append(
                 f"Some unsure rows got no reply, so on {counted(self.unpromised, 'row')} the opinions are "
@@ -176,6 +190,7 @@ class SecondOpinion:
         return " ".join(said)
 
     def announce(self, own: Promise | None) -> None:
+        """Log what is promised of the rows answered so far, as a warning if any got no reply."""
         if own:
             log.log(logging.WARNING if self.unpromised else logging.INFO, self.statement(own))
 
@@ -188,7 +203,10 @@ class SecondOpinion:
         repeated: np.ndarray,
         threads: int,
     ) -> TrackRecord:
-        """Learn the weights from the planning rows, and leave the others to test the thresholds."""
+        """Measure model and adviser together on labelled rows, for a joint certificate.
+
+        The weights are learned from the `planning` rows, and the others are left to test the thresholds.
+        """
         if self.name == "<lambda>":
             raise InputError("A promise is tied to its adviser's name, so define the function with def.")
         consulted = self._consult(batch, stated, None, threads)
@@ -200,15 +218,14 @@ class SecondOpinion:
         is_planning = np.isin(np.arange(len(batch)), planning)
         teaching = is_planning[consulted.rows]
         rows = consulted.rows[teaching]
-        model_right = are_right(self._best(consulted.found), id_lists)
+        model_right = are_right(self._best_ids(consulted.found), id_lists)
         opinion_right = are_right([each.label if each else "" for each in consulted.opinions], id_lists)
         weighing = Weighing.fit(consulted.pairs.take(teaching), model_right[rows], opinion_right[rows])
-        answers = self._weighed(consulted, weighing)
+        answers = self._weigh(consulted, weighing)
         no_parents = np.full((len(batch), 1), -1.0), np.zeros((len(batch), 1), bool)
         outcomes = answers.confidence, are_right(answers.labels, id_lists), *no_parents, repeated
-        planned, tested = (
-            Outcomes(*(each[part] for each in outcomes)) for part in (is_planning, ~is_planning)
-        )
+        planned = Outcomes(*(column[is_planning] for column in outcomes))
+        tested = Outcomes(*(column[~is_planning] for column in outcomes))
         assert self.model.certificate
         certificate = replace(self.model.certificate, planning=planned, testing=tested, known=None)
         return TrackRecord(self.name, weighing, certificate)
@@ -216,14 +233,16 @@ class SecondOpinion:
     def _consult(
         self, batch: Batch, stated: np.ndarray | None, own: Promise | None, threads: int
     ) -> _Consulted:
+        """Answer a batch with the model, and take the `stated` opinions or else ask about the unsure rows."""
         found = self.model.infer(batch, Request(CANDIDATES, offers=True), threads)
         assert found.offers
         is_open = np.ones(len(batch), bool)
         if overrides := self.model.overrides:  # no opinion overrules a project's matches and rules
             is_open[:] = [each == Effect() for each in overrides.effects(self.model.schema, batch)]
         if stated is None:
-            unsure = is_open & (~_accepted(found, own) if own else found.offers.confidence < UNSURE)
-            opinions, unasked = self._ask(batch, np.flatnonzero(unsure), found.offers.confidence, threads)
+            is_unsure = ~_accepted(found, own) if own else found.offers.confidence < UNSURE
+            unsure = np.flatnonzero(is_open & is_unsure)
+            opinions, unasked = self._ask(batch, unsure, found.offers.confidence, threads)
         else:
             opinions, unasked = np.where(is_open, stated, None).tolist(), 0  # type: ignore[call-overload]
         rows = np.flatnonzero([opinion is not None for opinion in opinions])
@@ -233,22 +252,23 @@ class SecondOpinion:
     def _ask(
         self, batch: Batch, unsure: np.ndarray, confidence: np.ndarray, threads: int
     ) -> tuple[list[Opinion | None], int]:
-        """The texts with the most errors to expect go first."""
+        """Ask the adviser about the unsure rows. Return each row's opinion, and how many got no reply.
+
+        Each text is asked about once, and those with the most errors to expect go first.
+        """
         assert self.adviser
         keys = batch_keys(self.model.schema, batch)[unsure]
         distinct, firsts, copies = np.unique(keys, return_index=True, return_counts=True)
         errors = copies * (1 - confidence[unsure[firsts]].clip(0))
         row_of = dict(zip(distinct.tolist(), unsure[firsts].tolist(), strict=True))
-        answered = consult(
-            self.adviser,
-            self._taxonomy,
-            distinct[np.argsort(-errors, kind="stable")].tolist(),
-            lambda asked: questions_about(
-                self.model, batch.take(np.array([row_of[x] for x in asked])), threads
-            ),
-            self._replies,
-            self.budget,
-        )
+
+        def questions(asked: Sequence[int]) -> list[Question]:
+            """Build the questions about the texts that have these keys."""
+            rows = np.array([row_of[key] for key in asked])
+            return questions_about(self.model, batch.take(rows), threads)
+
+        in_order = distinct[np.argsort(-errors, kind="stable")].tolist()
+        answered = consult(self.adviser, self._taxonomy, in_order, questions, self._replies, self.budget)
         opinions: list[Opinion | None] = [None] * len(batch)
         for row, key in zip(unsure.tolist(), keys.tolist(), strict=True):
             opinions[row] = self._replies.get(key)
@@ -260,14 +280,16 @@ class SecondOpinion:
             self.budget -= answered
         return opinions, unasked
 
-    def _best(self, found: Predictions) -> list[str]:
+    def _best_ids(self, found: Predictions) -> list[str]:
+        """Return the id of each row's best label, or "" where it has none."""
         ids = [*self.model.labels.ids, ""]
         return [ids[number] for number in found.ranking.numbers[:, 0].tolist()]
 
-    def _weighed(self, consulted: _Consulted, weighing: Weighing) -> AdvisedAnswers:
+    def _weigh(self, consulted: _Consulted, weighing: Weighing) -> AdvisedAnswers:
+        """Choose the model's label or the opinion for each row, with a confidence. Accept none yet."""
         assert consulted.found.offers
         own = consulted.found.offers.confidence
-        labels, confidence, advised = self._best(consulted.found), own.copy(), np.zeros(len(own), bool)
+        labels, confidence, advised = self._best_ids(consulted.found), own.copy(), np.zeros(len(own), bool)
         advised[consulted.rows], confidence[consulted.rows] = weighing.combine(consulted.pairs)
         for row, opinion in enumerate(consulted.opinions):
             if opinion and advised[row]:
@@ -278,43 +300,48 @@ class SecondOpinion:
 
 
 def _accepted(found: Predictions, promise: Promise | None) -> np.ndarray:
+    """Mark the rows that the model accepts under a promise. Without a promise, it accepts none."""
     assert found.offers
     return Decisions.of(found.offers, promise).accepted if promise else np.zeros(len(found.offers.keys), bool)
 
 
 def are_right(labels: Sequence[str], id_lists: Sequence[Sequence[str]]) -> np.ndarray:
+    """Mark the rows whose predicted label is among their true ids."""
     return np.array([label in ids for label, ids in zip(labels, id_lists, strict=True)], bool)
 
 
 def advised_columns(
-    opinion: SecondOpinion, batch: Batch, table: Any, request: Request, threads: int
-) -> dict[str, list]:
-    """The columns that `predict` writes. `table` has the opinions' columns, if they come from any."""
+    opinion: SecondOpinion, batch: Batch, table: object, request: Request, threads: int
+) -> dict[str, list[Any]]:
+    """Answer a batch with a second opinion, as the columns that `predict` writes.
+
+    `table` has the columns of opinions, if they come from any.
+    """
     if request.allowed is not None:
         raise InputError("A second opinion may name any category, so leave out --within and --outside.")
     answers = opinion.answers(batch, opinion.stated_in(table), request.promise, threads)
     found = opinion.model.infer(batch, replace(request, promise=None), threads)
-    columns = _revised(opinion.model, found, answers)
+    columns = _columns_with_opinions(opinion.model, found, answers)
     if request.promise:
         columns["decision"] = np.where(answers.accepted, ACCEPT, REVIEW).tolist()
     return columns
 
 
-def _revised(model: Model, found: Predictions, answers: AdvisedAnswers) -> dict[str, list]:
-    """Put the weighed answers first among the model's own, in the columns that `predict` writes."""
+def _columns_with_opinions(model: Model, found: Predictions, answers: AdvisedAnswers) -> dict[str, list[Any]]:
+    """Build the columns that `predict` writes, with each weighed answer ahead of the model's own."""
     columns, names = answer_columns(model, found), model.labels.hierarchy.name
-    suffixes = ["", *(f"_{rank}" for rank in range(2, found.ranking.numbers.shape[1] + 1))]
-    ranks = [
-        [columns[f"{name}{end}"] for name in ("predicted", "predicted_name", "confidence")]
-        for end in suffixes
-    ]
+    ranks = []  # the three columns of the best answer, those of the second best, and so on
+    for place in range(1, found.ranking.numbers.shape[1] + 1):
+        suffix = "" if place == 1 else f"_{place}"
+        ranks.append([columns[name + suffix] for name in ("predicted", "predicted_name", "confidence")])
     for row, label in enumerate(answers.labels):
         if answers.opinions[row] is None:
             continue
         own = [[column[row] for column in rank] for rank in ranks]
         confidence = round(max(float(answers.confidence[row]), 0), 4)
         first = [model.labels.value_of(label), names(label), confidence] if label else own[0]
-        for rank, cells in zip(ranks, [first, *(x for x in own if as_id(x[0]) != label)], strict=False):
+        others = [cells for cells in own if as_id(cells[0]) != label]
+        for rank, cells in zip(ranks, [first, *others], strict=False):
             for column, cell in zip(rank, cells, strict=True):
                 column[row] = cell
         if "predicted_labels" in columns and as_id(own[0][0]) != label:

@@ -22,15 +22,27 @@ _PILOT_ROWS = 1000
 _MOST_HELD_OUT = 20_000
 _LEAST_TRIALS = 8  # large data is sampled until about this many fit
 
-_INNER = "estimator__"
+_INNER = "estimator__"  # starts the name of a parameter of the inner estimator
 
-Choice = dict[str, object]
-Trial = Callable[[Choice, np.ndarray, np.ndarray], np.ndarray]
+Choice = dict[str, object]  # some parameters, with values to try
+TryChoice = Callable[[Choice, np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """What a search found. The accuracies come from rows that played no part in the choice. Print it."""
+    """What `TextClassifier.tune` found. Print it, or read its attributes.
+
+    Attributes
+    ----------
+    settings : dict
+        The parameters that were changed, with their new values.
+    trials : int
+        The number of settings that were tried.
+    rows : int
+        The number of held-out rows that were measured. They played no part in the choice.
+    accuracy_before, accuracy_after : float
+        The accuracy on those rows, with the old and with the new settings.
+    """
 
     settings: Choice
     trials: int
@@ -39,10 +51,9 @@ class Tuning:
     accuracy_after: float
 
     def __str__(self) -> str:
-        chosen = (
-            ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
-            or "the settings as they were"
-        )
+        chosen = "the settings as they were"
+        if self.settings:
+            chosen = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
         return (
             f"Tried {self.trials} settings and chose {chosen}. Accuracy on {self.rows:,} held-out rows: "
             f"{self.accuracy_before:.1%} before, {self.accuracy_after:.1%} after "
@@ -51,27 +62,31 @@ class Tuning:
 
 
 def tune(plan: Plan, corpus: Corpus, seconds: float, threads: int) -> tuple[Tuning, Learner]:
-    """The settings have a TextClassifier's names. Also returns the learner on which they were tried."""
+    """Search for better settings for about `seconds`. Return what was found, and the learner it began with.
+
+    The settings have the names of a TextClassifier's parameters.
+    """
     start = Training.of_folds(plan, corpus, threads)
     corpus = start.corpus
 
     def trial(settings: Choice, training: np.ndarray, testing: np.ndarray) -> np.ndarray:
+        """Train with these settings on the training rows, and mark the test rows that come out right."""
         inner = {
             name.removeprefix(_INNER): value for name, value in settings.items() if name.startswith(_INNER)
         }
         outer = {name: value for name, value in settings.items() if not name.startswith(_INNER)}
         design = replace(start.design, recipes=design_for(plan.given(**outer), corpus)[0].recipes)
-        model = replace(start, design=design, learner=replace(start.learner, **inner)).fold_model(training)  # type: ignore[arg-type]
+        learner = replace(start.learner, **inner)  # type: ignore[arg-type]
+        model = replace(start, design=design, learner=learner).fold_model(training)
         found = model.infer(corpus.batch.take(testing), Request(), threads)
         return entries(corpus.Y[testing], found.ranking.numbers)[:, 0]
 
-    return search(
-        trial, _choices(start), corpus.keys[: corpus.n_own], seconds, seed_of(plan.random_state)
-    ), start.learner
+    keys, seed = corpus.keys[: corpus.n_own], seed_of(plan.random_state)
+    return search(trial, _changes_to_try(start), keys, seconds, seed), start.learner
 
 
-def _choices(start: Training) -> list[Choice]:
-    """The changes worth trying, the likeliest to pay first."""
+def _changes_to_try(start: Training) -> list[Choice]:
+    """List the changes of settings that are worth trying, the likeliest to pay first."""
     choices: list[Choice] = []
     if isinstance(trees := start.learner, TreeLearner):
         C = 1.0 if trees.C == "auto" else float(trees.C)
@@ -79,12 +94,13 @@ def _choices(start: Training) -> list[Choice]:
     if recipe := next(iter(start.design.recipes.values()), None):
         choices += [{"char_ngrams": (3, 4)}, {"char_ngrams": (5, 5)}, {"word_pairs": not recipe.pairs}]
     if isinstance(trees, TreeLearner):
-        choices += [{f"{_INNER}n_trees": min(2 * trees.n_trees, 100)}] if trees.budget is None else []
+        if trees.budget is None:
+            choices.append({f"{_INNER}n_trees": min(2 * trees.n_trees, 100)})
         choices += [{f"{_INNER}C": C * factor} for factor in (1 / 10, 10)]
     return choices
 
 
-def search(trial: Trial, choices: list[Choice], keys: np.ndarray, seconds: float, seed: int) -> Tuning:
+def search(trial: TryChoice, choices: list[Choice], keys: np.ndarray, seconds: float, seed: int) -> Tuning:
     """Try each change in turn on top of those kept, and keep it if it wins by more than its standard error.
 
     `trial(settings, training_rows, test_rows)` marks the test rows that come out right.
@@ -92,17 +108,16 @@ def search(trial: Trial, choices: list[Choice], keys: np.ndarray, seconds: float
     deadline = time.monotonic() + seconds
     place = places(keys, seed)
     order = np.argsort(place, kind="stable")
-    held_out, training = np.split(
-        order, [np.searchsorted(place[order], min(0.3, _MOST_HELD_OUT / max(len(keys), 1)))]
-    )
+    held_out_share = min(0.3, _MOST_HELD_OUT / max(len(keys), 1))
+    held_out, training = np.split(order, [np.searchsorted(place[order], held_out_share)])
     if min(len(held_out), len(training)) < 10:
         raise InputError(
             f"Tuning needs about 50 distinct rows or more, but there are {len(np.unique(keys))}."
         )
-    choosing = np.arange(len(held_out)) < len(held_out) // 2
+    choosing = np.arange(len(held_out)) < len(held_out) // 2  # the other half reports the gain
 
     with progress("Tuning", len(choices) + 1) as advance:
-        size, took, before = _affordable(trial, training, held_out, deadline)
+        size, took, before = _affordable_sample(trial, training, held_out, deadline)
         settings: Choice = {}
         best, trials = before, 1
         for choice in _while_time_lasts(choices, deadline, took):
@@ -115,10 +130,13 @@ def search(trial: Trial, choices: list[Choice], keys: np.ndarray, seconds: float
     return Tuning(settings, trials, int((~choosing).sum()), before[~choosing].mean(), best[~choosing].mean())
 
 
-def _affordable(
-    trial: Trial, training: np.ndarray, held_out: np.ndarray, deadline: float
+def _affordable_sample(
+    trial: TryChoice, training: np.ndarray, held_out: np.ndarray, deadline: float
 ) -> tuple[int, float, np.ndarray]:
-    """Grow the sample while there would still be time for several trials. Returns the last trial."""
+    """Find how many training rows leave time for several trials, by trying ever larger samples.
+
+    Returns that number, the seconds that its trial took, and which held-out rows it got right.
+    """
     size = _PILOT_ROWS
     while True:
         started = time.monotonic()
@@ -131,6 +149,7 @@ def _affordable(
 
 
 def _while_time_lasts(choices: list[Choice], deadline: float, took: float) -> Iterator[Choice]:
+    """Yield the choices while one more trial would end in time. The last trial `took` so many seconds."""
     for choice in choices:
         started = time.monotonic()
         if started + 1.5 * took > deadline:

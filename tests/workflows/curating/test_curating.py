@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from support import fit, grid_taxonomy, records, run, topic_matrix, topic_texts, write
 
 from taxolearn import TextClassifier, TreeClassifier
-from taxolearn._workflows.curate import _covering, cosines
+from taxolearn._workflows.curate import _choose_covering, cosines
 
 TEXTS, LABELS = topic_texts(600, noise=0.1)
 SWAPPED = range(0, 600, 40)
@@ -77,7 +77,7 @@ def test_lazy_covering_is_plain_greedy_on_scikit_learns_cosines():
     nearness, weights, chosen = cosine_similarity(X) ** 2, rng.random(40), []
     for _ in range(10):
         chosen.append(max(range(40), key=lambda row: nearness[[*chosen, row]].max(axis=0) @ weights))
-    assert _covering(cosines(X, X), weights, 10) == chosen
+    assert _choose_covering(cosines(X, X), weights, 10) == chosen
 
 
 def test_suspects_keep_their_places_when_a_class_weight_leaves_rows_out():

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.special import betaincinv, ndtri
 
 from taxolearn._arrays.ranked import entries
-from taxolearn._workflows.evaluate.trial import PLACES, Trial
+from taxolearn._workflows.evaluate.trial import TOP_KS, Trial
 from taxolearn._workflows.labelled import Labelled
 from taxolearn._workflows.second_opinion import AdvisedAnswers, are_right
 from taxolearn.metrics._rankings import Reliability, average_precision
@@ -25,19 +25,21 @@ _TAIL = (1 - LEVEL) / 2
 
 Figures = dict[str, float | None]
 
+# The figures that a promise covers, with the rows that each is about.
 PROMISED = {
     "accepted_precision": "accepted rows",
     "new_accepted_precision": "accepted new texts",
     "known_accepted_precision": "accepted known texts",
     "backed_off_precision": "backed-off rows",
 }
+# Each figure's title and number format, in the order of printing.
 WORDING = {
     "rows": ("Rows", ","),
     "left_out": ("Left out: label not in the taxonomy", ","),
     "unlabelled": ("Left out: no label", ","),
     "accuracy": ("Accuracy (the best label is true)", ".1%"),
     "accuracy_at_5": ("A true label is among the best 5", ".1%"),
-    **{f"precision_at_{k}": (f"Precision at {k}", ".1%") for k in PLACES},
+    **{f"precision_at_{k}": (f"Precision at {k}", ".1%") for k in TOP_KS},
     "hierarchical_precision": ("Hierarchical precision", ".1%"),
     "hierarchical_recall": ("Hierarchical recall", ".1%"),
     "hierarchical_f1": ("Hierarchical F1", ".1%"),
@@ -65,25 +67,30 @@ WORDING = {
 
 
 class Ratio(NamedTuple):
-    """The sum of the rows' parts over the sum of their wholes."""
+    """A figure that is the sum of the rows' parts over the sum of their wholes, such as a precision."""
 
     parts: np.ndarray
     wholes: np.ndarray
     keys: np.ndarray  # the same for the rows of a cluster
 
     def take(self, rows: np.ndarray) -> Ratio:
+        """Return the same figure for only these rows."""
         return Ratio(*(column[rows] for column in self))
 
     @property
     def value(self) -> float | None:
+        """The sum of the parts over the sum of the wholes, or None if the wholes are all 0."""
         return float(self.parts.sum() / self.wholes.sum()) if self.wholes.any() else None
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
-        """Clopper and Pearson's, for as many independent rows as would vary as much (Korn and Graubard)."""
+        """The 95% confidence interval of the value.
+
+        It is Clopper and Pearson's, for as many independent rows as would vary as much (Korn and Graubard).
+        """
         if (share := self.value) is None:
             return None, None
-        variance, size = _variance(self._residuals, self.keys), self._size
+        variance, size = _clustered_variance(self._residuals, self.keys), self._effective_size
         if variance > 1e-20:
             # With few errors or few hits the variance is unsure, so it can only shrink the size.
             sure = min(share, 1 - share) * size >= 30
@@ -96,66 +103,74 @@ class Ratio(NamedTuple):
 
     @property
     def _residuals(self) -> np.ndarray:
-        """How far each row moves the share."""
+        """How far each row moves the value away from what the rows give on average."""
         return (self.parts - self.parts.sum() / self.wholes.sum() * self.wholes) / self.wholes.sum()
 
     @property
-    def _size(self) -> float:
+    def _effective_size(self) -> float:
         """Kish's effective number of clusters."""
-        return 1 / _variance(self.wholes / self.wholes.sum(), self.keys)
+        return 1 / _clustered_variance(self.wholes / self.wholes.sum(), self.keys)
 
 
 def difference(first: Ratio, second: Ratio) -> tuple[float, float, float] | None:
-    """The second less the first, on the same rows, and its interval.
+    """Return the second figure less the first, on the same rows, and the ends of its 95% interval.
 
-    One more row in each one's favour keeps the interval honest when few rows differ.
+    It is None if either has no value. One more row in each one's favour keeps the interval honest when few
+    rows differ.
     """
     if (before := first.value) is None or (after := second.value) is None:
         return None
-    variance = _variance(second._residuals - first._residuals, first.keys)
-    margin = float(ndtri(1 - _TAIL) * np.sqrt(variance + first._size**-2 + second._size**-2))
+    variance = _clustered_variance(second._residuals - first._residuals, first.keys)
+    margin = float(
+        ndtri(1 - _TAIL) * np.sqrt(variance + first._effective_size**-2 + second._effective_size**-2)
+    )
     return after - before, max(after - before - margin, -1), min(after - before + margin, 1)
 
 
-def _variance(amounts: np.ndarray, keys: np.ndarray) -> float:
+def _clustered_variance(amounts: np.ndarray, keys: np.ndarray) -> float:
+    """Add up the amounts of the rows that share a key, and return the sum of those totals' squares."""
     return float(np.square(np.bincount(np.unique(keys, return_inverse=True)[1], amounts)).sum())
 
 
-def worded(figures: Figures, trial: Trial) -> list[tuple[str, str, str]]:
-    """A title, a value and an interval for each figure that there is, and that says something here."""
-    idle = [f"precision_at_{k}" for k in PLACES] if trial.labels.exclusive else []
+def figure_rows(figures: Figures, trial: Trial) -> list[tuple[str, str, str]]:
+    """Format the figures that apply to this trial as rows of a table: a title, a value and an interval."""
+    irrelevant = [f"precision_at_{k}" for k in TOP_KS] if trial.labels.exclusive else []
     if not trial.attempts[0].has_budget:
-        idle.append("complexity_ratio")
+        irrelevant.append("complexity_ratio")
     return [
-        (title, format(figures[key], form), span(figures, key))
+        (title, format(figures[key], form), interval_text(figures, key))
         for key, (title, form) in WORDING.items()
-        if figures.get(key) is not None and key not in idle
+        if figures.get(key) is not None and key not in irrelevant
     ]
 
 
 def percent(share: float | None) -> str:
+    """Format a share as a percentage, and None as a dash."""
     return "–" if share is None else f"{share:.1%}"
 
 
-def span(figures: Figures, key: str) -> str:
-    """A figure's interval, if it has one."""
+def interval_text(figures: Figures, key: str) -> str:
+    """Format a figure's interval, such as "91.2 to 94.0%", or return "" if it has none."""
     low, high = figures.get(f"{key}_low"), figures.get(f"{key}_high")
     return "" if low is None or high is None else f"{100 * low:.1f} to {high:.1%}"
 
 
-def shares(trial: Trial, precision: float) -> dict[str, Ratio]:
-    """The figures that add up over rows, and so have intervals, groups and paired differences."""
+def row_ratios(trial: Trial, precision: float) -> dict[str, Ratio]:
+    """Compute the figures that are sums over rows, by name, such as accuracy and the accepted share.
+
+    Only these have intervals, groups and paired differences.
+    """
     ones, truth = np.ones(len(trial)), trial.truth
-    fractions: dict[str, tuple] = {
+    fractions: dict[str, tuple[np.ndarray, np.ndarray]] = {
         "accuracy": (trial.right, ones),
-        "accuracy_at_5": (trial.hits[:, :5].any(axis=1), ones),
+        "accuracy_at_5": (np.any(trial.hits[:, :5], axis=1), ones),
         "hierarchical_f1": (
-            _sizes(truth.nodes * trial.predicted_nodes),
-            (_sizes(truth.nodes) + _sizes(trial.predicted_nodes)) / 2,
+            _row_counts(truth.nodes * trial.predicted_nodes),
+            (_row_counts(truth.nodes) + _row_counts(trial.predicted_nodes)) / 2,
         ),
     }
     if not trial.labels.exclusive:
-        fractions["micro_f1"] = _sizes(trial.matched), (truth.sizes + _sizes(trial.predicted)) / 2
+        fractions["micro_f1"] = _row_counts(trial.matched), (truth.sizes + _row_counts(trial.predicted)) / 2
     if trial.promises(precision):
         decisions = trial.decisions(precision)
         accepted, backed_off = decisions.accepted, decisions.backed_off
@@ -176,9 +191,9 @@ def shares(trial: Trial, precision: float) -> dict[str, Ratio]:
 
 
 def advised_figures(rows: Labelled, answers: AdvisedAnswers, *, decided: bool) -> Figures:
-    """The figures of the answers with a second opinion, to stand beside the model's own."""
+    """Compute the figures of the answers with a second opinion, to stand beside the model's own."""
     ones, right = np.ones(len(rows)), are_right(answers.labels, rows.id_lists)
-    fractions: dict[str, tuple] = {
+    fractions: dict[str, tuple[np.ndarray, np.ndarray]] = {
         "opinion_share": (np.array([opinion is not None for opinion in answers.opinions]), ones),
         "advised_accuracy": (right, ones),
     }
@@ -190,25 +205,26 @@ def advised_figures(rows: Labelled, answers: AdvisedAnswers, *, decided: bool) -
     )
 
 
-def with_intervals(shares: dict[str, Ratio]) -> Figures:
-    """A figure of no rows is None."""
+def with_intervals(ratios: dict[str, Ratio]) -> Figures:
+    """Turn each ratio into three figures: KEY, KEY_low and KEY_high. A figure of no rows is None."""
     figures: Figures = {}
-    for key, share in shares.items():
-        figures[key], (figures[f"{key}_low"], figures[f"{key}_high"]) = share.value, share.interval
+    for key, ratio in ratios.items():
+        figures[key] = ratio.value
+        figures[f"{key}_low"], figures[f"{key}_high"] = ratio.interval
     return figures
 
 
 def all_figures(trial: Trial, precision: float) -> Figures:
+    """Compute every figure of an evaluation, by name, with the rows decided at this target precision."""
     overlap, rows = Overlap.of(trial.truth.nodes, trial.predicted_nodes), trial.rows
-    figures: Figures = {
-        "rows": len(trial),
-        **{
-            key: count
-            for key, count in (("left_out", rows.left_out), ("unlabelled", rows.unlabelled))
-            if count
-        },
-        **with_intervals(shares(trial, precision)),
-        **{f"precision_at_{k}": float(trial.hits[:, :k].mean()) for k in PLACES},
+    figures: Figures = {"rows": len(trial)}
+    if rows.left_out:
+        figures["left_out"] = rows.left_out
+    if rows.unlabelled:
+        figures["unlabelled"] = rows.unlabelled
+    figures |= {
+        **with_intervals(row_ratios(trial, precision)),
+        **{f"precision_at_{k}": float(trial.hits[:, :k].mean()) for k in TOP_KS},
         "hierarchical_precision": overlap.precision,
         "hierarchical_recall": overlap.recall,
         "macro_f1": _macro_f1(trial),
@@ -232,32 +248,34 @@ def all_figures(trial: Trial, precision: float) -> Figures:
 
 
 def shortfalls(figures: Figures) -> list[str]:
-    """The keys of the precisions that are promised, and that fall short of the target."""
+    """List the names of the promised precisions that fall short of the target."""
     target = figures.get("target_precision") or 0
     return [key for key in PROMISED if (found := figures.get(key)) is not None and found < target]
 
 
 def label_counts(trial: Trial) -> dict[str, tuple[int, int]]:
-    """For each true label, its rows, and those of them that it was predicted for."""
+    """Count, for each true label, its rows and those of them for which it was predicted."""
     found = dict(zip(trial.labels.ids, trial.matched.sum(axis=0).tolist(), strict=True))
     rows = Counter(chain.from_iterable(trial.rows.id_lists))
     return {label: (count, found.get(label, 0)) for label, count in rows.items()}
 
 
 def _macro_f1(trial: Trial) -> float:
-    counts = [marks.sum(axis=0) for marks in (trial.matched, trial.truth.labels, trial.predicted)]
+    """Compute the mean F1 of the labels. A true label that the model lacks counts with an F1 of 0."""
+    matches = trial.matched.sum(axis=0)
+    mentions = trial.truth.labels.sum(axis=0) + trial.predicted.sum(axis=0)
     unknown = sum(label not in trial.labels.numbers for label in trial.rows.ids)
-    return mean_f1(
-        np.pad(counts[0], (0, unknown)), np.pad(counts[1] + counts[2], (0, unknown), constant_values=1)
-    )
+    return mean_f1(np.pad(matches, (0, unknown)), np.pad(mentions, (0, unknown), constant_values=1))
 
 
 def _mean_depth(trial: Trial, precision: float) -> float | None:
+    """Compute the mean depth of the answers that are accepted or backed off, or None if there are none."""
     decisions, ids, hierarchy = trial.decisions(precision), trial.labels.ids, trial.labels.hierarchy
     depths = [hierarchy.depth(ids[number]) for number in trial.best[decisions.accepted]]
     depths += trial.depths[decisions.parents[decisions.backed_off]].tolist()
     return float(np.mean(depths)) if depths else None
 
 
-def _sizes(marks: sparse.csr_array) -> np.ndarray:
+def _row_counts(marks: sparse.csr_array) -> np.ndarray:
+    """Count the marks in each row of an indicator matrix."""
     return np.diff(marks.indptr)

@@ -3,6 +3,7 @@
 import io
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +18,14 @@ from taxolearn import __version__
 from taxolearn._arrays.ranked import entries
 from taxolearn._data.batch import MATRIX
 from taxolearn._runtime.atomic import replacing
-from taxolearn._workflows.evaluate.figures import Figures, label_counts, percent, shares, span, worded
+from taxolearn._workflows.evaluate.figures import (
+    Figures,
+    figure_rows,
+    interval_text,
+    label_counts,
+    percent,
+    row_ratios,
+)
 from taxolearn._workflows.evaluate.trial import Trial
 from taxolearn.metrics._rankings import Reliability
 
@@ -33,17 +41,17 @@ _MOST_POINTS = 200
 def write_report(
     trial: Trial, precision: float, path: str | os.PathLike[str], *, figures: Figures, **parts: object
 ) -> None:
-    """`parts` are those that a printed evaluation has too."""
+    """Write a trial's HTML report. `parts` are the template's texts that a printed evaluation has too."""
     loader = ChoiceLoader([PackageLoader(__package__), PackageLoader("taxolearn", "_web/static")])
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    pages.filters |= {"percent": percent, "number": "{:,}".format, "span": partial(span, figures)}
+    pages.filters |= {"percent": percent, "number": "{:,}".format, "span": partial(interval_text, figures)}
     page = pages.get_template("report.html").render(
         **parts,
         date=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
         version=__version__,
         folds=len(trial.attempts),
         figures=figures,
-        worded=worded(figures, trial),
+        worded=figure_rows(figures, trial),
         targets=_other_targets(trial, precision) if trial.promises(precision) else {},
         labels=trial.labels,
         name_of=trial.labels.hierarchy.name,
@@ -51,26 +59,29 @@ def write_report(
         quotes=MATRIX not in trial.rows.batch.columns,
         coverage_chart=coverage_chart(trial.offered_confidence, trial.right, figures),
         reliability_chart=reliability_chart(Reliability.of(trial.confidence, trial.right)),
-        levels=levels(trial),
-        branches=branches(trial),
-        confusions=confusions(trial),
-        needs=needs(trial),
-        suspects=suspects(trial),
+        levels=accuracy_by_depth(trial),
+        branches=branch_tree(trial),
+        confusions=commonest_confusions(trial),
+        needs=weakest_labels(trial),
+        suspects=suspect_rows(trial),
         n_suspects=len(trial.suspects),
-        breadths=breadths(trial, precision) if trial.promises(precision) else [],
+        breadths=back_offs_by_depth(trial, precision) if trial.promises(precision) else [],
     )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _other_targets(trial: Trial, precision: float) -> dict[float, Figures]:
-    return {
-        target: {key: share.value for key, share in shares(trial, target).items()}
-        for target in sorted({precision, *_USUAL_TARGETS})
-    }
+    """Compute the figures at this target precision and at the usual ones, by target."""
+    by_target = {}
+    for target in sorted({precision, *_USUAL_TARGETS}):
+        by_target[target] = {key: ratio.value for key, ratio in row_ratios(trial, target).items()}
+    return by_target
 
 
 class LevelAccuracy(NamedTuple):
+    """The accuracy at one depth of the taxonomy."""
+
     depth: int
     categories: int
     rows: int
@@ -78,20 +89,26 @@ class LevelAccuracy(NamedTuple):
 
 
 class Confusion(NamedTuple):
+    """A true label, a wrong answer to it, and the rows that have both."""
+
     true: str
     predicted: str
     rows: int
     examples: list[tuple[str, str]]  # places and texts
 
 
-class Need(NamedTuple):
+class WeakLabel(NamedTuple):
+    """A label whose rows are often missed, and whether the model has learned it at all."""
+
     label: str
     rows: int
     missed: int
     learned: bool
 
 
-class Breadth(NamedTuple):
+class BackOffLevel(NamedTuple):
+    """The rows that back off to parents of one depth."""
+
     depth: int
     rows: int
     labels: int  # under the median parent
@@ -99,6 +116,8 @@ class Breadth(NamedTuple):
 
 
 class SuspectRow(NamedTuple):
+    """A row that looks mislabelled, as the report lists it."""
+
     place: str
     text: str
     given: list[str]
@@ -106,7 +125,8 @@ class SuspectRow(NamedTuple):
     confidence: float
 
 
-def levels(trial: Trial) -> list[LevelAccuracy]:
+def accuracy_by_depth(trial: Trial) -> list[LevelAccuracy]:
+    """Compute the share of the true nodes that are found, at each depth that has rows."""
     support, found = _node_counts(trial)
     masks = {int(depth): trial.depths == depth for depth in np.unique(trial.depths[support > 0])}
     return [
@@ -115,14 +135,19 @@ def levels(trial: Trial) -> list[LevelAccuracy]:
     ]
 
 
-def branches(trial: Trial) -> dict[str, list]:
-    """The nodes that have rows, as [id, name, rows, found in the branch, found exactly, children]."""
+def branch_tree(trial: Trial) -> dict[str, Sequence[object]]:
+    """Build the data of the report's folding tree: its "roots", and the "nodes" that have rows.
+
+    A node is [id, name, rows, found in the branch, found exactly, children]. Roots and children are
+    positions in "nodes".
+    """
     hierarchy, (support, found) = trial.labels.hierarchy, _node_counts(trial)
     exact = (trial.matched @ trial.labels.ancestry.astype(bool)).sum(axis=0)
     counts, ids = np.column_stack([support, found, exact]), hierarchy.ids
     places = {ids[node]: place for place, node in enumerate(np.flatnonzero(support))}
 
     def placed(nodes: tuple[str, ...]) -> list[int]:
+        """Return the positions of those of these nodes that have rows."""
         return [places[node] for node in nodes if node in places]
 
     nodes = [
@@ -132,43 +157,49 @@ def branches(trial: Trial) -> dict[str, list]:
     return {"roots": placed(hierarchy.roots), "nodes": nodes}
 
 
-def confusions(trial: Trial) -> list[Confusion]:
+def commonest_confusions(trial: Trial) -> list[Confusion]:
+    """List the commonest pairs of a true and a wrongly predicted label, with a few rows of each."""
     rows_of = defaultdict(list)
     for row in _wrong_rows(trial):
         for label in trial.rows.id_lists[row]:
-            rows_of[label, _best(trial, row)].append(row)
+            rows_of[label, _best_id(trial, row)].append(row)
     commonest = sorted(rows_of.items(), key=lambda item: -len(item[1]))[:_LISTED]
-    return [
-        Confusion(*pair, len(rows), [(_place(trial, row), trial.quoted(row)) for row in rows[:_EXAMPLES]])
-        for pair, rows in commonest
-    ]
+    confusions = []
+    for (true, predicted), rows in commonest:
+        examples = [(_row_name(trial, row), trial.quoted(row)) for row in rows[:_EXAMPLES]]
+        confusions.append(Confusion(true, predicted, len(rows), examples))
+    return confusions
 
 
-def needs(trial: Trial) -> list[Need]:
-    """The labels with the most missed rows, weighted by the share missed, so that size alone lists none."""
-    all_needs = [
-        Need(label, rows, rows - found, label in trial.labels.numbers)
+def weakest_labels(trial: Trial) -> list[WeakLabel]:
+    """List the labels that most need more examples.
+
+    They rank by their missed rows times the share missed, so that size alone lists none.
+    """
+    weak = [
+        WeakLabel(label, rows, rows - found, label in trial.labels.numbers)
         for label, (rows, found) in label_counts(trial).items()
     ]
-    all_needs.sort(key=lambda need: -(need.missed**2) / need.rows)
-    return [need for need in all_needs[:_LISTED] if need.missed]
+    weak.sort(key=lambda each: -(each.missed**2) / each.rows)
+    return [each for each in weak[:_LISTED] if each.missed]
 
 
-def suspects(trial: Trial) -> list[SuspectRow]:
+def suspect_rows(trial: Trial) -> list[SuspectRow]:
+    """List the first of the rows that look mislabelled."""
     return [
         SuspectRow(
-            _place(trial, row),
+            _row_name(trial, row),
             trial.quoted(row),
             trial.rows.id_lists[row],
-            _best(trial, row),
+            _best_id(trial, row),
             trial.confidence[row],
         )
         for row in trial.suspects[: 2 * _LISTED]
     ]
 
 
-def breadths(trial: Trial, precision: float) -> list[Breadth]:
-    """How broad the parents are that rows back off to, level by level."""
+def back_offs_by_depth(trial: Trial, precision: float) -> list[BackOffLevel]:
+    """Describe the backed-off rows at each depth: their number, their parents' size and their precision."""
     decisions = trial.decisions(precision)
     rows = np.flatnonzero(decisions.backed_off)
     parents = decisions.parents[rows]
@@ -176,33 +207,36 @@ def breadths(trial: Trial, precision: float) -> list[Breadth]:
     sizes = trial.labels.ancestry.sum(axis=0)[parents]
     masks = {int(depth): depths == depth for depth in np.unique(depths)}
     return [
-        Breadth(depth, own.sum(), int(np.median(sizes[own])), right[own].mean())
+        BackOffLevel(depth, own.sum(), int(np.median(sizes[own])), right[own].mean())
         for depth, own in masks.items()
     ]
 
 
-def _place(trial: Trial, row: int) -> str:
+def _row_name(trial: Trial, row: int) -> str:
+    """Name a row as a person finds it, such as "row 12" or "may.csv, row 12"."""
     file, number = trial.rows.place(row)
     return f"{file}, row {number}" if file else f"row {number}"
 
 
 def _node_counts(trial: Trial) -> tuple[np.ndarray, np.ndarray]:
-    """For each node, its rows, and those of them that were predicted at or under it."""
+    """Count, for each node, its rows and those of them that were predicted at or under it."""
     true, width = trial.truth.nodes, len(trial.labels.hierarchy)
     found = true * trial.predicted_nodes
     return np.bincount(true.indices, minlength=width), np.bincount(found.indices, minlength=width)
 
 
 def _wrong_rows(trial: Trial) -> list[int]:
+    """List the rows that have a best label, and a wrong one."""
     return np.flatnonzero(~trial.right & (trial.best >= 0)).tolist()
 
 
-def _best(trial: Trial, row: int) -> str:
+def _best_id(trial: Trial, row: int) -> str:
+    """Return the id of a row's best label."""
     return trial.labels.ids[trial.best[row]]
 
 
 def coverage_curve(confidence: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The share of rows that falling thresholds let through, and the precision of those rows."""
+    """Compute the share of the rows that each falling threshold lets through, and those rows' precision."""
     _, places, tied = np.unique(-confidence, return_inverse=True, return_counts=True)
     taken, correct = np.cumsum(tied), np.cumsum(np.bincount(places, right))
     shown = np.unique(np.searchsorted(taken, np.linspace(0, len(right), _MOST_POINTS + 1)[1:]))
@@ -210,7 +244,8 @@ def coverage_curve(confidence: np.ndarray, right: np.ndarray) -> tuple[np.ndarra
 
 
 def coverage_chart(confidence: np.ndarray, right: np.ndarray, figures: Figures) -> str:
-    axes = _axes("Rows taken, most confident first", "Right, among the rows taken")
+    """Draw precision against the share of the rows taken, as SVG, with the target and the accepted rows."""
+    axes = _new_axes("Rows taken, most confident first", "Right, among the rows taken")
     coverage, precision = coverage_curve(confidence, right)
     axes.plot(coverage, precision, color=_BLUE, linewidth=2, marker="o" if len(coverage) < 20 else "")
     if target := figures.get("target_precision"):
@@ -226,20 +261,22 @@ def coverage_chart(confidence: np.ndarray, right: np.ndarray, figures: Figures) 
             )
         axes.legend(loc="lower left", frameon=False)
     axes.set_ylim(max(0, min(precision.min(), target or 1) - 0.1), 1.01)
-    return _svg(axes)
+    return _as_svg(axes)
 
 
 def reliability_chart(bins: Reliability) -> str:
-    axes = _axes("Confidence that the model gave", "How often it was right")
+    """Draw each bin's accuracy against its confidence, as SVG. A larger dot has more rows."""
+    axes = _new_axes("Confidence that the model gave", "How often it was right")
     axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1)
     axes.scatter(
         bins.confidence, bins.accuracy, 12 + 200 * bins.rows / bins.rows.max(), _BLUE, clip_on=False, zorder=3
     )
     axes.set_ylim(0, 1.01)
-    return _svg(axes)
+    return _as_svg(axes)
 
 
-def _axes(x_title: str, y_title: str) -> Axes:
+def _new_axes(x_title: str, y_title: str) -> Axes:
+    """Make an empty chart in the report's style, with percentages on both axes."""
     axes = Figure(figsize=(4.4, 3.1), layout="constrained").subplots()
     axes.set_xlim(0, 1.01)
     for axis, title in ((axes.xaxis, x_title), (axes.yaxis, y_title)):
@@ -251,7 +288,8 @@ def _axes(x_title: str, y_title: str) -> Axes:
     return axes
 
 
-def _svg(axes: Axes) -> str:
+def _as_svg(axes: Axes) -> str:
+    """Render a chart as an SVG element, which is the same from run to run."""
     text = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "taxolearn"}):
         no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])

@@ -27,7 +27,7 @@ from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Certificate, Promise
 from taxolearn._trust.fallbacks import subtree_probabilities
 from taxolearn._workflows.labelled import Labelled, Truth, suspicion
 
-PLACES = 1, 3, 5  # the k of each precision at k
+TOP_KS = 1, 3, 5  # the k of each precision at k
 _SCORED = 200  # labels a row. Many unlikely labels add up to a likely subtree
 _NEGLIGIBLE = 1e-3
 _QUOTED_CHARACTERS = 240
@@ -46,7 +46,8 @@ class Attempt(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, batch: Batch, threads: int) -> Attempt:
-        k = max(*PLACES, model.calibration.depth, 1 if model.labels.exclusive else _SCORED)
+        """Answer a batch with one model, keeping all that an evaluation needs."""
+        k = max(*TOP_KS, model.calibration.depth, 1 if model.labels.exclusive else _SCORED)
         found = model.infer(batch, Request(k, sets=True, offers=True, costs=True), threads)
         by_node = None if model.labels.exclusive else _node_scores(model, batch, found.ranking)
         return cls(
@@ -60,56 +61,66 @@ class Attempt(NamedTuple):
 
 
 def _has_budget(settings: Settings) -> bool:
+    """Tell whether the estimator, or the one inside it, was given a `budget`."""
     inner = settings.parameters.get("estimator")
-    return (
-        _has_budget(inner) if isinstance(inner, Settings) else settings.parameters.get("budget") is not None
-    )
+    if isinstance(inner, Settings):
+        return _has_budget(inner)
+    return settings.parameters.get("budget") is not None
 
 
 def _node_scores(model: Model, batch: Batch, ranking: Ranking) -> sparse.csr_array:
+    """Compute each row's probability of lying at or under each node, leaving out the negligible ones."""
     if learned_subtrees(model) is None:
         scores = scattered(ranking.probabilities, ranking.numbers, len(model.labels))
         return subtree_probabilities(scores, model.labels.ancestry, exclusive=False)
     tables = (subtree_table(model, batch.take(part), None, 1) for part in slices(len(batch), 512))
-    return sparse.vstack([sparse.csr_array(table * (table > _NEGLIGIBLE)) for table in tables], "csr")
+    return sparse.vstack(
+        [sparse.csr_array(np.where(table > _NEGLIGIBLE, table, 0)) for table in tables], "csr"
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """Labelled rows with the answers that they got, from one model or from one for each fold."""
+
     rows: Labelled
     attempts: Sequence[Attempt]  # for consecutive runs of the rows
     seen: int = 0  # rows whose text the model has learned from
 
     @classmethod
     def run(cls, model: Model, rows: Labelled, threads: int) -> Trial:
-        learned = (
-            model.ledger.keys[: model.ledger.n_own] if isinstance(model.ledger, Ledger) else rows.keys[:0]
-        )
-        return cls(rows, [Attempt.of(model, rows.batch, threads)], int(np.isin(rows.keys, learned).sum()))
+        """Answer the labelled rows with one model, and count those whose text it has learned."""
+        seen = 0
+        if isinstance(model.ledger, Ledger):
+            seen = int(np.isin(rows.keys, model.ledger.keys[: model.ledger.n_own]).sum())
+        return cls(rows, [Attempt.of(model, rows.batch, threads)], seen)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @cached_property
     def labels(self) -> Labels:
-        """Those that can be answered, in a hierarchy that holds every true label too."""
+        """The labels that any of the models can answer, in a hierarchy that holds every true label too."""
         labels = self.attempts[0].labels
         if len(self.attempts) > 1:
             values = dict.fromkeys(chain.from_iterable(each.labels.values for each in self.attempts))
             labels = replace(labels, values=tuple(values))
-        if strangers := [label for label in self.rows.ids if label not in labels.hierarchy]:
-            labels = replace(labels, taxonomy=with_roots(labels.hierarchy, strangers))
+        if unknown := [label for label in self.rows.ids if label not in labels.hierarchy]:
+            labels = replace(labels, taxonomy=with_roots(labels.hierarchy, unknown))
         return labels
 
     @cached_property
     def truth(self) -> Truth:
+        """The rows' true labels, as indicator matrices."""
         return Truth.of(self.labels, self.rows.id_lists)
 
     @cached_property
     def found(self) -> Predictions:
+        """The answers of all attempts, joined in the order of the rows."""
         return Predictions.join([self._renumbered(attempt) for attempt in self.attempts])
 
     def _renumbered(self, attempt: Attempt) -> Predictions:
+        """Return an attempt's answers with its labels numbered as in `labels`."""
         numbers = np.array([*map(self.labels.numbers.get, attempt.labels.ids), -1], np.int32)
         ranking, sets = attempt.found.ranking, attempt.found.sets
         return replace(
@@ -120,13 +131,14 @@ class Trial:
         )
 
     def promises(self, precision: float) -> list[Promise]:
-        """One for each attempt, or none unless all are calibrated."""
+        """Return each attempt's promise at this precision, or no promises unless all are calibrated."""
         certificates = [each.certificate for each in self.attempts if each.certificate]
         if len(certificates) < len(self.attempts):
             return []
         return [certificate.promise(precision, CONFIDENCE_LEVEL) for certificate in certificates]
 
     def decisions(self, precision: float) -> Decisions:
+        """Decide each row at this precision, by the promise of the model that answered it."""
         offers = [attempt.found.offers for attempt in self.attempts if attempt.found.offers]
         return Decisions.join(
             [Decisions.of(*pair) for pair in zip(offers, self.promises(precision), strict=True)]
@@ -134,17 +146,19 @@ class Trial:
 
     @property
     def offered_confidence(self) -> np.ndarray:
+        """Each row's confidence as `decide` sees it: negative for a row that is never accepted."""
         return np.concatenate([each.found.offers.confidence for each in self.attempts if each.found.offers])
 
     @property
     def known(self) -> np.ndarray:
-        """A mask of the rows whose very text training had."""
+        """A mask of the rows whose exact text was in training."""
         return np.concatenate([each.found.offers.known for each in self.attempts if each.found.offers])
 
     @cached_property
     def suspects(self) -> list[int]:
-        """The rows where the model is sure of another label, although it knows theirs, worst first."""
-        lead = self.confidence - (self.found.ranking.probabilities * self.hits).max(axis=1)
+        """The rows that look mislabelled, worst first: the model knows their label but prefers another."""
+        own_probability = np.where(self.hits, self.found.ranking.probabilities, 0).max(axis=1)
+        lead = self.confidence - own_probability
         is_learned = np.diff(self.truth.labels.indptr) == self.truth.sizes
         rows = np.flatnonzero((lead >= _SUSPECT_LEAD) & is_learned & (self.offered_confidence >= 0))
         scores = suspicion(self.found.ranking.take(rows), self.truth.labels[rows])[0]
@@ -152,31 +166,34 @@ class Trial:
 
     @property
     def best(self) -> np.ndarray:
+        """The number of each row's best label, or -1 if it has none."""
         return self.found.ranking.numbers[:, 0]
 
     @property
     def confidence(self) -> np.ndarray:
+        """The probability of each row's best label."""
         return self.found.ranking.probabilities[:, 0]
 
     @cached_property
     def predicted(self) -> sparse.csr_array:
-        """Rows by labels: the best label, or the label set."""
+        """An indicator matrix of rows by labels, which marks the best label or the predicted label set."""
         if self.found.sets is not None:
             return self.found.sets
         return indicator(offsets(self.best >= 0), self.best[self.best >= 0], len(self.labels))
 
     @cached_property
     def matched(self) -> sparse.csr_array:
-        """Rows by labels: those that are both predicted and true."""
+        """An indicator matrix of rows by labels, which marks those that are both predicted and true."""
         return self.truth.labels * self.predicted
 
     @cached_property
     def predicted_nodes(self) -> sparse.csr_array:
+        """An indicator matrix of rows by nodes, which marks the predicted labels and their ancestors."""
         return self.predicted @ self.labels.ancestry.astype(bool)
 
     @property
     def node_scores(self) -> sparse.csr_array:
-        """Rows by nodes, for label sets."""
+        """For label sets, each row's probability of lying at or under each node, as rows by nodes."""
         hierarchy, tables = self.labels.hierarchy, []
         for attempt in self.attempts:
             labels, own = attempt.labels, attempt.node_scores
@@ -188,20 +205,22 @@ class Trial:
 
     @cached_property
     def hits(self) -> np.ndarray:
-        """Which of the ranked labels are true."""
+        """A mask of rows by ranks, which marks the ranked labels that are true."""
         return entries(self.truth.labels, self.found.ranking.numbers)
 
     @property
     def right(self) -> np.ndarray:
+        """A mask of the rows whose best label is true."""
         return self.hits[:, 0]
 
     @cached_property
     def depths(self) -> np.ndarray:
-        """Of the hierarchy's nodes."""
+        """The depth of each of the hierarchy's nodes, from 1 at the top."""
         return np.array(list(map(self.labels.hierarchy.depth, self.labels.hierarchy)))
 
     def quoted(self, row: int) -> str:
-        """The start of a row's text. A matrix has none."""
+        """Return the start of a row's cells as one text, to show in a report. For a matrix it is empty."""
         columns = (cells for name, cells in self.rows.batch.columns.items() if name != MATRIX)
-        text = " · ".join(filter(None, (as_id(cells[row]) for cells in columns if np.ndim(cells[row]) == 0)))
+        scalars = [as_id(cells[row]) for cells in columns if np.ndim(cells[row]) == 0]
+        text = " · ".join(filter(None, scalars))
         return text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
