@@ -1,9 +1,10 @@
-"""The manual's examples run, its links lead somewhere, and its reference is complete."""
+"""The manual's examples run, its links lead somewhere, and the names that it gives exist."""
 
 import json
 import re
 import shlex
 import socket
+import zipfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,12 +15,10 @@ import uvicorn
 from click.testing import CliRunner
 from distributed import LocalCluster
 from fastapi.testclient import TestClient
-from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import TfidfVectorizer
 from support import topic_texts
 from toy_encoders import lookup_encoder
 
-import taxolearn
 from taxolearn import Project, Taxonomy, TextClassifier, read_examples
 from taxolearn._cli import main
 from taxolearn._web import starting
@@ -28,12 +27,13 @@ from taxolearn._workflows import encoders
 ROOT = Path(__file__).parent.parent
 PAGES = {
     path.name: path.read_text(encoding="utf-8")
-    for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
+    for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.md"))
 }
+MANUAL = {name: text for name, text in PAGES.items() if name != "reference.md"}  # that page is generated
 SCHEDULER = "tcp://SCHEDULER:8786"
 ENCODER = "Xenova/all-MiniLM-L6-v2"
 WITH_EXAMPLES = sorted(
-    name for name, text in PAGES.items() if re.search(r"^(```python|taxolearn )", text, re.MULTILINE)
+    name for name, text in MANUAL.items() if re.search(r"^(```python|taxolearn )", text, re.MULTILINE)
 )
 
 
@@ -56,8 +56,6 @@ def names():
         "held_out_texts": texts[4000:],
         "held_out_labels": labels[4000:],
         "new_texts": texts[-20:],
-        "many_texts": texts,
-        "new_labels": labels[-20:],
         "X": X[:4000],
         "y": labels[:4000],
         "X_test": X[4000:],
@@ -132,6 +130,8 @@ def run_examples(page, text, names, served):
                 exec(part, scope)
             elif part.startswith("taxolearn "):
                 run(part)
+            elif part.startswith("python -m zipfile "):
+                zipfile.main(shlex.split(part)[3:])
             elif part.startswith("curl "):
                 _, address, _, body = shlex.split(part)
                 assert TestClient(served[-1]).post(address, json=json.loads(body)).status_code == 200
@@ -187,7 +187,7 @@ def test_the_tutorials_tables_and_the_rules_are_read_as_shown(folder):
 
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_links_lead_somewhere(page):
-    folder = ROOT if page == "README.md" else ROOT / "docs"
+    folder = ROOT if (ROOT / page).exists() else ROOT / "docs"
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
         assert (folder / file).exists(), file
         headings = re.findall(r"^#+ (.*)", PAGES[Path(file or page).name], re.MULTILINE) if anchor else [""]
@@ -217,14 +217,15 @@ def test_every_flag_in_the_manual_exists():
     flags = {
         flag for command in commands() for each in command.params for flag in each.opts + each.secondary_opts
     }
-    named = set(re.findall(r"`(--[a-z][\w-]*)", "".join(PAGES.values())))
+    named = set(re.findall(r"`(--[a-z][\w-]*)", "".join(MANUAL.values())))
     assert named - flags <= {"--help", "--threshold"}  # the second is Annif's
 
 
-def test_every_public_name_is_in_the_reference():
-    public = {*taxolearn.__all__, *taxolearn.baselines.__all__}
-    for owner in (Taxonomy, TextClassifier, taxolearn.TreeClassifier):
-        public |= {name for name in dir(owner) if not re.match(r"_|set_\w+_request", name)} - set(
-            dir(BaseEstimator)
-        )
-    assert {name for name in public if not re.search(rf"`{name}\b", PAGES["api.md"])} == set()
+def test_the_files_and_names_that_contributors_are_sent_to_exist():
+    package = ROOT / "src" / "taxolearn"
+    quoted = set(re.findall(r"`([\w./]+)`", PAGES["CONTRIBUTING.md"] + PAGES["architecture.md"]))
+    paths = {each for each in quoted if re.search(r"/|\.(py|js)$", each)} - {"build/coverage.txt", "NAME.js"}
+    assert [path for path in paths if not ((ROOT / path).exists() or any(package.rglob(path)))] == []
+    source = "".join(path.read_text("utf-8") for path in package.rglob("*") if path.suffix in (".py", ".js"))
+    names = {name for each in quoted - paths if "/" not in each for name in each.split(".")}
+    assert names - set(re.findall(r"\w+", source)) <= {"NAME", "fork", "nav"}
