@@ -56,6 +56,7 @@ def names():
         "held_out_texts": texts[4000:],
         "held_out_labels": labels[4000:],
         "new_texts": texts[-20:],
+        "new_labels": labels[-20:],
         "X": X[:4000],
         "y": labels[:4000],
         "X_test": X[4000:],
