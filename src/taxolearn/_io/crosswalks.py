@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, islice, product
-from typing import Any, Unpack
+from typing import Unpack
 
 from taxolearn._data.cells import as_list, as_text, is_blank
 from taxolearn._data.options import CrosswalkKeywords, CrosswalkOptions, DataOptions
@@ -28,7 +28,7 @@ _PARTLY = re.compile(
 
 
 def read_crosswalk(
-    data: Any, old: Taxonomy, new: Taxonomy | None, **keywords: Unpack[CrosswalkKeywords]
+    data: object, old: Taxonomy, new: Taxonomy | None, **keywords: Unpack[CrosswalkKeywords]
 ) -> Crosswalk:
     """Read a file or a frame that has a line for each pair of an old and a new code.
 
@@ -36,11 +36,13 @@ def read_crosswalk(
     ids. Where `new` is None, any new code will do.
     """
     options = CrosswalkOptions(**keywords)
-    before, after = _Side(old, options.path_sep), _Side(new or old, options.path_sep)
+    before, after = _CodeReader(old, options.path_sep), _CodeReader(new or old, options.path_sep)
     headings = [options.old_column or "old", options.new_column or "new"]
 
     def first_data(sample: Sequence[Row]) -> int:
-        are_data = (any(map(before.knows, cells)) and any(map(after.knows, cells)) for _, cells in sample)
+        are_data = (
+            any(map(before.holds_codes, cells)) and any(map(after.holds_codes, cells)) for _, cells in sample
+        )
         return next((at for at, is_data in enumerate(are_data) if is_data), len(sample))
 
     expected = replace(Expected.named(headings), first_data=first_data)
@@ -55,11 +57,15 @@ def read_crosswalk(
     ]
     old_at, new_at = _code_columns(table, rows, before, after, places)
     if new is None:
-        after = _Side(
+        after = _CodeReader(
             with_roots(old, filter(None, (as_text(cells[new_at]).strip() for _, cells in rows))), None
         )
     if not is_plain:  # further header rows, headings of sections, and footnotes
-        rows = [row for row in rows if before.may_hold(row[1][old_at]) or after.may_hold(row[1][new_at])]
+        rows = [
+            row
+            for row in rows
+            if before.may_hold_codes(row[1][old_at]) or after.may_hold_codes(row[1][new_at])
+        ]
         columns = listing([table.columns[old_at], table.columns[new_at]])
         log.info(f"Read {table.name} ({table.form}; old and new codes {columns}): {len(rows):,} lines.")
     changes: dict[str, set[str]] = {}
@@ -78,15 +84,15 @@ def read_crosswalk(
     return Crosswalk(old, after.taxonomy, {code: sorted(to) for code, to in changes.items() if to != {code}})
 
 
-class _Side:
+class _CodeReader:
     """Reads the codes of one of the two taxonomies."""
 
     def __init__(self, taxonomy: Taxonomy, path_sep: str | None) -> None:
         self.taxonomy, self._readings = taxonomy, Readings(taxonomy, path_sep)
         self._reader = LabelReader(taxonomy)
 
-    def labels(self, cell: Any) -> list[str]:
-        """What a cell lists, without the marks that say "a part of"."""
+    def labels(self, cell: object) -> list[str]:
+        """Return the codes that a cell lists, without marks like "ex" that say "a part of"."""
         text = as_text(cell).strip()
         if text in self.taxonomy:
             return [text]
@@ -94,20 +100,24 @@ class _Side:
             return [CANNOT_BE_CODED]
         if is_nothing(text) or text.lower() == "new":
             return []
-        splits = ([self._bare(x) for x in as_list(cell, mark)] for mark in ("|", *SEPARATORS))
+        splits = ([self._without_part_mark(x) for x in as_list(cell, mark)] for mark in ("|", *SEPARATORS))
         return next((parts for parts in splits if all(map(self._readings, parts))), as_list(cell, "|"))
 
-    def knows(self, cell: Any) -> bool:
+    def holds_codes(self, cell: object) -> bool:
         """Whether the cell holds codes. Names do not count, since they stand beside codes."""
         labels = self.labels(cell)
         return bool(labels) and all(self._readings.by_code(x) or self._is_code_and_name(x) for x in labels)
 
-    def may_hold(self, cell: Any) -> bool:
+    def may_hold_codes(self, cell: object) -> bool:
+        """Tell whether a cell has a category or anything like a code, and so is no heading or footnote."""
         labels = self.labels(cell)
         return any((is_code(label) and " " not in label) or self._readings(label) for label in labels)
 
     def column(self, table: Table, rows: list[Row], at: int) -> list[list[str]]:
-        """Each row's ids. Lost zeros are judged by the whole column."""
+        """Return each row's ids in one column, and refuse unknown ones.
+
+        Lost zeros are judged by the whole column.
+        """
         listed = [self.labels(cells[at]) for _, cells in rows]
         are_numbers = any(type(cells[at]) in (int, float) for _, cells in rows)
         found = self._readings.of_column(chain.from_iterable(listed), are_numbers=are_numbers)
@@ -121,28 +131,30 @@ class _Side:
                         check_known(self.taxonomy, [label], f"Correct it in {table.columns[at]!r}.")
         return [[found[label][0] for label in labels] for labels in listed]
 
-    def _bare(self, label: str) -> str:
+    def _without_part_mark(self, label: str) -> str:
+        """Strip a code of a mark that says "a part of"."""
         return label if label in self.taxonomy else _PARTLY.sub("", label)
 
     def _is_code_and_name(self, label: str) -> bool:
+        """Tell whether a label is a known code followed by its name, like "01 Food"."""
         code, name = code_and_name(label)
         return bool(name and self._readings.by_code(code) and self._readings(label))
 
 
 def _code_columns(
-    table: Table, rows: list[Row], before: _Side, after: _Side, given: list[int | None]
+    table: Table, rows: list[Row], before: _CodeReader, after: _CodeReader, given: list[int | None]
 ) -> tuple[int, int]:
-    """The two columns that hold the most codes of the old taxonomy and of the new."""
+    """Return the positions of the columns of old and of new codes: those `given`, or those with the most."""
     if given[0] is not None and given[1] is not None:
         return given[0], given[1]
 
-    def counts(side: _Side, only: int | None) -> dict[int, int]:
-        """How many distinct codes each column has, if it has little else."""
+    def counts(side: _CodeReader, only: int | None) -> dict[int, int]:
+        """Count the known codes in each column that has little else, or `only` in one."""
         found = {}
         for at in range(len(table.columns)) if only is None else [only]:
             cells = {as_text(cells[at]) for _, cells in rows[:: len(rows) // 20_000 + 1]}
-            codes = [cell for cell in cells if is_code(cell.strip()) or side.knows(cell)]
-            if (known := sum(map(side.knows, codes))) > len(codes) / 2:
+            codes = [cell for cell in cells if is_code(cell.strip()) or side.holds_codes(cell)]
+            if (known := sum(map(side.holds_codes, codes))) > len(codes) / 2:
                 found[at] = known
         return found
 

@@ -20,6 +20,8 @@ _FLOOR, _LEAD = 0.3, 0.1
 
 @dataclass(frozen=True)
 class Guess(Generic[Result]):
+    """One possible reading of a file: how likely it is, and a function that carries it out."""
+
     score: float
     options: Mapping[str, object]  # which would ask for this reading
     read: Callable[[], Result]
@@ -45,7 +47,7 @@ def choose(
     check: Callable[[Result], float] = lambda _: 1.0,
     options: type[TableOptions] = TableOptions,
 ) -> Result | None:
-    """What the best guess reads, unless one nearly as good reads something else. None if none fits.
+    """Return what the best guess reads, or None if none fits. Raise if one nearly as good reads otherwise.
 
     `check` gives the share of its score that a reading keeps. Only guesses that could still matter are read.
     """

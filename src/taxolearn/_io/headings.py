@@ -36,12 +36,13 @@ _CODE = re.compile(
 
 
 def words_of(heading: str) -> list[str]:
+    """Split a heading into words in lower case, also where they run together as in "parentId"."""
     words = re.findall(r"[^\W\d_]+|\d+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)))
     return [part for word in words for part in _parts(word)]
 
 
 def _parts(word: str) -> tuple[str, ...]:
-    """Headings like PARENTID and TRADEGROUPCODE run their words together."""
+    """Split a word that is two run together, as in PARENTID and TRADEGROUPCODE. Others stay whole."""
     if word not in _KNOWN and len(word) < 30:
         for cut in range(2, len(word) - 1):
             if word[cut:] in _ENDINGS or (word[:cut] in _KNOWN and word[cut:] in _KNOWN):
@@ -51,7 +52,10 @@ def _parts(word: str) -> tuple[str, ...]:
 
 @lru_cache(4096)
 def role_of(heading: str) -> str | None:
-    """A key of `ROLE_WORDS`, "alt_ids", or "level" for a numbered one such as "Tier 2"."""
+    """Return what a heading says that its column holds, or None.
+
+    A key of `ROLE_WORDS`, "alt_ids", or "level" for a numbered one such as "Tier 2".
+    """
     words = words_of(heading)
     if len(words) > 5:
         return None
@@ -65,11 +69,12 @@ def role_of(heading: str) -> str | None:
 
 
 def is_heading(cell: str) -> bool:
+    """Tell whether a cell has a word that is usual in a taxonomy's headings."""
     return role_of(cell) is not None
 
 
 def is_only_heading(cell: str) -> bool:
-    """Like "Category name", and unlike "Major appliances"."""
+    """Tell whether a cell has only the words of headings: "Category name", not "Major appliances"."""
     return is_heading(cell) and all(word in _KNOWN or word.isdigit() for word in words_of(cell))
 
 
@@ -79,5 +84,5 @@ def is_metadata(heading: str) -> bool:
 
 
 def is_code(cell: str) -> bool:
-    """Like "01.1", "A", "XIV", "Section A" or "gid://shop/ap", and unlike a name."""
+    """Tell whether a cell looks like a code, such as "01.1", "A", "XIV", "Section A" or "gid://shop/ap"."""
     return bool(_CODE.fullmatch(cell))

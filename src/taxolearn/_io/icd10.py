@@ -10,7 +10,10 @@ _TEST_EVERY = 5
 
 
 def write_icd10(folder: Path) -> None:
-    """The texts of the codes under each three-character category are its examples."""
+    """Write ICD-10-CM to a folder, as taxonomy.csv, train.csv and test.csv.
+
+    The texts of the codes under each three-character category are its examples.
+    """
     icd = import_extra("simple_icd_10_cm", "demo")
     nodes = []
     examples: dict[str, str] = {}

@@ -29,7 +29,7 @@ _REFUSALS = (400, 413, 422)
 
 @dataclass(frozen=True)
 class LanguageModel:
-    """An adviser behind an address that the user named."""
+    """A language model as an adviser, on a server that the user named."""
 
     name: str
     url: str
@@ -52,6 +52,10 @@ class LanguageModel:
             )
 
     def advise(self, questions: Sequence[Question], taxonomy: Taxonomy, keep: Keep) -> None:
+        """Send each question to the server, and hand its answer to `keep`.
+
+        If the server fails, warn and stop.
+        """
         if not questions:
             return
         server = _Server(self, Prompts(taxonomy))
@@ -65,7 +69,7 @@ class LanguageModel:
                     tally.add(reply)
                     advance(1)
 
-                _Consultation(server, questions, take).run()
+                _RequestQueue(server, questions, take).run()
         except _ServerFault as fault:
             log.warning(
                 f"{self.name} at {self.url} {fault} Its replies so far are kept. The other "
@@ -78,7 +82,7 @@ class LanguageModel:
 
 
 class _ServerFault(Exception):
-    """Asking further would be of no use. Its message follows the server's name."""
+    """The server has failed, so that asking further is of no use. The message follows the server's name."""
 
 
 class _Refusal(Exception):
@@ -86,11 +90,15 @@ class _Refusal(Exception):
 
 
 class _Form(NamedTuple):
+    """A form of request."""
+
     with_list: bool  # of all codes, which a small context cannot hold
     strict: bool  # with a schema, a temperature and a limit, each of which some models refuse
 
 
 class _Reply(NamedTuple):
+    """The opinion in a reply, and the tokens that it took."""
+
     opinion: Opinion | None
     tokens_in: int = 0
     tokens_out: int = 0
@@ -98,6 +106,8 @@ class _Reply(NamedTuple):
 
 @dataclass
 class _Usage:
+    """Counts replies and their tokens."""
+
     replies: int = 0
     unusable: int = 0
     tokens_in: int = 0
@@ -141,7 +151,10 @@ class _Server:
         self._client.close()
 
     def ask(self, question: Question, *, is_first: bool = False) -> _Reply:
-        """Try ever plainer forms. Those that fail for the first row are not tried for the others."""
+        """Ask one question, in ever plainer forms until the server takes one.
+
+        Forms that fail for the first row are not tried for the others.
+        """
         for at, form in enumerate(self._forms):
             try:
                 reply = self._send(question, form)
@@ -154,6 +167,7 @@ class _Server:
         raise last
 
     def _send(self, question: Question, form: _Form) -> _Reply:
+        """Send one request and read its reply. Raise `_Refusal` or `_ServerFault` if it fails."""
         messages = self._prompts.messages(question, with_list=form.with_list)
         options = (
             {"response_format": REPLY_FORMAT, "temperature": 0, "max_tokens": 200} if form.strict else {}
@@ -165,7 +179,7 @@ class _Server:
             tokens = (int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)) if usage else (0, 0)
             opinion = self._prompts.opinion(content)
         except self._openai.APIError as error:
-            raise self._explained(error) from None  # its own text may quote the key
+            raise self._translate_error(error) from None  # its own text may quote the key
         except (AttributeError, LookupError, TypeError, ValueError):  # the client checks no reply's shape
             raise _ServerFault("does not answer as a chat server does. Check --llm-url.") from None
         if form.with_list and 0 < tokens[0] < len(messages[0]["content"]) / _MOST_CHARACTERS_A_TOKEN:
@@ -174,7 +188,8 @@ class _Server:
             raise _Refusal("It spent all its tokens on reasoning.")
         return _Reply(opinion, *tokens)
 
-    def _explained(self, error: Exception) -> Exception:
+    def _translate_error(self, error: Exception) -> Exception:
+        """Translate an error of the client into a `_Refusal` or a `_ServerFault` that names the remedy."""
         if isinstance(error, self._openai.APITimeoutError):
             return _ServerFault(f"gave no reply in {_TIMEOUT:g} seconds. Try later, or a faster model.")
         if (response := getattr(error, "response", None)) is None:
@@ -194,7 +209,7 @@ class _Server:
         return _ServerFault(f"has failed ({status}: {said}).")
 
 
-class _Consultation:
+class _RequestQueue:
     """Asks the questions in order, several at a time, until all are answered or the server fails."""
 
     def __init__(
@@ -204,7 +219,7 @@ class _Consultation:
         self._waiting = deque(range(len(questions)))
         self._running: dict[Future[_Reply], int] = {}
         self._refused: list[int] = []
-        self._replies, self._has_helped = 0, False
+        self._replies, self._has_usable_reply = 0, False
         self._fault: _ServerFault | None = None
 
     def run(self) -> None:
@@ -228,6 +243,7 @@ class _Consultation:
         self._give_up_refused()
 
     def _collect(self, done: Iterable[Future[_Reply]]) -> None:
+        """Hand on the replies of finished requests, and note a fault if the server seems of no use."""
         for future in done:
             at = self._running.pop(future)
             try:
@@ -242,12 +258,12 @@ class _Consultation:
             else:
                 self._take(at, reply)
                 self._replies += 1
-                self._has_helped |= reply.opinion is not None
+                self._has_usable_reply |= reply.opinion is not None
                 self._give_up_refused()
-                if self._replies == _PATIENCE and not self._has_helped and self._waiting:
+                if self._replies == _PATIENCE and not self._has_usable_reply and self._waiting:
                     self._fault = _ServerFault(f"gave no code of the taxonomy in {_PATIENCE} replies.")
 
     def _give_up_refused(self) -> None:
-        """The server takes other rows, so the fault lay in these, and they have no opinion."""
+        """Record no opinion for the refused rows. The server takes other rows, so the fault lay in these."""
         while self._refused:
             self._take(self._refused.pop(), _Reply(None))

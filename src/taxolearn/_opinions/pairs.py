@@ -1,4 +1,4 @@
-"""Setting a model's answers before an adviser, and beside its opinions."""
+"""Turning a model's answers into questions for an adviser, and pairing them with its opinions."""
 
 from collections.abc import Sequence
 
@@ -20,19 +20,18 @@ def questions_about(model: Model, batch: Batch, threads: int) -> list[Question]:
     """Make a question of each row. It has examples only if the model keeps its training texts."""
     found = model.infer(batch, Request(CANDIDATES, examples=EXAMPLES if model.has_examples else 0), threads)
     columns = {name: batch.columns[name] for name, kind in model.schema.kinds.items() if kind != VECTOR}
-    return [
-        Question(
-            {name: as_id(cells[row]) for name, cells in columns.items()},  # type: ignore[index]
-            tuple(model.labels.ids[number] for number in numbers if number >= 0),
-            tuple((example.text, as_id(example.label)) for example in examples),
-        )
-        for row, (numbers, examples) in enumerate(
-            zip(found.ranking.numbers.tolist(), examples_of(model, found), strict=True)
-        )
-    ]
+    questions = []
+    for row, examples in enumerate(examples_of(model, found)):
+        cells = {name: as_id(column[row]) for name, column in columns.items()}  # type: ignore[index]
+        numbers = found.ranking.numbers[row].tolist()
+        candidates = tuple(model.labels.ids[number] for number in numbers if number >= 0)
+        coded = tuple((example.text, as_id(example.label)) for example in examples)
+        questions.append(Question(cells, candidates, coded))
+    return questions
 
 
 def pairs_of(model: Model, ranking: Ranking, opinions: Sequence[Opinion]) -> Pairs:
+    """Pair the model's ranking of each row with the opinion on it, for a `Weighing`."""
     numbers = np.array([model.labels.numbers.get(opinion.label, -2) for opinion in opinions], int)
     places = ranking.numbers == numbers[:, None]
     return Pairs(

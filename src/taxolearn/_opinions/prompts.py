@@ -41,15 +41,21 @@ REPLY_FORMAT = {
 
 
 class Prompts:
+    """Writes the messages that ask a language model about a row, and reads its replies."""
+
     def __init__(self, taxonomy: Taxonomy) -> None:
         self._taxonomy, self._check = taxonomy, Checker(taxonomy)
 
     @property
     def list_fits(self) -> bool:
+        """Whether the list of all codes is short enough to send."""
         return len(self._code_list) <= _LONGEST_LIST
 
     def messages(self, question: Question, *, with_list: bool) -> list[dict[str, str]]:
-        """The first message is the same for every row, so that a server can cache it."""
+        """Write the chat messages for a question: with the list of all codes, or else with related ones.
+
+        The first message is the same for every row, so that a server can cache it.
+        """
         candidates = [code for code in question.candidates if code in self._taxonomy]
         content: dict[str, object] = {"candidates": self._described(candidates, defined=True)}
         if not with_list:
@@ -78,10 +84,14 @@ class Prompts:
 
     @cached_property
     def _code_list(self) -> str:
+        """All codes with their names, one on each line."""
         return "\n".join(f"{code} {self._taxonomy.name(code)}".strip() for code in self._taxonomy)
 
     def _described(self, codes: Iterable[str], *, defined: bool = False) -> dict[str, str]:
-        """Codes with their names, in the taxonomy's order, which does not betray the model's favourite."""
+        """Map codes to their names, and definitions if `defined`.
+
+        They come in the taxonomy's order, which does not betray the model's favourite.
+        """
         described = {}
         for code in sorted(codes, key=self._taxonomy.index):
             definition = self._taxonomy.description(code)[:_LONGEST_DEFINITION] if defined else ""
@@ -89,6 +99,7 @@ class Prompts:
         return described
 
     def _siblings(self, codes: Iterable[str]) -> set[str]:
+        """Return the codes and their nearest siblings in the taxonomy."""
         siblings: set[str] = set()
         for code in codes:
             parents = self._taxonomy.parents(code)

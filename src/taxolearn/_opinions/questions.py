@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from taxolearn._io.labels.repair import Readings
 from taxolearn._runtime.errors import InputError, counted, listing
@@ -27,10 +27,13 @@ class Question:
 
     @property
     def text(self) -> str:
+        """The row's cells, joined by spaces."""
         return " ".join(filter(None, self.cells.values()))
 
 
 class Opinion(NamedTuple):
+    """An adviser's answer for one row."""
+
     label: str  # an id of the taxonomy
     confidence: float | None = None  # as the adviser stated it
 
@@ -39,15 +42,16 @@ Keep = Callable[[int, Opinion | None], None]  # takes a question's place and its
 
 
 class Adviser(Protocol):
-    """What gives second opinions."""
+    """A source of second opinions, such as a language model or a user's function."""
 
     @property
     def name(self) -> str: ...
 
     def advise(self, questions: Sequence[Question], taxonomy: Taxonomy, keep: Keep) -> None:
-        """Hand each answer to `keep` as it arrives, on the caller's thread. None means no usable answer.
+        """Answer the questions, and hand each answer to `keep` as it arrives, on the caller's thread.
 
-        An adviser that breaks down says why, and leaves the other questions unanswered.
+        None means no usable answer. An adviser that breaks down says why, and leaves the other questions
+        unanswered.
         """
 
 
@@ -56,9 +60,9 @@ class Checker:
 
     def __init__(self, taxonomy: Taxonomy) -> None:
         self._readings = Readings(taxonomy, None)
-        self._strangers, self._unreadable = Counter[str](), Counter[str]()
+        self._unknown_labels, self._unreadable = Counter[str](), Counter[str]()
 
-    def __call__(self, label: Any, confidence: Any = None) -> Opinion | None:
+    def __call__(self, label: object, confidence: object = None) -> Opinion | None:
         spelled = as_id(label).strip()
         meant = self._readings(spelled) if spelled else []
         if len(meant) == 1:
@@ -66,14 +70,15 @@ class Checker:
                 self._unreadable[as_id(confidence)] += 1
             return Opinion(meant[0], share)
         if spelled:
-            self._strangers[spelled] += 1
+            self._unknown_labels[spelled] += 1
         return None
 
     def warn_of_faults(self, origin: str) -> None:
-        if self._strangers:
+        """Log a warning about the unknown labels and unreadable confidences that `origin` has given."""
+        if self._unknown_labels:
             log.warning(
-                f"Passed over {counted(self._strangers.total(), 'opinion')} from {origin}, since the "
-                f"taxonomy has no such category: {listing(self._strangers)}."
+                f"Passed over {counted(self._unknown_labels.total(), 'opinion')} from {origin}, since the "
+                f"taxonomy has no such category: {listing(self._unknown_labels)}."
             )
         if self._unreadable:
             log.warning(
@@ -82,7 +87,7 @@ class Checker:
             )
 
 
-def as_confidence(stated: Any) -> float | None:
+def as_confidence(stated: object) -> float | None:
     """Read 0.9, "0,9", "90%" or 90 as a share. Anything else is None."""
     spelled = folded(as_id(stated))
     try:
@@ -98,7 +103,7 @@ def as_confidence(stated: Any) -> float | None:
 class Function:
     """An adviser in Python. It takes a `Question`, and returns a label, (label, confidence) or None."""
 
-    function: Callable[[Question], Any]
+    function: Callable[[Question], object]
 
     def __post_init__(self) -> None:
         if not callable(self.function):

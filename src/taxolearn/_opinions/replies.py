@@ -32,7 +32,10 @@ def consult(
     replies: Replies[Key],
     budget: int | None,
 ) -> int:
-    """Ask about the first keys that have no reply yet, each once. Return how many were answered."""
+    """Ask an adviser about up to `budget` keys that have no reply yet, each once, and add to `replies`.
+
+    Return how many were answered.
+    """
     unasked = [key for key in dict.fromkeys(keys) if key not in replies][:budget]
     answered = 0
 
@@ -58,7 +61,7 @@ class ReplyFile(dict[int, Opinion | None]):
         for line in self.path.read_bytes().splitlines():
             with suppress(ValueError):  # a crash may have cut a line short
                 key, opinion = json.loads(line)
-                super().__setitem__(key, opinion and Opinion(*opinion))
+                super().__setitem__(key, Opinion(*opinion) if opinion else None)
 
     def __setitem__(self, key: int, opinion: Opinion | None) -> None:
         super().__setitem__(key, opinion)

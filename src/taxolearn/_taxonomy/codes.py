@@ -12,6 +12,7 @@ _MOST_RANGES = 2000  # beyond that, the dash is part of how codes are spelled
 
 
 def from_codes(codes: Iterable[str]) -> Outline:
+    """Build the hierarchy that codes spell by their prefixes, ranges and sections."""
     codes = list(dict.fromkeys(codes))
     if long := [code for code in codes if len(code) > 2 * MAX_DEPTH]:
         raise InputError(f"{listing(long, 1)} is too long for a code.")
@@ -20,13 +21,16 @@ def from_codes(codes: Iterable[str]) -> Outline:
     codes = [code for code in codes if code not in sections]
     stems = _placeholder_stems(codes)
     ranges = {} if stems else _ranges(codes)
-    keys = {c: stems.get(c, c) for c in codes} if stems else _keys([c for c in codes if c not in ranges])
+    if stems:
+        keys = {code: stems.get(code, code) for code in codes}
+    else:
+        keys = _keys([code for code in codes if code not in ranges])
     owners = {key: code for code, key in reversed(keys.items())}
     by_segment = not stems and _counts_in_segments(set(owners))
 
     @cache
     def covering(low: str, high: str) -> str | None:
-        """The narrowest range around both, other than the range that they are."""
+        """Return the narrowest range code around `low` to `high`, other than that very range."""
         spans = (span for span in ranges.items() if len(span[1][0]) == len(low) and span[1] != (low, high))
         around = [(start, end, code) for code, (start, end) in spans if start <= low and high <= end]
         return max(sorted(around), key=lambda span: span[0])[2] if around else None
@@ -47,6 +51,10 @@ def _parent(
     range_lengths: set[int],
     covering: Callable[[str, str], str | None],
 ) -> str | None:
+    """Return the parent of the code that spans `low` to `high`: its longest prefix or range that is a code.
+
+    `owners` maps each key to its code. With `by_segment`, a prefix never ends inside a number.
+    """
     for end in range(len(low), 0, -1):
         is_cut = end < len(low) and low[:end] == high[:end] and (not by_segment or not low[end].isdigit())
         if is_cut and low[:end] in owners:
@@ -57,7 +65,10 @@ def _parent(
 
 
 def _placeholder_stems(codes: Sequence[str]) -> dict[str, str]:
-    """What codes like "21-XX" and "21Axx" start with. An X that longer codes repeat is a letter."""
+    """Map codes with placeholders, like "21-XX" and "21Axx", to their stems, or return {}.
+
+    An X that longer codes repeat is a letter.
+    """
     stems = {code: stem for code in codes if (stem := code.rstrip("xX*?")) != code and re.search(r"\d", stem)}
     if not stems:
         return {}
@@ -66,19 +77,26 @@ def _placeholder_stems(codes: Sequence[str]) -> dict[str, str]:
     stems = {code: stem.rstrip("-._") for code, stem in stems.items() if code not in starts}
     tops = set(stems.values()) - plain
     n_linked = sum(stem in tops and (stem in starts or stem[:-1] in tops) for stem in stems.values())
-    return stems if 2 * n_linked > len(stems) and any(len(c) > len(s) + 1 for c, s in stems.items()) else {}
+    is_scheme = 2 * n_linked > len(stems) and any(len(code) > len(stem) + 1 for code, stem in stems.items())
+    return stems if is_scheme else {}
 
 
 def _ranges(codes: Sequence[str]) -> dict[str, tuple[str, str]]:
-    """Codes like "31-33" or "A00-A09", unless all are spelled so, like "11-10" and "11-20"."""
+    """Map range codes, like "31-33" or "A00-A09", to their two ends.
+
+    There are none if all codes are spelled so, like "11-10" and "11-20".
+    """
     dashed = [code for code in codes if "-" in code or "–" in code]
-    pairs = {code: re.fullmatch(r"(\w+) ?[-–] ?(\w+)", code) for code in dashed}
-    ranges = {c: (m[1], m[2]) for c, m in pairs.items() if m and len(m[1]) == len(m[2]) and m[1] < m[2]}
+    ranges = {}
+    for code in dashed:
+        ends = re.fullmatch(r"(\w+) ?[-–] ?(\w+)", code)
+        if ends and len(ends[1]) == len(ends[2]) and ends[1] < ends[2]:
+            ranges[code] = ends[1], ends[2]
     return ranges if 2 * len(ranges) >= len(dashed) < len(codes) and len(ranges) <= _MOST_RANGES else {}
 
 
 def _keys(codes: Sequence[str]) -> dict[str, str]:
-    """Each code without what does not place it: a last dot, a check digit, or zeros that pad it."""
+    """Map each code to the part that places it: without a last dot, a check digit, or zeros that pad it."""
     keys = {code: code.rstrip(".") for code in codes}
     if all(re.fullmatch(r"\d{6,}-\d", code) for code in codes):
         keys = {code: code[:-2] for code in codes}
@@ -115,7 +133,10 @@ def _counts_in_segments(keys: set[str]) -> bool:
 
 
 def section_codes(codes: Collection[str]) -> set[str]:
-    """Codes like "A", "II" or "Section A", where all others start with a digit. They spell nothing."""
+    """Return the codes of sections, like "A", "II" or "Section A", if all others start with a digit.
+
+    They are no prefix of the codes that they hold.
+    """
     lettered = {code for code in codes if not code[:1].isdigit()}
     sections = {
         code for code in lettered if re.fullmatch(r"([^\W\d]+ )?([A-Z]|[IVXL]+)\.?|[^\W\d]+ \d+", code)
@@ -125,7 +146,7 @@ def section_codes(codes: Collection[str]) -> set[str]:
 
 
 def _put_under_sections(outline: Outline, sections: set[str]) -> None:
-    """Sections hold the numbered codes that are listed after them, unless they are all listed first."""
+    """Make each section the parent of the numbered roots listed after it, unless all sections come first."""
     roots = [
         code
         for code, above in outline.parents.items()

@@ -17,29 +17,34 @@ class Crosswalk:
     changes: dict[str, list[str]]  # sorted; CANNOT_BE_CODED is a target like any other
 
     def targets(self, codes: Iterable[str]) -> list[str]:
-        """Every new code that one of these old codes leads to."""
+        """Return every new code that one of these old codes leads to."""
         return list(dict.fromkeys(target for code in codes for target in self._targets(code)))
 
     def moved(self, labels: LabelSet | None) -> LabelSet | None:
-        """A row's labels in the new taxonomy. None unless each has just one new code."""
+        """Translate a row's labels into the new taxonomy. Return None unless each has just one new code."""
         if labels is None or any(len(self._targets(label)) != 1 for label in labels):
             return None
         return label_set(code for code in self.targets(labels) if code != CANNOT_BE_CODED)
 
     def traced_back(self, labels: LabelSet | None, former: LabelSet | None) -> LabelSet | None:
-        """A row's labels in the old taxonomy: the `former` ones, unless it has been corrected since."""
+        """Translate a row's labels back into the old taxonomy, or return None if that is ambiguous.
+
+        They are the `former` ones, unless the row has been corrected since.
+        """
         if labels is None or (former is not None and set(labels) <= set(self.targets(former))):
             return former
         sources = [self._sources.get(label, []) for label in labels]
         return label_set(each[0] for each in sources) if all(len(each) == 1 for each in sources) else None
 
     def _targets(self, code: str) -> list[str]:
+        """Return the new codes of one old code."""
         if code in self.changes:
             return self.changes[code]
         return [code] if code in self.new or code == CANNOT_BE_CODED else []
 
     @cached_property
     def _sources(self) -> dict[str, list[str]]:
+        """The old codes that lead to each new code."""
         sources: dict[str, list[str]] = {}
         for code in self.old:
             for target in self._targets(code):

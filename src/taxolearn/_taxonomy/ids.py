@@ -1,4 +1,4 @@
-"""Ids are text, whatever type they arrive in."""
+"""Spelling and comparing category ids, which are text whatever type they arrive in."""
 
 import re
 import unicodedata
@@ -16,6 +16,7 @@ _NOTHING = {"na", "n/a", "n.a.", "n.a", "#n/a", "nan", "null", "none", "nil", "\
 
 
 def label_set(ids: Iterable[str]) -> LabelSet:
+    """Return the ids sorted and each once, the form in which sets of labels are compared."""
     return tuple(sorted(set(ids)))
 
 
@@ -42,24 +43,24 @@ def as_id(value: object) -> str:
 
 
 def folded(text: str) -> str:
-    """What is left of a name when case, spacing and the spelling of accents do not count."""
+    """Normalize a name's case, spacing and Unicode form, for comparing it with others."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def unwrapped(code: str) -> str:
-    """A code without the brackets around a URI, or the ="0101" that keeps a spreadsheet from changing it."""
+    """Strip the brackets around a URI, or the ="..." that keeps a spreadsheet from changing a code."""
     match = re.fullmatch(r'<([^\s<>]+)>|\[([^\s\[\]]+)\]|\(([^\s()]+)\)|="([^"]*)"', code)
     return match[match.lastindex or 0] if match else code
 
 
 def code_and_name(text: str) -> tuple[str, str]:
-    """The parts of "01 Food", "01 - Food" or "01: Food"."""
+    """Split "01 Food", "01 - Food" or "01: Food" into the code and the name, which may be ""."""
     match = re.fullmatch(r"(\S+?)(?:\s++[-:–]\s|:\s|\t|\s++)\s*(\S.*)", text.strip())
     return (match[1], match[2]) if match else (text.strip(), "")
 
 
 def lookalikes(ids: Iterable[str]) -> list[str]:
-    """The first two ids that differ only in case, spacing or a last full stop, or none."""
+    """Return the first two ids that differ only in case, spacing or a last full stop, or []."""
     seen: dict[str, str] = {}
     for node in ids:
         if (other := seen.setdefault(folded(node).rstrip("."), node)) != node:
@@ -68,13 +69,16 @@ def lookalikes(ids: Iterable[str]) -> list[str]:
 
 
 def as_number(code: str) -> Decimal | None:
-    """What a spreadsheet would make of a code: "0101", "101" and "101.0" are one number."""
+    """Return the number that a spreadsheet would make of a code, or None if it would stay text.
+
+    "0101", "101" and "101.0" are one number.
+    """
     match = re.fullmatch(r"'?(\d{1,40}([.,]\d{0,40})?)", code)
     return Decimal(match[1].replace(",", ".")) if match else None
 
 
 def by_number(ids: Iterable[str]) -> dict[Decimal | None, list[str]]:
-    """The ids that a spreadsheet would turn into each number."""
+    """Group the numeric ids by the number that a spreadsheet would turn them into."""
     groups: dict[Decimal | None, list[str]] = {}
     for node in ids:
         if (number := as_number(node)) is not None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Collection, Iterable, Mapping, Sized
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from taxolearn._arrays.rows import offsets
@@ -29,6 +30,7 @@ from taxolearn._taxonomy.labels import (
     SETS,
     SINGLE,
     SPARSE,
+    Label,
     Labels,
     id_lists_of,
     indicator,
@@ -39,14 +41,19 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 
 
 def is_indicator(y: Any) -> bool:
+    """Tell whether `y` has the shape of an indicator matrix: sparse, or with several columns."""
     return sparse.issparse(y) or (len(getattr(y, "shape", ())) == 2 and y.shape[1] != 1)
 
 
 def read_labels(
-    y: Any, taxonomy: Taxonomy | None, classes: Sequence[Any] | None = None, *, keep_ancestors: bool = False
+    y: Any,
+    taxonomy: Taxonomy | None,
+    classes: Iterable[object] | None = None,
+    *,
+    keep_ancestors: bool = False,
 ) -> tuple[Labels, sparse.csr_array]:
-    """Number the labels of `y`, and mark them in a matrix of rows by labels."""
-    y = _stacked_marks(y)
+    """Read a user's `y` in any form. Return its distinct labels, and an indicator of rows by those labels."""
+    y = _stack_marks(y)
     if _holds_levels(y):
         y, taxonomy = _level_labels(y, taxonomy)
     if is_indicator(y):
@@ -56,7 +63,7 @@ def read_labels(
     labels, Y = _read_rows(y, taxonomy)
     if taxonomy is None or keep_ancestors or labels.form not in (LISTS, SETS):
         return labels, Y
-    rows = labels.in_own_form(Y)
+    rows = labels.value_lists(Y)
     if not lists_ancestors(rows, taxonomy):
         return labels, Y
     lowest, Y = _read_rows(without_ancestors(rows, taxonomy), taxonomy)
@@ -64,9 +71,12 @@ def read_labels(
 
 
 def read_id_lists(y: Any, labels: Labels) -> list[list[str]]:
-    """The ids of each row of a later `y`, in any form. They need not be among `labels`."""
+    """Return each row's label ids from a further `y`, such as a test set's.
+
+    They need not be among `labels`.
+    """
     if labels.form in (DENSE, SPARSE):
-        y = _stacked_marks(y)
+        y = _stack_marks(y)
     if _holds_levels(y):
         return [[node] for node in _level_labels(y, labels.taxonomy)[0]]
     if is_indicator(y):
@@ -78,14 +88,14 @@ def read_id_lists(y: Any, labels: Labels) -> list[list[str]]:
     return without_ancestors(rows, labels.hierarchy) if labels.drops_ancestors else rows
 
 
-def _names_its_columns(y: Any, labels: Labels) -> bool:
-    """A frame's headings count if any is a label, unless they only number the columns."""
+def _names_its_columns(y: object, labels: Labels) -> bool:
+    """Tell whether a frame's headings are labels: some heading is one, and they do not just count up."""
     headings = list(getattr(y, "columns", ()))
     return headings != list(range(len(headings))) and any(as_id(name) in labels.numbers for name in headings)
 
 
-def _stacked_marks(y: Any) -> Any:
-    """Lists like [1, 0, 0] are the rows of an indicator matrix."""
+def _stack_marks(y: Any) -> Any:
+    """Stack lists like [1, 0, 0] into an indicator matrix. Return any other `y` as it is."""
     if getattr(y, "ndim", 1) != 1 or is_indicator(y) or not isinstance(y, Sized):
         return y
     rows = y if isinstance(y, list | tuple) else np.asarray(y)
@@ -96,7 +106,7 @@ def _stacked_marks(y: Any) -> Any:
 
 
 def _holds_levels(y: Any) -> bool:
-    """A table of texts or codes. One of zeros and ones is an indicator matrix."""
+    """Tell whether `y` is a table with a column for each level, and not an indicator of zeros and ones."""
     if sparse.issparse(y) or not is_indicator(y):
         return False
     cells = np.asarray(y)
@@ -105,8 +115,11 @@ def _holds_levels(y: Any) -> bool:
     return any(as_mark(cell) is None for cell in cells.flat)
 
 
-def _level_labels(y: Any, taxonomy: Taxonomy | None) -> tuple[list[str], Taxonomy]:
-    """The category that each row's levels spell. Without a taxonomy, their paths make one."""
+def _level_labels(y: ArrayLike, taxonomy: Taxonomy | None) -> tuple[list[str], Taxonomy]:
+    """Return the category that each row of level columns spells, and the taxonomy.
+
+    Without a taxonomy, the rows' paths make one.
+    """
     rows = [tuple("" if _is_missing(cell) else as_id(cell).strip() for cell in row) for row in np.asarray(y)]
     distinct = dict.fromkeys(rows)
     if taxonomy is None and slot_evidence(distinct) >= 0.5:
@@ -129,6 +142,7 @@ def _is_missing(value: object) -> bool:
 
 
 def _read_rows(y: Any, taxonomy: Taxonomy | None) -> tuple[Labels, sparse.csr_array]:
+    """Read a `y` that has a label or a collection of labels for each row, as `read_labels` does."""
     rows = y if isinstance(y, list | tuple) else np.asarray(y)
     if isinstance(rows, np.ndarray):
         if rows.ndim == 0:
@@ -144,7 +158,7 @@ def _read_rows(y: Any, taxonomy: Taxonomy | None) -> tuple[Labels, sparse.csr_ar
     else:
         form, flat, starts = SINGLE, list(rows), np.arange(len(rows) + 1)
     ids = _ids_of(flat, starts)
-    values = sorted_labels({label_id: _plain(value) for value, label_id in ids.items()}.values())
+    values = sorted_labels({label_id: _python_value(value) for value, label_id in ids.items()}.values())
     labels = Labels(tuple(values), form, taxonomy)
     numbers = {value: labels.numbers[label_id] for value, label_id in ids.items()}
     Y = indicator(starts, np.fromiter(map(numbers.__getitem__, flat), np.int32, len(flat)), len(labels))
@@ -152,15 +166,22 @@ def _read_rows(y: Any, taxonomy: Taxonomy | None) -> tuple[Labels, sparse.csr_ar
     return labels, Y
 
 
-def _row_labels(row: Any) -> Any:
+def _row_labels(row: object) -> Collection[object]:
+    """Return the labels of one row of `y` as a collection, with any dicts replaced by their labels."""
     items = row if isinstance(row, COLLECTIONS) else [row]
     if dict not in map(type, items):
         return items
-    return [label for item in items for label in (object_labels(item) if type(item) is dict else [item])]
+    labels: list[object] = []
+    for item in items:
+        labels += object_labels(item) if type(item) is dict else [item]
+    return labels
 
 
-def _ids_of(flat: list[Any], starts: np.ndarray) -> dict[Any, str]:
-    """The id of each distinct label."""
+def _ids_of(flat: list[object], starts: np.ndarray) -> dict[object, str]:
+    """Map each distinct label to its id.
+
+    Refuse, with its row, one that is missing or no text or whole number.
+    """
     try:
         ids = {value: as_id(value) for value in dict.fromkeys(flat)}
     except TypeError as error:
@@ -168,12 +189,11 @@ def _ids_of(flat: list[Any], starts: np.ndarray) -> dict[Any, str]:
     if not ids:
         raise InputError("No row has a label. Give at least one.")
     for value, label_id in ids.items():
-        plain = _plain(value)
+        plain = _python_value(value)
         if label_id and (isinstance(plain, str | int) or (isinstance(plain, float) and plain.is_integer())):
             continue
-        row = (
-            np.searchsorted(starts, next(at for at, other in enumerate(flat) if other is value), "right") - 1
-        )
+        first = next(at for at, other in enumerate(flat) if other is value)
+        row = np.searchsorted(starts, first, "right") - 1
         if _is_missing(value):
             raise InputError(
                 f"y has no label (empty, None or NaN) in row {row}, counting from 0. Drop the row."
@@ -185,9 +205,12 @@ def _ids_of(flat: list[Any], starts: np.ndarray) -> dict[Any, str]:
     return ids
 
 
-def _read_indicator(y: Any, taxonomy: Taxonomy | None, classes: Any) -> tuple[Labels, sparse.csr_array]:
+def _read_indicator(
+    y: Any, taxonomy: Taxonomy | None, classes: Iterable[object] | None
+) -> tuple[Labels, sparse.csr_array]:
+    """Read a matrix of zeros and ones, whose columns `classes`, its headings or their numbers name."""
     names = getattr(y, "columns", range(y.shape[1])) if classes is None else classes
-    values = tuple(map(_plain, names))
+    values = tuple(map(_python_value, names))
     if len(values) != y.shape[1] or len(set(map(as_id, values))) != len(values) or not values:
         raise InputError(
             f"y has {y.shape[1]} columns, which need as many distinct classes, not {len(values)}."
@@ -207,5 +230,6 @@ def _read_indicator(y: Any, taxonomy: Taxonomy | None, classes: Any) -> tuple[La
     return labels, indicator(Y.indptr, Y.indices, len(labels))
 
 
-def _plain(value: Any) -> Any:
+def _python_value(value: Any) -> Label:
+    """Turn a NumPy scalar into Python's own. Leave other values as they are."""
     return value.item() if isinstance(value, np.generic) else value

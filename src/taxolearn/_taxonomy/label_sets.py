@@ -1,13 +1,15 @@
 """Spellings of a row's labels that files and Python share: marks, objects, levels and listed ancestors."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import TypeVar
 
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import as_id, folded
 from taxolearn._taxonomy.outline import PATH_JOINT
 from taxolearn._taxonomy.taxonomy import Taxonomy
+
+Value = TypeVar("Value", bound=Hashable)  # a label in the user's own type
 
 LISTING_SHARE = 1 / 3  # of the rows with several labels, which show that ancestors are listed as a rule
 _BITS = {
@@ -29,12 +31,15 @@ _IDENTIFYING = ("uri", "@id", "id", "code", "notation", "label", "name", "term",
 
 
 def as_mark(cell: object) -> bool | None:
-    """Whether a cell ticks its column, or None if it is no mark."""
+    """Read a cell as a tick: True for 1, "yes" or "x", False for 0, "no" or "", and else None."""
     return _MARKS.get(as_id(cell).strip().lower())
 
 
 def are_marks(rows: Iterable[Sequence[object]]) -> bool:
-    """Whether lists are like [1, 0, 0]. As labels, they would give every row the same one or two."""
+    """Tell whether the rows are lists like [1, 0, 0], all equally long, and so rows of an indicator.
+
+    Read as labels, they would give every row the same one or two.
+    """
     widths = set()
     for row in rows:
         widths.add(len(row))
@@ -43,8 +48,8 @@ def are_marks(rows: Iterable[Sequence[object]]) -> bool:
     return max(widths, default=0) > 1
 
 
-def object_labels(entry: Mapping[Any, Any]) -> list[Any]:
-    """The keys that are on in {"a": 1, "b": 0}, or the label that {"uri": ..., "name": ...} describes."""
+def object_labels(entry: Mapping[Value, object]) -> list[object]:
+    """Return the labels that a dict gives: the ticked keys of {"a": 1, "b": 0}, or the id in {"uri": ...}."""
     fields = {str(key).lower(): value for key, value in entry.items()}
     named = [fields[key] for key in _IDENTIFYING if isinstance(fields.get(key), str | int)]
     marks = {key: as_mark(value) for key, value in entry.items()}
@@ -58,21 +63,22 @@ def object_labels(entry: Mapping[Any, Any]) -> list[Any]:
     return named[:1]
 
 
-def lists_ancestors(rows: Iterable[Collection[str]], taxonomy: Taxonomy) -> bool:
+def lists_ancestors(rows: Iterable[Collection[Hashable]], taxonomy: Taxonomy) -> bool:
     """Whether rows spell out their labels' ancestors as a rule. Now and then, a broader label is meant."""
     several = [row for row in rows if len(row) > 1]
-    shortened = sum(
-        len(a) != len(b) for a, b in zip(several, without_ancestors(several, taxonomy), strict=True)
-    )
-    return shortened >= LISTING_SHARE * len(several) > 0
+    pairs = zip(several, without_ancestors(several, taxonomy), strict=True)
+    n_shortened = sum(len(row) != len(lowest) for row, lowest in pairs)
+    return bool(several) and n_shortened >= LISTING_SHARE * len(several)
 
 
-def without_ancestors(rows: Iterable[Collection[Any]], taxonomy: Taxonomy) -> list[list[Any]]:
+def without_ancestors(rows: Iterable[Collection[Value]], taxonomy: Taxonomy) -> list[list[Value]]:
+    """Drop from each row the labels that are ancestors of another of its labels."""
+
     @cache
-    def above(label: Any) -> tuple[str, ...]:
+    def above(label: Value) -> tuple[str, ...]:
         return taxonomy.ancestors(label) if label in taxonomy else ()
 
-    def lowest(row: Collection[Any]) -> list[Any]:
+    def lowest(row: Collection[Value]) -> list[Value]:
         implied = {node for label in row for node in above(label)}
         return [label for label in row if as_id(label) not in implied]
 
@@ -80,9 +86,10 @@ def without_ancestors(rows: Iterable[Collection[Any]], taxonomy: Taxonomy) -> li
 
 
 def slot_evidence(rows: Collection[Sequence[str]]) -> float:
-    """The share of later columns' values that also come first in some row, as labels do and levels do not.
+    """Estimate, from 0 to 1, how far columns hold several labels of a row rather than the levels of one.
 
-    One such value, like "Other", proves nothing. A row that repeats a value is no set of labels.
+    That is the share of later columns' values that also come first in some row. One such value, like "Other",
+    proves nothing. A row that repeats a value is no set of labels.
     """
     firsts = {row[0] for row in rows}
     later = {cell for row in rows for cell in row[1:] if cell and cell != row[0]}
@@ -94,7 +101,10 @@ def slot_evidence(rows: Collection[Sequence[str]]) -> float:
 
 
 def node_at(levels: Sequence[str], taxonomy: Taxonomy) -> str:
-    """The category that ids or names spell from the top down, or else their path."""
+    """Return the id of the category that `levels`, ids or names from the top down, lead to.
+
+    If they lead to none or to several, return them joined as a path.
+    """
     path = PATH_JOINT.join(levels)
     if path in taxonomy:
         return path

@@ -6,7 +6,6 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +23,8 @@ COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 @dataclass(frozen=True, eq=False)
 class Labels:
+    """The distinct labels that a model can give, numbered from 0, with their taxonomy and the form of `y`."""
+
     values: tuple[Label, ...]  # by label number
     form: str  # of y, and so of predictions
     taxonomy: Taxonomy | None
@@ -41,10 +42,12 @@ class Labels:
 
     @property
     def exclusive(self) -> bool:
+        """Whether each row has exactly one label."""
         return self.form == SINGLE
 
     @cached_property
     def classes(self) -> np.ndarray:
+        """The labels as an array, as in scikit-learn's `classes_`."""
         # Texts stay objects: a fixed-width array would give every prediction the longest label's size.
         kinds = set(map(type, self.values))
         return np.array(self.values, None if len(kinds) == 1 and str not in kinds else object)
@@ -68,7 +71,7 @@ class Labels:
         return ancestor_matrix(self.hierarchy, self.ids)
 
     def value_of(self, node: str) -> Label:
-        """An id in the type of the user's labels, where that type can spell it."""
+        """Return the label for an id, in the type of the user's labels where that type can spell it."""
         if node in self.numbers:
             return self.values[self.numbers[node]]
         numeric = type(self.values[0]) is int and node.isdecimal() and str(int(node)) == node
@@ -82,22 +85,24 @@ class Labels:
         return wider, indicator(Y.indptr, renumbered[Y.indices], len(wider))
 
     def revised(self, used: Iterable[str], taxonomy: Taxonomy | None, gone: Container[str]) -> Labels:
-        """The labels that rows now use, under another taxonomy. An indicator keeps its columns in place."""
+        """Return the labels for a changed taxonomy: those `used` by rows now.
+
+        An indicator matrix also keeps its other columns in place, but for those that are `gone`.
+        """
         values = sorted_labels(set(map(self.value_of, used)))
         if self.form in (DENSE, SPARSE):
             values = [value for value in dict.fromkeys([*self.values, *values]) if as_id(value) not in gone]
         return replace(self, values=tuple(values), taxonomy=taxonomy)
 
-    def under(self, nodes: Any) -> np.ndarray:
-        """Which labels lie at or below one node, or any of several."""
+    def under(self, nodes: object) -> np.ndarray:
+        """Return a mask of the labels that lie at or below a node, or any of several nodes."""
         chosen = np.zeros(len(self.hierarchy), np.float32)
-        chosen[
-            [self.hierarchy.index(node) for node in (nodes if isinstance(nodes, COLLECTIONS) else [nodes])]
-        ] = 1
+        for node in nodes if isinstance(nodes, COLLECTIONS) else [nodes]:
+            chosen[self.hierarchy.index(node)] = 1
         return self.ancestry @ chosen > 0
 
     def named(self, numbers: np.ndarray) -> np.ndarray:
-        """The labels for these numbers; -1 gives None."""
+        """Return the labels that have these numbers; -1 gives None."""
         may_lack = self.classes.dtype == object or (numbers < 0).any()
         return (self._classes_and_none if may_lack else self.classes).take(numbers)
 
@@ -105,17 +110,24 @@ class Labels:
     def _classes_and_none(self) -> np.ndarray:
         return np.array([*self.values, None], object)
 
-    def in_own_form(self, Y: sparse.csr_array) -> Any:
-        """Label sets in the form that y had."""
+    def in_own_form(
+        self, Y: sparse.csr_array
+    ) -> np.ndarray | sparse.csr_array | list[list[Label]] | list[set[Label]]:
+        """Convert an indicator of rows by labels to the form that `y` had: a matrix, lists or sets."""
         if self.form in (DENSE, SPARSE):
             matrix = Y.astype(self.indicator_type)
             return matrix.toarray() if self.form == DENSE else matrix
-        collect = set if self.form == SETS else list
+        rows = self.value_lists(Y)
+        return [set(row) for row in rows] if self.form == SETS else rows
+
+    def value_lists(self, Y: sparse.csr_array) -> list[list[Label]]:
+        """List the labels of each row of an indicator of rows by labels."""
         values = self.classes[Y.indices].tolist()
-        return [collect(values[start:end]) for start, end in pairwise(Y.indptr)]
+        return [values[start:end] for start, end in pairwise(Y.indptr)]
 
 
 def indicator(starts: np.ndarray, numbers: np.ndarray, n_labels: int) -> sparse.csr_array:
+    """Build a boolean matrix of rows by labels. Row i has the labels `numbers[starts[i]:starts[i + 1]]`."""
     ones = np.ones(len(numbers), bool)
     index = np.int32 if len(numbers) < 2**31 else np.int64
     return sparse.csr_array(
@@ -124,24 +136,25 @@ def indicator(starts: np.ndarray, numbers: np.ndarray, n_labels: int) -> sparse.
 
 
 def marked(id_lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_array:
-    """Rows by labels. An id that has no number is passed over."""
+    """Build a boolean matrix of rows by labels from each row's ids. An id that has no number is skipped."""
     flat = np.fromiter((numbers.get(label, -1) for label in chain.from_iterable(id_lists)), np.int32)
     starts = offsets(flat >= 0)[offsets(list(map(len, id_lists)))]
     return indicator(starts, flat[flat >= 0], len(numbers))
 
 
 def id_lists_of(Y: sparse.csr_array, ids: Sequence[str]) -> list[list[str]]:
-    """The inverse of `marked`."""
+    """List the label ids of each row of an indicator matrix. This is the inverse of `marked`."""
     flat = [ids[number] for number in Y.indices.tolist()]
     return [flat[start:end] for start, end in pairwise(Y.indptr.tolist())]
 
 
 def sorted_labels(values: Iterable[Label]) -> list[Label]:
+    """Sort labels, with numbers before texts."""
     return sorted(values, key=lambda value: (isinstance(value, str), value))
 
 
-def ancestor_matrix(taxonomy: Taxonomy, nodes: Iterable[Any]) -> sparse.csr_array:
-    """A row for each of `nodes` and a column for each of `taxonomy.ids`: 1 at the node and all above it."""
+def ancestor_matrix(taxonomy: Taxonomy, nodes: Iterable[object]) -> sparse.csr_array:
+    """Build a matrix of `nodes` by `taxonomy.ids` that is 1 at each node and at all its ancestors."""
     rows = [sorted(map(taxonomy.index, (node, *taxonomy.ancestors(node)))) for node in nodes]
     columns = np.array([column for row in rows for column in row], np.int32)
     starts = np.cumsum([0, *map(len, rows)])

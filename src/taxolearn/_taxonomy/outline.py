@@ -12,6 +12,8 @@ OTHER_PATH_SEPARATORS = ("::", "->", "--", "»", "→", " / ", "/", "\\", "|")
 
 @dataclass
 class Outline:
+    """A taxonomy as a reader gathers it: plain, mutable data, with notes on how the file was read."""
+
     form: str = ""  # how the file was understood, in words
     parents: dict[str, list[str]] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
@@ -25,6 +27,7 @@ class Outline:
     objection: str = ""  # how the table's other evidence speaks against this reading
 
     def add(self, node: str, parent: str | None = None, name: str = "") -> None:
+        """Add a node if it is new, and link it to `parent`. A node keeps the first name that it gets."""
         if len(node) > MAX_ID:
             raise InputError(f"The id or path {listing([node[:200]])} is longer than {MAX_ID:,} characters.")
         above = self.parents.setdefault(node, [])
@@ -36,11 +39,15 @@ class Outline:
             raise InputError(f"A taxonomy has at most {MAX_NODES:,} categories; this one has more.")
 
     def add_path(self, parts: Sequence[str]) -> str:
-        """Add a node for each start of the path, known by that whole start. Return the last."""
+        """Add a node for each prefix of a path of names, and return the id of the last.
+
+        A node's id is its whole prefix, such as "Food > Nuts".
+        """
         check_depth(len(parts), parts[0])
         node = ""
         for part in parts:
-            parent, node = node, f"{node}{PATH_JOINT}{part}" if node else part
+            parent = node
+            node = f"{parent}{PATH_JOINT}{part}" if parent else part
             self.add(node, parent, part)
         return node
 
@@ -50,7 +57,7 @@ class Outline:
             self.add(node, parent)
 
     def renamed(self, ids: dict[str, str]) -> "Outline":
-        """The same with other ids for some nodes. Nodes that get one id become one node."""
+        """Return a copy in which `ids` replaces the ids of some nodes. Nodes that get the same id merge."""
         other = Outline(self.form, notes=self.notes, options=self.options, unused=self.unused)
         other.rows = [ids.get(node, node) for node in self.rows]
         for node, above in self.parents.items():
@@ -63,12 +70,16 @@ class Outline:
 
 
 def check_depth(depth: int, near: str) -> None:
+    """Raise InputError if `depth` is past the limit. `near` names the place in the message."""
     if depth > MAX_DEPTH:
         raise InputError(f"The taxonomy is more than {MAX_DEPTH} levels deep near {listing([near])}.")
 
 
 def split_path(path: str, separator: str | None = None) -> list[str]:
-    """Where some ">" has spaces around it, only such a one separates: "Cars > Vans >3.5 t" has two parts."""
+    """Split a path like "Food > Nuts" into its names. A text that is no path gives one name.
+
+    Where some ">" has spaces around it, only such a one separates: "Cars > Vans >3.5 t" has two parts.
+    """
     if separator is None:
         separator = PATH_JOINT if PATH_JOINT in path else ">"
     parts = [part.strip() for part in path.split(separator)] if separator else [path.strip()]
@@ -77,6 +88,7 @@ def split_path(path: str, separator: str | None = None) -> list[str]:
 
 
 def from_paths(paths: Iterable[Sequence[str]]) -> Outline:
+    """Build an outline from paths, each a sequence of names from the top down."""
     outline = Outline("paths")
     for parts in filter(None, paths):
         outline.add_path(parts)
@@ -84,7 +96,10 @@ def from_paths(paths: Iterable[Sequence[str]]) -> Outline:
 
 
 def runs_upward(columns: Sequence[Sequence[str]]) -> bool:
-    """Whether level columns go from the finest to the broadest: the top is fuller, or has fewer values."""
+    """Tell whether level columns run from the finest level to the broadest.
+
+    The broadest is the one that is fuller, or else has fewer distinct values.
+    """
     first, last = columns[0], columns[-1]
     only_first = any(a and not b for a, b in zip(first, last, strict=True))
     only_last = any(b and not a for a, b in zip(first, last, strict=True))

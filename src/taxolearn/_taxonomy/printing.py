@@ -1,4 +1,4 @@
-"""A taxonomy for reading."""
+"""Showing a taxonomy: its counts, an indented outline, and HTML for notebooks."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ _NOTEBOOK_WIDTH = 150
 
 
 def summary(taxonomy: Taxonomy) -> dict[str, int]:
+    """Count a taxonomy's nodes, roots, leaves, levels and nodes with several parents."""
     return {
         "nodes": len(taxonomy),
         "roots": len(taxonomy.roots),
@@ -27,15 +28,17 @@ def summary(taxonomy: Taxonomy) -> dict[str, int]:
 
 
 def outline_lines(taxonomy: Taxonomy, depth: int | None = None) -> Iterator[str]:
-    """Indented lines. A node with several parents is opened under the first, since paths can be countless."""
+    """Yield an indented line for each node, down to `depth` or as far as fits a screen.
+
+    A node with several parents is expanded only under the first, since paths can be countless.
+    """
     if depth is None:
         widths = Counter(map(taxonomy.depth, taxonomy))
-        depth = max(
-            1, sum(total <= _SCREENFUL for total in accumulate(widths[level] for level in sorted(widths)))
-        )
-    stack: list[tuple[str, str | None, int]] = (
-        [(root, None, 0) for root in reversed(taxonomy.roots)] if depth else []
-    )
+        totals = accumulate(widths[level] for level in sorted(widths))
+        depth = max(1, sum(total <= _SCREENFUL for total in totals))
+    if depth == 0:
+        return
+    stack: list[tuple[str, str | None, int]] = [(root, None, 0) for root in reversed(taxonomy.roots)]
     while stack:
         node, parent, level = stack.pop()
         line = "  " * level + " ".join(dict.fromkeys([node, taxonomy.name(node) or node]))
@@ -50,34 +53,34 @@ def outline_lines(taxonomy: Taxonomy, depth: int | None = None) -> Iterator[str]
 
 
 def outline_html(taxonomy: Taxonomy) -> str:
-    """A tree that folds, with as many of the upper categories as fit."""
+    """Render the upper categories, as many as fit, as a collapsible tree in HTML."""
     shown = dict.fromkeys(islice(taxonomy.roots, _NOTEBOOK_LINES), "")  # each with the parent it stands under
     queue = list(shown)
     for node in queue:
-        fresh = (child for child in taxonomy.children(node) if child not in shown)
-        for child in islice(fresh, _NOTEBOOK_LINES - len(shown)):
+        unseen = (child for child in taxonomy.children(node) if child not in shown)
+        for child in islice(unseen, _NOTEBOOK_LINES - len(shown)):
             shown[child] = node
             queue.append(child)
 
-    def text(words: str) -> str:
+    def escaped(words: str) -> str:
         # The class "tex2jax_ignore" below keeps a notebook from typesetting what stands between dollars.
         return html.escape(words if len(words) <= _NOTEBOOK_WIDTH else f"{words[:_NOTEBOOK_WIDTH]}…")
 
-    def branches(nodes: tuple[str, ...], parent: str) -> str:
+    def siblings_html(nodes: tuple[str, ...], parent: str) -> str:
         here = [node for node in nodes if shown.get(node) == parent]
         rest = f"<div><i>{len(nodes) - len(here):,} more</i></div>" if len(here) < len(nodes) else ""
-        return f'<div style="margin-left:1.2em">{"".join(map(branch, here))}{rest}</div>'
+        return f'<div style="margin-left:1.2em">{"".join(map(node_html, here))}{rest}</div>'
 
-    def branch(node: str) -> str:
+    def node_html(node: str) -> str:
         name = taxonomy.name(node)
         is_path = name and node.endswith(name)
-        line = text(name) if is_path else f"<code>{text(node)}</code> {text(name)}"
+        line = escaped(name) if is_path else f"<code>{escaped(node)}</code> {escaped(name)}"
         if not (children := taxonomy.children(node)):
             return f'<div style="padding-left:1em">{line}</div>'
-        below = branches(children, node)
+        below = siblings_html(children, node)
         return f'<details><summary style="display:list-item">{line}</summary>{below}</details>'
 
     return (
         '<div class="tex2jax_ignore" style="max-height:30em;overflow:auto;overflow-wrap:anywhere">'
-        f"<b>{text(repr(taxonomy).strip('<>'))}</b>{branches(taxonomy.roots, '')}</div>"
+        f"<b>{escaped(repr(taxonomy).strip('<>'))}</b>{siblings_html(taxonomy.roots, '')}</div>"
     )

@@ -60,6 +60,7 @@ class Category:
 
     @classmethod
     def of(cls, taxonomy: Taxonomy, node: str) -> Category:
+        """Describe a node of the taxonomy. One that it lacks gets only its id."""
         if node not in taxonomy:
             return cls(node)
         above = taxonomy.path(node)[:-1]
@@ -68,16 +69,18 @@ class Category:
         return cls(node, taxonomy.name(node), path, taxonomy.description(node), is_leaf, above)
 
     def __str__(self) -> str:
-        notes = (
-            not self.is_leaf and "(has subcategories)",
-            self.is_related and "(related)",
-            self.found_by and f"“{self.found_by}”",
-        )
-        return " ".join(each for each in (self.id, self.name, *notes) if each)
+        parts = [self.id, self.name]
+        if not self.is_leaf:
+            parts.append("(has subcategories)")
+        if self.is_related:
+            parts.append("(related)")
+        if self.found_by:
+            parts.append(f"“{self.found_by}”")
+        return " ".join(filter(None, parts))
 
 
 def plain(text: str) -> str:
-    """Drop case, accents and the width of characters."""
+    """Normalize a text for searching: lower case, no accents, and no wide characters."""
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
@@ -90,18 +93,26 @@ def search_words(text: str) -> list[str]:
         return list(dict.fromkeys(_ASCII_WORD.findall(text.lower())))
     words: list[str] = []
     for run, word in _WORD.findall(plain(text)):
-        words += [first + second for first, second in pairwise(run)] or [word or run]
+        if len(run) > 1:  # of a script without spaces
+            words += [first + second for first, second in pairwise(run)]
+        else:
+            words.append(word or run)
     return list(dict.fromkeys(words))
 
 
 def stems(word: str) -> tuple[str, str]:
-    """Give the start that another word must have to fit, and a whole word that fits too: "car" for "cars"."""
+    """Return the prefix that a word must have to match `word`, and a shorter whole word that matches too.
+
+    The second is "car" for "cars".
+    """
     short = word[: _STEM - 1] if len(word) <= _STEM + 1 else word
     return word[: max(_STEM, (len(word) + 1) // 2)], short
 
 
 @dataclass(frozen=True)
 class _Text:
+    """A searchable text of a category: its name, id, synonym or definition, or a row coded with it."""
+
     text: str
     node: int  # the position of the category that it speaks of
     weight: float
@@ -109,7 +120,7 @@ class _Text:
 
 
 class _WordIndex:
-    """Says how well a word fits each of many texts."""
+    """An inverted index that scores how well a word matches each of many texts."""
 
     def __init__(self, texts: list[_Text]) -> None:
         cut = [search_words(each.text) for each in texts]
@@ -127,8 +138,8 @@ class _WordIndex:
         self._postings = sparse.csr_array((np.ones(len(found), bool), places), (len(numbers), len(texts)))
 
     def fit(self, word: str) -> np.ndarray:
-        """Give each text the likeness of its most similar word, from 0 to 1."""
-        similar, best = self._similar(word), np.zeros(len(self.texts))
+        """Score each text from 0 to 1, by how similar its closest word is to `word`."""
+        similar, best = self._similar_words(word), np.zeros(len(self.texts))
         postings = self._postings[np.fromiter(similar, np.intp)]
         np.maximum.at(best, postings.indices, np.repeat(list(similar.values()), np.diff(postings.indptr)))
         return best
@@ -141,14 +152,15 @@ class _WordIndex:
             @ self._postings.T
         )
 
-    def _similar(self, word: str) -> dict[int, float]:
+    def _similar_words(self, word: str) -> dict[int, float]:
+        """Return the similarity to `word` of each indexed word that holds it or starts like it, by number."""
         similar = {}
         if len(word) >= _STEM or re.match(f"[{_UNSPACED}]", word):
             inside = [match.start() for match in re.finditer(re.escape(word), self._joined)]
             similar = dict.fromkeys((np.searchsorted(self._starts, inside, "right") - 1).tolist(), _INSIDE)
         start, short = stems(word)
-        begun = range(bisect_left(self._words, start), bisect_left(self._words, start + _LAST))
-        for number in (*begun, *range(bisect_left(self._words, short), bisect_right(self._words, short))):
+        prefixed = range(bisect_left(self._words, start), bisect_left(self._words, start + _LAST))
+        for number in (*prefixed, *range(bisect_left(self._words, short), bisect_right(self._words, short))):
             other = self._words[number]
             shared = len(commonprefix([word, other]))  # noqa: RUF071 (these are no paths)
             similar[number] = (2 * shared / (len(word) + len(other))) ** 3
@@ -168,7 +180,7 @@ class CategorySearch:
         self._named: dict[str, list[int]] = {}
         for at, node in enumerate(self._ids):
             self._named.setdefault(_bare_name(taxonomy.name(node)), []).append(at)
-        self._own, self._coded = _WordIndex(_own_texts(taxonomy)), self._indexed(coded)
+        self._own, self._coded = _WordIndex(_category_texts(taxonomy)), self._index_rows(coded)
         self._is_leaf = np.array([not taxonomy.children(node) for node in self._ids])
         self._n_rows = np.bincount(self._coded.nodes, minlength=len(taxonomy))
         links = [
@@ -182,7 +194,7 @@ class CategorySearch:
     def find(
         self, query: str, n: int, *, skip: int = 0, context: str = "", coded: Iterable[CodedRow] | None = None
     ) -> list[Category]:
-        """Give the best n categories after the first `skip`.
+        """Return the `n` categories that best match a query, after the first `skip`.
 
         First come a whole code, a whole name and the codes that start with the query, and then the rest.
         `context` is the text that is being coded, which helps to order those. A caller with more rows than
@@ -190,48 +202,52 @@ class CategorySearch:
         place of the constructor's, which only tell what each category is like.
         """
         words = search_words(query)[:_MOST_WORDS]
-        indexes = [self._own, self._coded if coded is None else self._indexed(coded)]
+        indexes = [self._own, self._coded if coded is None else self._index_rows(coded)]
         fits = [[index.fit(word) for word in words] for index in indexes]
-        direct = self._evidence(indexes, fits)
+        direct = self._word_scores(indexes, fits)
         if words:  # a text with all the words counts again, and most if it has no others
             together = [
                 [np.min(of_index, axis=0) * np.where(index.lengths > len(words), 1, _WHOLE_TEXT)]
                 for index, of_index in zip(indexes, fits, strict=True)
             ]
-            direct += len(words) * self._evidence(indexes, together)
+            direct += len(words) * self._word_scores(indexes, together)
         is_answer = self._is_leaf | (self._n_rows > 0)
         is_answer[indexes[1].nodes] = True
         scores = self._spread(direct) * np.where(is_answer, 1, _AS_PARENT)
-        ranked = self._in_context(scores, direct, words, search_words(context))
-        literal = self._literal(query, is_answer, skip + n)
+        ranked = self._rank(scores, direct, words, search_words(context))
+        literal = self._exact_matches(query, is_answer, skip + n)
         chosen = list(dict.fromkeys([*literal, *ranked[: skip + n].tolist()]))[skip : skip + n]
         return [
             replace(
                 Category.of(self._taxonomy, self._ids[at]),
-                found_by=_quote(at, indexes, fits),
+                found_by=_matching_text(at, indexes, fits),
                 is_related=at not in literal and not direct[at],
             )
             for at in chosen
         ]
 
-    def _indexed(self, coded: Iterable[CodedRow]) -> _WordIndex:
+    def _index_rows(self, coded: Iterable[CodedRow]) -> _WordIndex:
+        """Index coded rows, each as a text of every category that it is labelled with."""
         taxonomy = self._taxonomy
         pairs = ((text, label) for text, labels in coded for label in labels if label in taxonomy)
         return _WordIndex([_Text(text, taxonomy.index(label), _ROW, True) for text, label in pairs])
 
-    def _literal(self, query: str, is_answer: np.ndarray, n: int) -> list[int]:
-        """Of two categories with the query as their name, the one to code with comes first."""
+    def _exact_matches(self, query: str, is_answer: np.ndarray, n: int) -> list[int]:
+        """Return the positions of up to `n` categories whose name is the query, or whose code starts with it.
+
+        Of two categories with the query as their name, the one to code with comes first.
+        """
         code, name = _bare_code(query), _bare_name(query)
         if not code:
             return []
-        begun = self._codes[bisect_left(self._codes, (code,)) : bisect_left(self._codes, (code + _LAST,))]
-        whole = [at for each, at in begun if each == code]
+        prefixed = self._codes[bisect_left(self._codes, (code,)) : bisect_left(self._codes, (code + _LAST,))]
+        whole = [at for each, at in prefixed if each == code]
         whole.sort(key=lambda at: self._ids[at] != query.strip())  # "4.1" before "41"
         named = sorted(self._named.get(name, ()) if name else (), key=lambda at: not is_answer[at])
-        return list(dict.fromkeys([*whole, *named, *(at for _, at in begun)]))[:n]
+        return list(dict.fromkeys([*whole, *named, *(at for _, at in prefixed)]))[:n]
 
-    def _evidence(self, indexes: list[_WordIndex], fits: list[list[np.ndarray]]) -> np.ndarray:
-        """Add up how sure each word makes us of each category. A rare word counts more."""
+    def _word_scores(self, indexes: list[_WordIndex], fits: list[list[np.ndarray]]) -> np.ndarray:
+        """Score each category by how well its own texts match the words. A rare word counts more."""
         n_nodes = len(self._ids)
         total = np.zeros(n_nodes)
         for of_word in zip(*fits, strict=True):
@@ -243,6 +259,7 @@ class CategorySearch:
         return total
 
     def _spread(self, scores: np.ndarray) -> np.ndarray:
+        """Add to each category's score a part of those of its ancestors, siblings and similar categories."""
         parents = self._parents
         above = parents @ scores
         of_children = parents.T @ scores
@@ -251,15 +268,15 @@ class CategorySearch:
         spread = _FROM_PARENT * (above + parents @ above) + _FROM_SIBLINGS * beside + _FROM_ALIKE * alike
         return scores + spread
 
-    def _in_context(
+    def _rank(
         self, scores: np.ndarray, direct: np.ndarray, words: list[str], context: list[str]
     ) -> np.ndarray:
-        """Give the positions of the results, best first."""
+        """Return the positions of the results, best first, raising those that match the row being coded."""
         best = np.argsort(-scores, kind="stable")
         first = best[direct[best] > 0][:1]  # rests on the query alone, since the row's words may mislead
         indexes, others = [self._own, self._coded], [word for word in context if word not in words]
         fits = [[index.fit(word) for word in others[:_MOST_WORDS]] for index in indexes]
-        hints = self._spread(self._evidence(indexes, fits))
+        hints = self._spread(self._word_scores(indexes, fits))
         if hints.max() > 0:
             is_from_row = all(any(other.startswith(word) for other in context) for word in words)
             weight = _NARROWING if is_from_row else _REPHRASING
@@ -269,7 +286,8 @@ class CategorySearch:
         return best[(direct[best] > 0) | (is_high & (scores[best] > 0))]
 
 
-def _own_texts(taxonomy: Taxonomy) -> list[_Text]:
+def _category_texts(taxonomy: Taxonomy) -> list[_Text]:
+    """List the name, id, synonyms and definition of every category, each with its weight in a search."""
     texts = []
     for at, node in enumerate(taxonomy):
         texts.append(_Text(taxonomy.name(node), at, _NAME))
@@ -280,7 +298,7 @@ def _own_texts(taxonomy: Taxonomy) -> list[_Text]:
 
 
 def _tf_idf(counts: sparse.csr_array) -> sparse.csr_array:
-    """Give rows of unit length, so that the product of two is the likeness of their categories."""
+    """Weight counts of categories by words with TF-IDF, in rows of unit length."""
     n_nodes, n_words = counts.shape
     rarity = 1 + np.log((1 + n_nodes) / (1 + np.bincount(counts.indices, minlength=n_words)))
     values = (1 + np.log(counts.data)) * rarity[counts.indices]
@@ -289,8 +307,11 @@ def _tf_idf(counts: sparse.csr_array) -> sparse.csr_array:
     return sparse.csr_array((values, counts.indices, counts.indptr), counts.shape)
 
 
-def _quote(node: int, indexes: list[_WordIndex], fits: list[list[np.ndarray]]) -> str:
-    """Give the category's text that fits best, unless a result shows that text anyway."""
+def _matching_text(node: int, indexes: list[_WordIndex], fits: list[list[np.ndarray]]) -> str:
+    """Return the synonym or coded row of a category that best matches the query.
+
+    Return "" if its name or definition matches better, since a result shows those anyway.
+    """
     best, quote = (0.0, 0.0), ""
     for index, of_words in zip(indexes, fits, strict=True):
         own = np.flatnonzero(index.nodes == node)
@@ -304,9 +325,10 @@ def _quote(node: int, indexes: list[_WordIndex], fits: list[list[np.ndarray]]) -
 
 
 def _bare_name(name: str) -> str:
+    """Reduce a name to its words, without case, accents or punctuation."""
     return " ".join(run or word for run, word in _WORD.findall(plain(name)))
 
 
 def _bare_code(code: str) -> str:
-    """People leave out the dots and dashes of "A01.1" and "11-1011"."""
+    """Drop a code's case, spaces, dots and dashes, as people do who type "A01.1" or "11-1011"."""
     return re.sub(r"[\s.\-]", "", plain(code))

@@ -28,6 +28,8 @@ _FIRST_LOOK = 0.8  # each look's share of the risk that is left
 
 @dataclass(frozen=True, eq=False)
 class AuditPlan:
+    """The rows that an audit draws, and the steps in which its answers will be tested."""
+
     steps: np.ndarray  # of each row; -1 if it goes to review in any case
     drawn: np.ndarray  # a mask of the rows
     first_step: int
@@ -43,7 +45,7 @@ class Claim(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """For each step, counts of its own rows."""
+    """The counts that an audit is tested on. Each has an entry for each step, of that step's own rows."""
 
     rows: np.ndarray
     sample: np.ndarray
@@ -53,7 +55,10 @@ class Tally(NamedTuple):
 
 
 def risk_of_look(confidence_level: float, earlier_looks: int) -> float:
-    """Give one look's share of the risk. The shares of all looks add up to the whole."""
+    """Return the risk that one look at an audit's results may take.
+
+    The risks of all looks add up to the whole.
+    """
     return (1 - confidence_level) * _FIRST_LOOK * (1 - _FIRST_LOOK) ** earlier_looks
 
 
@@ -83,6 +88,10 @@ def plan_audit(
 def _best_plan(
     scores: np.ndarray, keys: np.ndarray, claim: Claim, rng: np.random.Generator, *, must_repay: bool
 ) -> AuditPlan | None:
+    """Choose the sample size and first step that spare people the most texts, by simulation, and draw it.
+
+    Return None if no audit is worth its cost.
+    """
     cuts = np.unique(np.quantile(-scores, np.arange(1, _STEPS + 1) / _STEPS, method="inverted_cdf"))
     steps = np.searchsorted(cuts, -scores)
     rows = np.bincount(steps)
@@ -99,9 +108,9 @@ def _best_plan(
         missed = (1 - share) ** copies  # the chance that none of a text's copies is drawn
         spared, unseen = up_to_each_step(missed), up_to_each_step(copies * missed)
         # People code a drawn row's copies with it, and how many those are is a matter of luck.
-        luck = np.sqrt(up_to_each_step((copies > 1) * copies**2.0 * missed * (1 - missed)))
+        luck = np.sqrt(up_to_each_step(np.where(copies > 1, copies**2.0 * missed * (1 - missed), 0)))
         drawn_texts, few_unseen = up_to_each_step(1 - missed), (unseen - _LUCK * luck).clip(0)
-        passes = _simulated(rows, error_rates, share, drawn_texts, few_unseen, claim, rng)
+        passes = _simulate_passes(rows, error_rates, share, drawn_texts, few_unseen, claim, rng)
         for first in range(len(rows)):
             reached = np.logical_and.accumulate(passes[:, first:], axis=1).mean(axis=0)
             saved, vouched = (reached @ np.diff(each[first:], prepend=0) for each in (spared, unseen))
@@ -116,7 +125,7 @@ def _best_plan(
     return AuditPlan(np.where(steps <= last, steps, -1), drawn, first, float(saved))
 
 
-def _simulated(
+def _simulate_passes(
     rows: np.ndarray,
     error_rates: np.ndarray,
     share: float,
@@ -140,14 +149,17 @@ def _simulated(
 
 
 def _most_errors(rows: np.ndarray, unseen: np.ndarray, found: np.ndarray, claim: Claim) -> np.ndarray:
-    """People mostly take right answers away, so the precision must also hold for the rows that they leave."""
+    """Return the most errors that the rows up to each step may hold while the claim is true.
+
+    People mostly take right answers away, so the precision must also hold for the rows that they leave.
+    """
     if claim.budget is not None:
         return np.floor(found + claim.budget + 1e-9)
     return np.floor(np.minimum((1 - claim.level) * rows, found + (1 - claim.level) * unseen) + 1e-9)
 
 
 def last_passed(tally: Tally, first_step: int, claim: Claim) -> int | None:
-    """Give the last step of the unbroken run that passes, from the first.
+    """Return the last step of the unbroken run that passes the audit from `first_step`, or None.
 
     A step passes if the sample rules out too many errors, and people have not since found a number of errors
     that it also rules out, which would show that the sample misled.

@@ -70,13 +70,16 @@ class Outcomes:
 
     @property
     def n_distinct(self) -> int:
+        """The number of rows that are no further copy of a text."""
         return len(self) - int(self._marks(self.repeated).sum())
 
     def accepted(self, threshold: float, precision: float) -> Given:
+        """Return the answers that would be accepted at this threshold."""
         rows = are_accepted(self.confidence, self._marks(self.disputed), threshold, precision)
         return Given(self.confidence[rows], self.right[rows], self._marks(self.repeated)[rows])
 
     def backed_off(self, threshold: float, precision: float, *, accept: float) -> Given:
+        """Return the broader answers that this threshold would give to the rows below `accept`."""
         safe, place = deepest_safe(self.fallback_confidence, threshold, precision)
         accepted = are_accepted(self.confidence, self._marks(self.disputed), accept, precision)
         rows = np.flatnonzero(safe & ~accepted)
@@ -86,46 +89,78 @@ class Outcomes:
         )
 
     def _marks(self, marks: np.ndarray | None) -> np.ndarray:
+        """Return a mask of the rows as it is, or one that is all false for None."""
         return np.zeros(len(self), bool) if marks is None else marks
 
 
 def are_accepted(
     confidence: np.ndarray, disputed: np.ndarray, threshold: float | np.ndarray, precision: float
 ) -> np.ndarray:
-    """A text that people coded both ways must be safe on its own, since a batch may be full of it."""
+    """Return the mask of the answers whose confidence reaches the threshold.
+
+    A `disputed` text, which people coded both ways, must also reach the precision on its own, since a batch
+    may be full of it.
+    """
     return confidence >= np.where(disputed, np.maximum(threshold, precision), threshold)
 
 
 @dataclass(frozen=True)
 class Promise:
-    """What `decide` promises at one precision, and on what evidence. Print it."""
+    """What `decide` promises at one precision, and on what evidence. Printing it says so in words.
+
+    Attributes
+    ----------
+    precision : float
+        The share of the answers that is to be right.
+    confidence_level : float
+        The chance that a guarantee holds.
+    guaranteed : bool
+        Whether it is a guarantee, and not just an estimate.
+    rows : int
+        The number of distinct rows that it was measured on.
+    rows_needed : int
+        The fewest rows for any promise at all, even if the model were always right.
+    accept_threshold : float
+        The confidence from which a label is accepted; infinite if none can be.
+    parent_threshold : float
+        The same for backing off to a broader category.
+    basis : str
+        What those rows were: "held-out", "cross-validated", "outdated", "overlapping" or "restricted".
+    left_out : int
+        The number of calibration rows that were left out for a label outside the taxonomy.
+    known : Promise or None
+        The promise for texts known from training, if enough were measured. The rest is then for new texts.
+    has_overrides : bool
+        Whether a project's matches and rules answer before the model does.
+    """
 
     precision: float
     confidence_level: float
-    guaranteed: bool  # otherwise it is an estimate
+    guaranteed: bool
     rows: int
-    rows_needed: int  # for any promise at all, even if the model were always right
-    accept_threshold: float  # infinite if no row can be accepted
+    rows_needed: int
+    accept_threshold: float
     parent_threshold: float
     basis: str = HELD_OUT
-    left_out: int = 0  # calibration rows with a label outside the taxonomy
-    known: Promise | None = (
-        None  # for texts known from training, if enough were measured. The rest is for new ones
-    )
-
-    has_overrides: bool = False  # a project's matches and rules answer first
+    left_out: int = 0
+    known: Promise | None = None
+    has_overrides: bool = False
 
     @property
     def _answers_nothing(self) -> bool:
         return self.accept_threshold == self.parent_threshold == NEVER
 
     def _restricted(self) -> Promise:
+        """Return the promise as it stands when answers are restricted to some categories: no guarantee."""
         return replace(self, guaranteed=False, basis=RESTRICTED)
 
     def _verdicts(
         self, confidence: np.ndarray, fallback_confidence: np.ndarray, known: np.ndarray, disputed: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """Which rows are accepted, which are backed off, and to which of their fallbacks."""
+        """Apply the thresholds.
+
+        Return which rows are accepted, which are backed off, and to which fallback.
+        """
         other = self.known or self
         accept = np.where(known, other.accept_threshold, self.accept_threshold)
         parent = np.where(known, other.parent_threshold, self.parent_threshold)
@@ -160,6 +195,7 @@ class Promise:
 
     @property
     def _grounds(self) -> str:
+        """The phrase that says whether it is a guarantee or an estimate, and from how many rows."""
         if self.guaranteed:
             return (
                 f"Guarantee, at {100 * self.confidence_level:g}% confidence from {self.rows:,} held-out rows"
@@ -167,6 +203,7 @@ class Promise:
         return _ESTIMATES[self.basis].format(self.rows)
 
     def _of_new_texts(self, target: str, unanswered: str) -> str:
+        """Say what is promised for texts unseen in training, or why nothing is."""
         if self.rows < self.rows_needed:
             return (
                 f"Too few rows to promise {target}, so {unanswered} go to review. Texts unseen in "
@@ -200,39 +237,43 @@ class Certificate:
         require(isinstance(self.known, Certificate | None) and isinstance(self.profile, Profile), "its parts")
 
     def promise(self, precision: float, confidence_level: float) -> Promise:
-        return self._remembered(
+        """Return the thresholds and the promise that the evidence supports at this precision."""
+        return self._cached_promise(
             check_share("precision", precision), check_share("confidence_level", confidence_level)
         )
 
     def outdated(self) -> Certificate:
-        """What is left of it once the model has changed."""
-        return replace(self, basis=OUTDATED, known=self.known and self.known.outdated())
+        """Return the certificate for a model that has changed: outdated, and so only an estimate."""
+        return replace(self, basis=OUTDATED, known=self.known.outdated() if self.known else None)
 
     @cached_property
-    def _remembered(self) -> Callable[[float, float], Promise]:
+    def _cached_promise(self) -> Callable[[float, float], Promise]:
+        """`_promise`, with a cache of its results."""
         return lru_cache(self._promise)
 
     def _promise(self, precision: float, confidence_level: float) -> Promise:
+        """Test new and known texts apart, and join their promises."""
         if self.known is None:
             return self._tested(precision, confidence_level, 1 - confidence_level)
-        risk = (1 - confidence_level) / (
-            2 if HELD_OUT in (self.basis, self.known.basis) else 1
-        )  # guarantees share it
+        risk = 1 - confidence_level
+        if HELD_OUT in (self.basis, self.known.basis):
+            risk /= 2  # the two guarantees share it
         new, known = (each._tested(precision, confidence_level, risk) for each in (self, self.known))
         return replace(new, known=known)
 
     def _tested(self, precision: float, confidence_level: float, whole_risk: float) -> Promise:
+        """Find the thresholds for accepting and for backing off that pass the test within `whole_risk`."""
         risk, parent_risk = _ACCEPT_RISK * whole_risk, (1 - _ACCEPT_RISK) * whole_risk
         rows = self.planning.n_distinct + self.testing.n_distinct
         needed = math.ceil(math.ceil(math.log(risk) / math.log(precision)) / (1 - PLANNING_SHARE))
         accept = parent = NEVER
         if rows >= needed:
             steps = int(np.clip(len(self.testing) // 40, 10, 100))
-            grid = _grid(self.planning.confidence, steps)
+            grid = _threshold_grid(self.planning.confidence, steps)
             accept = self._lowest_passed(Outcomes.accepted, grid, precision, risk)
             # The same rows chose which are left to back off, so all possible choices share the risk.
             left = self.planning.fallback_confidence[self.planning.confidence < accept]
-            grid = _grid(left[left >= precision], 100)
+            grid = _threshold_grid(left[left >= precision], 100)
             backed_off = partial(Outcomes.backed_off, accept=accept)
             parent = self._lowest_passed(backed_off, grid, precision, parent_risk / (steps + 1), alone=True)
         guaranteed = self.basis == HELD_OUT and not self.left_out
@@ -249,40 +290,44 @@ class Certificate:
         *,
         alone: bool = False,
     ) -> float:
-        """With `alone`, the least sure third of the answers must reach the precision without the others."""
+        """Test `falling` thresholds in order, and return the last before the first failure, or NEVER.
+
+        With `alone`, the least sure third of the answers must reach the precision without the others.
+        """
         # The highest thresholds let too few rows through to prove anything: start where a pass is likeliest.
-        strengths = [_strength(answers(self.planning, each, precision), precision) for each in falling]
+        strengths = [_expected_z(answers(self.planning, each, precision), precision) for each in falling]
         passed = NEVER
         for threshold in falling[np.argmax(strengths) if strengths else 0 :]:
             given = answers(self.testing, threshold, precision)
             # Rows as they come are what is promised. Each text once guards against rows that were copied.
-            if not all(
-                _proves(right, precision, risk) for right in (given.right, given.right[~given.repeated])
+            if not (
+                _proves(given.right, precision, risk)
+                and _proves(given.right[~given.repeated], precision, risk)
             ):
                 break
-            if (
-                alone
-                and given.right[np.argsort(given.confidence)[: len(given.right) // 3 + 1]].mean() < precision
-            ):
-                break
+            if alone:
+                least_sure = np.argsort(given.confidence)[: len(given.right) // 3 + 1]
+                if given.right[least_sure].mean() < precision:
+                    break
             passed = float(threshold)
         return passed
 
 
 def _proves(right: np.ndarray, precision: float, risk: float) -> bool:
+    """Tell whether these outcomes show the precision at this risk, by an exact binomial test."""
     from scipy.special import bdtrc  # slow to import, and plain predicting does not need it
 
     return bool(right.any() and bdtrc(int(right.sum()) - 1, len(right), precision) <= risk)
 
 
-def _grid(confidences: np.ndarray, steps: int) -> np.ndarray:
-    """At most `steps` falling thresholds, each letting about as many more answers through."""
+def _threshold_grid(confidences: np.ndarray, steps: int) -> np.ndarray:
+    """Return at most `steps` falling thresholds, each of which lets about as many more answers through."""
     given = confidences[confidences >= 0]
     return np.unique([0, *np.quantile(given, np.arange(1, steps) / steps)])[::-1] if len(given) else given
 
 
-def _strength(given: Given, precision: float) -> float:
-    """The expected z-score of the test, up to a constant factor."""
+def _expected_z(given: Given, precision: float) -> float:
+    """Estimate how clearly these answers would pass the test: its expected z-score, up to a factor."""
     confidences, right = given.confidence, given.right
     if not len(confidences):
         return -math.inf

@@ -52,6 +52,7 @@ def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy, least_rows: int 
         return []
 
     def change(own: float, theirs: float, least: float = _LEAST_CHANGE, tests: int = 1) -> float:
+        """Return the difference between the two means, or 0 if it is small or may be chance."""
         difference = own / batch.rows - theirs / earlier.rows
         pooled = (own + theirs) / (batch.rows + earlier.rows)
         surprise = _surprise(own, batch.rows, pooled) + _surprise(theirs, earlier.rows, pooled)
@@ -77,7 +78,7 @@ def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy, least_rows: int 
 
 
 def drift_statement(warnings: Sequence[str], *, reviewed: bool) -> str:
-    """What stands in place of the promise for a batch that has drifted."""
+    """Write the statement that replaces the promise for a batch that has drifted."""
     said = " ".join(warnings[:_MOST_SAID]) + (" And more." if len(warnings) > _MOST_SAID else "")
     fate = ", so they go to review" if reviewed else ""
     return (
@@ -87,13 +88,18 @@ def drift_statement(warnings: Sequence[str], *, reviewed: bool) -> str:
 
 
 def _surprise(total: float, rows: int, expected: float) -> float:
-    """The log-likelihood ratio of coin flips, which bounds that of any numbers from 0 to 1 (Hoeffding)."""
+    """Return the log-likelihood ratio of a sum over `rows` against the mean `expected`.
+
+    It is that of coin flips, which bounds that of any numbers from 0 to 1 (Hoeffding).
+    """
     sides = (total, rows * expected), (rows - total, rows * (1 - expected))
     return sum(found * math.log(found / due) for found, due in sides if found > 0 and due > 0)
 
 
 def _by_branch(profile: Profile, taxonomy: Taxonomy) -> Counter[str]:
-    depth, counts = 2 if len(taxonomy.roots) == 1 else 1, Counter[str]()
+    """Count a profile's rows by top-level category, or by the level below if there is only one root."""
+    depth = 2 if len(taxonomy.roots) == 1 else 1
+    counts = Counter[str]()
     for label, count in profile.labels.items():
         if label in taxonomy:
             counts[taxonomy.path(label)[:depth][-1]] += count

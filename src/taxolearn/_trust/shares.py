@@ -19,6 +19,8 @@ LEVEL = 0.95
 
 @dataclass(frozen=True)
 class Share:
+    """A category's estimated share of a batch, with its 95% interval."""
+
     label: str
     name: str
     rows: int  # that have the label now
@@ -32,7 +34,7 @@ class Share:
 
 
 class Group(NamedTuple):
-    """Rows that are alike."""
+    """Rows that have the same labels, audit and state, with their total weight."""
 
     labels: frozenset[str]
     audit: int | None  # whose sample was drawn from these rows too
@@ -45,6 +47,7 @@ class Group(NamedTuple):
 
 
 def _sums() -> dict[str, float]:
+    """Make a dict of sums by label, each of which starts at 0."""
     return defaultdict(float)
 
 
@@ -56,9 +59,11 @@ class _Errors:
     sampled: dict[str, float] = field(default_factory=_sums)
 
     def add(self, labels: Iterable[str], group: Group) -> None:
+        """Count a group of rows as an error of this kind for each of these labels."""
         for label in labels:
             self.found[label] += group.weight
-            self.sampled[label] += group.weight if group.is_drawn else 0
+            if group.is_drawn:
+                self.sampled[label] += group.weight
 
 
 @dataclass
@@ -74,6 +79,7 @@ class _Stratum:
     wrong: _Errors = field(default_factory=_Errors)
 
     def add(self, group: Group) -> None:
+        """Add a group of rows to the sums."""
         self.total += group.weight
         if group.is_drawn:
             self.sample += group.weight
@@ -110,7 +116,10 @@ class _Stratum:
 def estimate_shares(
     groups: Iterable[Group], *, with_intervals: bool, name: Callable[[str], str] = str
 ) -> list[Share]:
-    """Give each label's share, the largest first. Unseen rows that no audit covers may all be wrong."""
+    """Estimate each label's share of the rows, the largest first.
+
+    Unseen rows with no audit may all be wrong.
+    """
     strata: dict[int | None, _Stratum] = defaultdict(_Stratum)
     weights, rows = _sums(), _sums()
     for group in groups:

@@ -37,6 +37,7 @@ class Pairs(NamedTuple):
 
     @property
     def features(self) -> np.ndarray:
+        """The regressions' inputs: a constant, and the log odds of the three probabilities."""
         shares = np.column_stack([self.confidence, np.nan_to_num(self.stated, nan=_UNSTATED), self.support])
         shares = shares.clip(_LEAST, 1 - _LEAST)
         return np.column_stack([np.ones(len(shares)), np.log(shares / (1 - shares))])
@@ -44,6 +45,8 @@ class Pairs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Weighing:
+    """The weights of the three regressions that combine a model's answer with a second opinion."""
+
     weights: np.ndarray
 
     def __post_init__(self) -> None:
@@ -52,6 +55,7 @@ class Weighing:
 
     @classmethod
     def at_its_word(cls) -> Weighing:
+        """Return the weights to use before any decision is known, which trust the adviser's confidence."""
         return cls(_TRUSTED)
 
     @classmethod
@@ -62,18 +66,18 @@ class Weighing:
         """
         features, differ = pairs.features, ~pairs.agree
         cases = [(pairs.agree, opinion_right), (differ, opinion_right), (differ, model_right)]
-        fits = [
-            [
-                _ridge(features[rows], right[rows], own)
-                for (rows, right), own in zip(cases, start, strict=True)
+
+        def fit_from(starts: np.ndarray) -> list[tuple[np.ndarray, float]]:
+            return [
+                _fit_logistic(features[rows], right[rows], start)
+                for (rows, right), start in zip(cases, starts, strict=True)
             ]
-            for start in (_TRUSTED, _USELESS)
-        ]
-        best = min(fits, key=lambda fit: sum(loss for _, loss in fit))
+
+        best = min(fit_from(_TRUSTED), fit_from(_USELESS), key=lambda fit: sum(loss for _, loss in fit))
         return cls(np.array([weights for weights, _ in best]))
 
     def combine(self, pairs: Pairs, may_overrule: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each row takes the opinion's label, and the chance that the label it takes is right."""
+        """Return whether each row takes the opinion's label, and the chance that its label is right."""
         both, opinion, model = 1 / (1 + np.exp(-np.einsum("cf,rf->cr", self.weights, pairs.features)))
         overrules = (opinion > model) & may_overrule
         either = np.where(overrules, opinion, model) / np.maximum(opinion + model, 1)
@@ -89,8 +93,8 @@ class TrackRecord:
     certificate: Certificate  # of the combined answers
 
 
-def _ridge(features: np.ndarray, right: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, float]:
-    """Logistic regression with a normal prior around `start`: the weights, and their loss."""
+def _fit_logistic(features: np.ndarray, right: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, float]:
+    """Fit a logistic regression with a normal prior around `start`. Return its weights and its loss."""
     from scipy.optimize import minimize  # slow to import, and predicting does not need it
     from scipy.special import expit
 

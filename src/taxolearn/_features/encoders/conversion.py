@@ -46,7 +46,10 @@ class TokenStates(torch.nn.Module):
 
 
 def convert(source: Path, target: Path) -> None:
-    """Write the graph and its weights into the new folder of `target`, whole or not at all."""
+    """Convert the PyTorch encoder in the folder `source` to the ONNX file `target`.
+
+    The graph and its weights go into the new folder of `target`, whole or not at all.
+    """
     with tempfile.TemporaryDirectory(dir=target.parent.parent) as scratch:
         network, draft = TokenStates(source), Path(scratch, "draft", target.name)
         draft.parent.mkdir()
@@ -57,7 +60,10 @@ def convert(source: Path, target: Path) -> None:
 
 
 def compact_graph(network: torch.nn.Module) -> bytes:
-    """One self-contained graph. Its matrices are stored in 16 bits, and widened when it is loaded."""
+    """Export a network as one self-contained ONNX graph, with its matrices stored in 16 bits.
+
+    They are widened when it is loaded.
+    """
     model = _exported(network)
     graph = model.graph
     for value in list(graph.initializers.values()):
@@ -76,6 +82,7 @@ def compact_graph(network: torch.nn.Module) -> bytes:
 
 
 def _exported(network: torch.nn.Module) -> ir.Model:
+    """Export a network to ONNX, for any number of texts and of tokens."""
     any_size = torch.export.Dim.DYNAMIC
     with progress("Converting the encoder to ONNX"), _quietly():
         model = torch.onnx.export(
@@ -91,7 +98,10 @@ def _exported(network: torch.nn.Module) -> ir.Model:
 
 
 def _check(network: torch.nn.Module, converted: OnnxNetwork) -> None:
-    """An export can freeze the shape of its sample, so try others."""
+    """Raise ValueError unless the ONNX form gives the network's own vectors.
+
+    An export can freeze the shape of its sample, so other shapes are tried.
+    """
     for ids in (_sample(1, 3), _sample(3, 13)):
         with torch.no_grad():
             expected = network(ids).numpy()
@@ -100,12 +110,13 @@ def _check(network: torch.nn.Module, converted: OnnxNetwork) -> None:
 
 
 def _sample(n_texts: int, n_tokens: int) -> torch.Tensor:
+    """Make a batch of made-up token ids."""
     return torch.arange(n_texts * n_tokens).reshape(n_texts, n_tokens) % 3 + 2
 
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Both libraries print bars and notes that are meant for their own developers."""
+    """Silence the progress bars and notes of PyTorch and transformers, meant for their developers."""
     loggers = [logging.getLogger(name) for name in ("torch.onnx", "transformers", "onnxscript", "onnx_ir")]
     levels, had_bars = [each.level for each in loggers], transformers.logging.is_progress_bar_enabled()
     try:

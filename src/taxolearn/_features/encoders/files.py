@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import safe_open
@@ -31,6 +31,8 @@ from taxolearn._features.encoders.model import (
 from taxolearn._runtime.atomic import replacing
 from taxolearn._runtime.errors import InputError, import_extra
 
+Parsed = TypeVar("Parsed")
+
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[0-9a-f]{40})?", re.ASCII)  # perhaps with a commit
 
 _USUAL_LENGTH = 512
@@ -46,7 +48,10 @@ _MODE_FLAGS = {
 
 
 class EncoderFiles:
-    """Files are named by their path inside the encoder. Once they are on disk, the hub is asked nothing."""
+    """The files of an encoder in a folder or on Hugging Face, which are downloaded as they are needed.
+
+    Each is named by its path inside the encoder. Once they are on disk, the hub is asked nothing.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -58,10 +63,11 @@ class EncoderFiles:
             self.names = _names_on_hub(name)
 
     def first(self, *choices: str) -> str | None:
+        """Return the first of these files that the encoder has, or None."""
         return next((file for file in choices if file in self.names), None)
 
     def path(self, file: str) -> Path:
-        """Where the file is on disk. From now on the checksum covers it."""
+        """Return a file's path on disk, and download it if need be. From now on the checksum covers it."""
         if file not in self.names:
             raise self.refusal(f"it has no {file}")
         if file not in self._read:
@@ -69,10 +75,11 @@ class EncoderFiles:
         return self._read[file]
 
     def settings(self, file: str) -> dict[str, Any]:
-        """A JSON object, which is empty if the file is not there."""
+        """Read a file that holds a JSON object, or return {} if the encoder lacks it."""
         return self.json(file, dict) if file in self.names else {}
 
-    def json(self, file: str, kind: type) -> Any:
+    def json(self, file: str, kind: type[Parsed]) -> Parsed:
+        """Read a JSON file whose top value must be a `kind`, such as a dict."""
         content = self.path(file).read_bytes()
         with suppress(ValueError, RecursionError):
             if isinstance(value := json.loads(content), kind):
@@ -80,24 +87,30 @@ class EncoderFiles:
         raise self.refusal(f"its {file} is damaged")
 
     def digest(self, only: Iterable[str] | None = None) -> str:
+        """Return one checksum of all files read so far, or of `only` these."""
         checksums = {file: _checksum(self.path(file)) for file in only or self._read}
         return hashlib.sha256(json.dumps(checksums, sort_keys=True).encode()).hexdigest()
 
     def refusal(self, reason: object, remedy: str = "Restore its files, or choose another.") -> InputError:
+        """Make the error that says why this encoder cannot be used."""
         line = " ".join(str(reason).split())[:300].rstrip(".")
         return InputError(f"The encoder {self.name!r} cannot be used: {line}. {remedy}")
 
 
 def pinned(name: str) -> str:
-    """A folder as it is, or a name on the hub with its commit, so that a model can always get these files."""
+    """Add its commit to an encoder's name on the hub, so that a model can always get the same files.
+
+    A folder's name is returned as it is.
+    """
     if name and os.path.isdir(name):  # noqa: PTH112, never raises
         return name
     if (listing := _listing(name)) is None:
-        raise InputError(_unknown(name))
+        raise InputError(_not_found_message(name))
     return listing[0]
 
 
 def hub_file(name: str, file: str) -> Path:
+    """Return the path of an encoder's file in Hugging Face's cache, and download it if it is not there."""
     repository, _, commit = name.partition("@")
     download = partial(import_extra("huggingface_hub", "encoder").hf_hub_download, revision=commit or None)
     with suppress(OSError, ValueError):
@@ -117,16 +130,17 @@ def hub_file(name: str, file: str) -> Path:
 
 
 def cache_folder(purpose: str) -> Path:
+    """Return a folder of taxolearn's own in Hugging Face's cache."""
     return import_extra("huggingface_hub", "encoder").cached_assets_path("taxolearn", purpose)
 
 
 def _listing(name: str) -> tuple[str, frozenset[str]] | None:
-    """The name with its commit, and all its files. None if the hub cannot tell.
+    """Return an encoder's name with its commit, and the names of its files. None if the hub cannot tell.
 
     The list is kept: a file that was never downloaded must not pass for one that the encoder lacks.
     """
     if not _HUB_NAME.fullmatch(name):
-        raise InputError(_unknown(name))
+        raise InputError(_not_found_message(name))
     hub, (repository, _, commit) = import_extra("huggingface_hub", "encoder"), name.partition("@")
 
     def kept(name: str) -> Path:
@@ -147,7 +161,10 @@ def _listing(name: str) -> tuple[str, frozenset[str]] | None:
 
 
 def _names_on_hub(name: str) -> frozenset[str]:
-    """Without the hub, the files in its cache. They may be only some, so a checksum must vouch for them."""
+    """Return the names of an encoder's files on the hub, or without a connection those in the cache.
+
+    These may be only some, so a checksum must vouch for them.
+    """
     hub, (repository, _, commit) = import_extra("huggingface_hub", "encoder"), name.partition("@")
     with suppress(OSError, ValueError):  # models up to 0.2.0 name no commit, and were trained with this list
         return frozenset(
@@ -158,16 +175,18 @@ def _names_on_hub(name: str) -> frozenset[str]:
     try:
         folder = hub.snapshot_download(repository, revision=commit or None, local_files_only=True)
     except (OSError, ValueError) as error:
-        raise InputError(_unknown(name)) from error
+        raise InputError(_not_found_message(name)) from error
     return _names_in(Path(folder))
 
 
 def _names_in(folder: Path) -> frozenset[str]:
+    """Return the relative paths of the files in a folder, up to three levels deep."""
     paths = (path for pattern in ("*", "*/*", "*/*/*") for path in folder.glob(pattern))
     return frozenset(path.relative_to(folder).as_posix() for path in paths if path.is_file())
 
 
-def _unknown(name: str) -> str:
+def _not_found_message(name: str) -> str:
+    """Return the message for an encoder that cannot be found."""
     return (
         f"Cannot get the encoder {name!r}. Give a folder, or a name on Hugging Face such as "
         "sentence-transformers/all-MiniLM-L6-v2, and check the connection."
@@ -180,48 +199,57 @@ def _checksum(path: Path) -> str:
 
 
 class NotSupported(Exception):
-    """Its files ask for something that is not implemented here."""
+    """An encoder's files ask for something that is not implemented here."""
 
 
 @dataclass(frozen=True)
-class Description:
+class EncoderLayout:
+    """What an encoder's files say about how to run it."""
+
     tokenizer: Tokenizer
     pooling: Pooling
     folder: str  # of the network, inside the encoder
     is_static: bool
 
 
-def describe(files: EncoderFiles, prompt: str | None = None, *, drops_unknown: bool = True) -> Description:
-    """`prompt` overrules the files' own. Model2Vec leaves its unknown token out, if `drops_unknown`."""
+def read_layout(
+    files: EncoderFiles, prompt: str | None = None, *, drops_unknown: bool = True
+) -> EncoderLayout:
+    """Read an encoder's tokenizer, pooling and kind of network from its files.
+
+    `prompt` overrules the files' own. Model2Vec leaves its unknown token out, if `drops_unknown`.
+    """
     general = files.settings("config_sentence_transformers.json")
     if prompt is None:
         prompt = general["prompts"][name] if (name := general.get("default_prompt_name")) else ""
+    modes: tuple[str, ...]
     (kind, folder), *later = _modules(files)
     if is_static := kind == "StaticEmbedding":
         with safe_open(files.path(inside(folder, "model.safetensors")), "np") as tensors:
             is_model2vec = "embedding.weight" not in tensors.keys()  # noqa: SIM118, it is no dict
         tokenizer = Tokenizer(
-            _static_tokens(files, folder), prompt, drops_unknown=drops_unknown and is_model2vec
+            _static_tokenizer(files, folder), prompt, drops_unknown=drops_unknown and is_model2vec
         )
         modes, skipped = ("mean",), 0
     elif kind == "Transformer" and later and later[0][0] == "Pooling":
-        tokenizer = Tokenizer(_transformer_tokens(files, folder), prompt)
+        tokenizer = Tokenizer(_transformer_tokenizer(files, folder), prompt)
         settings = files.settings(inside(later.pop(0)[1], "config.json"))
-        modes = _modes(settings, files.settings(inside(folder, "config.json")))  # type: ignore[assignment]
+        modes = _pooling_modes(settings, files.settings(inside(folder, "config.json")))
         skipped = 0 if settings.get("include_prompt", True) else tokenizer.prompt_length()
     else:
         raise NotSupported(f"a {kind} module followed by {later[0][0] if later else 'nothing'}")
-    layers = tuple(_layer(files, *module) for module in later)
+    layers = tuple(_load_layer(files, *module) for module in later)
     pooling = Pooling(modes, skipped, layers, general.get("truncate_dim"))
-    return Description(tokenizer, pooling, folder, is_static)
+    return EncoderLayout(tokenizer, pooling, folder, is_static)
 
 
 def inside(folder: str, file: str) -> str:
+    """Join a folder and a file into a path inside the encoder."""
     return posixpath.normpath(posixpath.join(folder, file))
 
 
 def _modules(files: EncoderFiles) -> list[tuple[str, str]]:
-    """The kind and the folder of each step."""
+    """Return the kind and the folder of each of an encoder's modules, in the order in which they run."""
     if "modules.json" not in files.names:
         if files.settings("config.json").get("model_type") == "model2vec":
             return [("StaticEmbedding", "")]
@@ -237,13 +265,15 @@ def _modules(files: EncoderFiles) -> list[tuple[str, str]]:
     return modules
 
 
-def _static_tokens(files: EncoderFiles, folder: str) -> str:
+def _static_tokenizer(files: EncoderFiles, folder: str) -> str:
+    """Return the tokenizer's definition for static vectors, with its length set and no special tokens."""
     definition = files.json(inside(folder, "tokenizer.json"), dict)
     length = files.settings(inside(folder, "config.json")).get("max_length") or stated_length(definition)
     return adjusted(definition, min(length or MOST_TOKENS, MOST_TOKENS), special_tokens=False)
 
 
-def _transformer_tokens(files: EncoderFiles, folder: str) -> str:
+def _transformer_tokenizer(files: EncoderFiles, folder: str) -> str:
+    """Return the tokenizer's definition for a transformer, with the length and case that its files give."""
     definition = files.json(inside(folder, "tokenizer.json"), dict)
     sentences, words, network = (
         files.settings(inside(folder, f"{file}.json"))
@@ -259,17 +289,21 @@ def _transformer_tokens(files: EncoderFiles, folder: str) -> str:
     return adjusted(definition, length, lowercase=bool(sentences.get("do_lower_case")))
 
 
-def _modes(settings: dict[str, Any], network: dict[str, Any]) -> tuple[str, ...]:
+def _pooling_modes(settings: dict[str, Any], network: dict[str, Any]) -> tuple[str, ...]:
+    """Return the pooling modes that `settings` name, or else the usual one for this network."""
     flags = [flag for flag, value in settings.items() if flag.startswith("pooling_mode_") and value]
     named = settings.get("pooling_mode") or [mode for flag, mode in _MODE_FLAGS.items() if flag in flags]
     modes = (named,) if isinstance(named, str) else tuple(named)
     if unknown := sorted({*flags} - _MODE_FLAGS.keys() | {*modes} - MODES.keys()):
         raise NotSupported(f"the pooling mode {unknown[0]}")
     is_causal = any(name.endswith("ForCausalLM") for name in network.get("architectures") or ())
-    return modes or ("lasttoken" if is_causal and not settings else "mean",)
+    if modes:
+        return modes
+    return ("lasttoken",) if is_causal and not settings else ("mean",)
 
 
-def _layer(files: EncoderFiles, kind: str, folder: str) -> Formula:
+def _load_layer(files: EncoderFiles, kind: str, folder: str) -> Formula:
+    """Load a Dense or Normalize module, as a function of sentence vectors."""
     settings = files.settings(inside(folder, "config.json"))
     if kind not in ("Dense", "Normalize"):
         raise NotSupported(f"a {kind} module")

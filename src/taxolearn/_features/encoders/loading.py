@@ -14,13 +14,13 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from taxolearn._features.encoders.files import (
-    Description,
     EncoderFiles,
+    EncoderLayout,
     NotSupported,
     cache_folder,
-    describe,
     inside,
     pinned,
+    read_layout,
 )
 from taxolearn._features.encoders.model import (
     Network,
@@ -48,6 +48,7 @@ _WEIGHTS = r"model(-\d+-of-\d+)?\.safetensors(\.index\.json)?", r"pytorch_model\
 
 
 def default_encoder(texts: Sequence[str], *, large: bool = False) -> str:
+    """Choose an encoder by the texts' language: an English one, or the multilingual one if many are not."""
     language_of = import_extra("py3langid", "encoder").classify
     rows = np.sort(np.random.default_rng(0).permutation(len(texts))[:_SAMPLE_ROWS])
     words = (word for row in rows for word in texts[row][:_PASSAGE].split() if any(map(str.isalpha, word)))
@@ -61,28 +62,32 @@ def default_encoder(texts: Sequence[str], *, large: bool = False) -> str:
 
 @lru_cache(maxsize=2)
 def sentence_model(name: str, prompt: str | None = None, drops_unknown: bool = True) -> SentenceModel:
+    """Load an encoder by its name on Hugging Face or its folder, ready to run. The last two are cached."""
     with opened(name) as files:
-        described = describe(files, prompt, drops_unknown=drops_unknown)
+        described = read_layout(files, prompt, drops_unknown=drops_unknown)
         network: Network
         if described.is_static:
             network = TokenVectors(load_file(files.path(inside(described.folder, "model.safetensors"))))
         elif graph := files.first(*(inside(described.folder, file) for file in _GRAPHS)):
-            network = _published(files, graph)
+            network = _load_onnx(files, graph)
         else:
             network = OnnxNetwork(_converted(files, described.folder))
         return SentenceModel(described.tokenizer, network, described.pooling, files.digest())
 
 
 class Tunable(NamedTuple):
+    """An encoder that can be fine-tuned, with its PyTorch weights on disk."""
+
     name: str
     folder: Path  # from which transformers can load the network
-    described: Description
+    described: EncoderLayout
 
 
 def tunable(name: str, prompt: str | None = None) -> Tunable:
+    """Fetch an encoder for fine-tuning. Refuse one that has no PyTorch weights, or that ONNX cannot hold."""
     import_pytorch()
     with opened(pinned(name)) as files:
-        described = describe(files, prompt)
+        described = read_layout(files, prompt)
         if described.is_static or not _weight_files(files, described.folder):
             raise InputError(
                 f"The encoder {name!r} cannot be fine-tuned: it has no transformer's weights for PyTorch. "
@@ -94,7 +99,7 @@ def tunable(name: str, prompt: str | None = None) -> Tunable:
 
 @lru_cache(maxsize=2)
 def version_1_model(name: str) -> SentenceModel:
-    """As embeddings of version 1 ran it, and with their checksum, so that they keep their answers."""
+    """Load an encoder as embeddings of version 1 ran it, with their checksum, so answers stay the same."""
     with opened(name) as files:
         words, graph = files.path("tokenizer.json"), files.path(files.first(*_GRAPHS) or _GRAPHS[0])
         digest = hashlib.sha256(words.read_bytes() + graph.read_bytes()).hexdigest()
@@ -107,7 +112,7 @@ def version_1_model(name: str) -> SentenceModel:
 
 @contextmanager
 def opened(name: str) -> Iterator[EncoderFiles]:
-    """Whatever goes wrong in the block becomes one line that names the encoder."""
+    """Open an encoder's files, and turn any failure in the block into an InputError that names it."""
     for package in ("onnxruntime", "tokenizers"):
         import_extra(package, "encoder")
     files = EncoderFiles(name)
@@ -124,14 +129,14 @@ def opened(name: str) -> Iterator[EncoderFiles]:
 
 
 def _weight_files(files: EncoderFiles, folder: str) -> list[str]:
-    """PyTorch weights, as safetensors if there is a choice."""
+    """Return the names of the PyTorch weight files in a folder of the encoder, safetensors if it has them."""
     beside = [file for file in sorted(files.names) if file == inside(folder, posixpath.basename(file))]
     found = ([file for file in beside if re.fullmatch(form, posixpath.basename(file))] for form in _WEIGHTS)
     return next(filter(None, found), [])
 
 
 def _weights_folder(files: EncoderFiles, folder: str) -> Path:
-    """The folder on disk from which transformers can load the network."""
+    """Fetch the PyTorch weights, and return the folder on disk from which transformers can load them."""
     import_pytorch()
     for file in _weight_files(files, folder):
         files.path(file)
@@ -139,11 +144,13 @@ def _weights_folder(files: EncoderFiles, folder: str) -> Path:
 
 
 def import_pytorch() -> None:
+    """Import PyTorch and the packages that go with it, or say which extra to install."""
     for package in ("torch", "transformers", "onnxscript"):
         import_extra(package, "fine-tune")
 
 
-def _published(files: EncoderFiles, file: str) -> OnnxNetwork:
+def _load_onnx(files: EncoderFiles, file: str) -> OnnxNetwork:
+    """Load the ONNX graph that an encoder comes with, and fetch its external weights."""
     graph = files.path(file).read_bytes()
     for data in external_files(graph):
         files.path(inside(posixpath.dirname(file), data))
@@ -158,7 +165,7 @@ def _published(files: EncoderFiles, file: str) -> OnnxNetwork:
 
 
 def _converted(files: EncoderFiles, folder: str) -> Path:
-    """The ONNX form of PyTorch weights. It is made once, and found again by their checksum."""
+    """Return the path of the ONNX form of PyTorch weights, which is made once and found by their checksum."""
     if not (weights := _weight_files(files, folder)):
         raise ValueError("it has neither onnx/model.onnx nor model.safetensors")
     target = (

@@ -37,7 +37,10 @@ _BATCH_TOKENS = 1024
 
 
 class Tokenizer:
-    """`definition` is the content of a tokenizer.json, and `prompt` goes before each text."""
+    """Turns a text into token ids.
+
+    `definition` is the content of a tokenizer.json, and `prompt` goes before each text.
+    """
 
     def __init__(self, definition: str, prompt: str = "", *, drops_unknown: bool = False) -> None:
         self.definition, self.prompt = definition, prompt
@@ -55,26 +58,31 @@ class Tokenizer:
         return ids if self._dropped is None else [token for token in ids if token != self._dropped]
 
     def prompt_length(self) -> int:
-        """How many tokens come before those of the text."""
+        """Count the tokens that come before those of the text: the prompt's, and any opening mark."""
         if not self.prompt:
             return 0
         ids, bare = self.ids(""), self._encode(self.prompt, add_special_tokens=False).ids
-        return len(ids) - (ids[-1:] != bare[-1:])  # less a closing mark
+        has_closing_mark = ids[-1:] != bare[-1:]
+        return len(ids) - 1 if has_closing_mark else len(ids)
 
 
 def _unknown_id(model: Mapping[str, Any]) -> int | None:
-    """Unigram names the unknown token's number, and the other models its text."""
+    """Return the id of a tokenizer's unknown token.
+
+    Unigram names its number, and the other models its text.
+    """
     return model["unk_id"] if "unk_id" in model else model["vocab"].get(model.get("unk_token"))
 
 
 def stated_length(definition: Mapping[str, Any]) -> int | None:
+    """Return the number of tokens at which a tokenizer's definition truncates, or None."""
     return (definition.get("truncation") or {}).get("max_length")
 
 
 def adjusted(
     definition: Mapping[str, Any], length: int, *, lowercase: bool = False, special_tokens: bool = True
 ) -> str:
-    """A definition that never pads, and that holds the settings which other files give."""
+    """Return a tokenizer's definition as JSON, changed so that it never pads and truncates at `length`."""
     truncation = definition.get("truncation") or {"strategy": "LongestFirst", "stride": 0}
     changes: dict[str, object] = {
         "padding": None,
@@ -89,6 +97,8 @@ def adjusted(
 
 
 class OnnxNetwork:
+    """Runs an ONNX graph on a batch of token ids, on one thread of the CPU."""
+
     def __init__(self, graph: Path | bytes) -> None:
         runtime = import_extra("onnxruntime", "encoder")
         options = runtime.SessionOptions()
@@ -112,7 +122,10 @@ class OnnxNetwork:
 
 
 class TokenVectors:
-    """Static vectors. Model2Vec lets tokens share a row of the table, each with a weight of its own."""
+    """Looks up a static vector for each token.
+
+    In Model2Vec tokens may share a row, each with its own weight.
+    """
 
     def __init__(self, tensors: dict[str, np.ndarray]) -> None:
         self._table = tensors["embedding.weight" if "embedding.weight" in tensors else "embeddings"]
@@ -124,7 +137,7 @@ class TokenVectors:
 
 
 def external_files(graph: bytes) -> set[str]:
-    """The files that hold a graph's weights, relative to its folder."""
+    """Return the names of the files that hold an ONNX graph's weights, relative to its folder."""
     found = set()
     for match in _EXTERNAL.finditer(graph):
         length = sum((byte & 127) << 7 * at for at, byte in enumerate(match[1]))
@@ -142,6 +155,7 @@ def is_self_contained(graph: bytes) -> bool:
 
 
 def _weighted_mean(xp: ModuleType, states: np.ndarray, skipped: int) -> np.ndarray:
+    """Average the tokens' states, each weighted by its position, which counts `skipped` earlier tokens."""
     positions = xp.cumsum(xp.ones_like(states[:, :, :1]), 1) + skipped
     return (states * positions).sum(1) / positions.sum(1)
 
@@ -163,11 +177,14 @@ ACTIVATIONS: dict[str, Formula] = {
 
 
 def normalized(xp: ModuleType, x: np.ndarray) -> np.ndarray:
+    """Scale each row to length 1."""
     return x / xp.sqrt((x * x).sum(1) + 1e-24)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Dense:
+    """A linear layer with an activation, applied to a sentence's vector."""
+
     weights: np.ndarray  # inputs × outputs
     bias: np.ndarray
     activation: str
@@ -180,16 +197,21 @@ class Dense:
 
 @dataclass(frozen=True)
 class Pooling:
+    """Turns the states of a text's tokens into one unit vector."""
+
     modes: tuple[str, ...] = ("mean",)
     skipped: int = 0  # leading tokens, those of a prompt
     layers: tuple[Formula, ...] = ()
     width: int | None = None  # of the leading part that is kept
 
     def __call__(self, xp: ModuleType, states: np.ndarray) -> np.ndarray:
-        """Unit vectors. States of two dimensions come from a network that did the pooling itself."""
+        """Pool a batch into unit vectors.
+
+        States of two dimensions come from a network that pooled them itself.
+        """
         x = states
         if states.ndim == 3:
-            skipped = self.skipped and min(self.skipped, states.shape[1] - 1)
+            skipped = min(self.skipped, states.shape[1] - 1) if self.skipped else 0
             x = xp.concatenate([MODES[mode](xp, states[:, skipped:], skipped) for mode in self.modes], 1)
             for layer in self.layers:
                 x = layer(xp, x)
@@ -197,13 +219,15 @@ class Pooling:
 
 
 class SentenceModel:
+    """A sentence encoder that is ready to run: a tokenizer, a network and a pooling."""
+
     def __init__(self, tokenizer: Tokenizer, network: Network, pooling: Pooling, digest: str = "") -> None:
         self.tokenizer, self.digest = tokenizer, digest
         self._network, self._pooling = network, pooling
         self.width = self._embed([tokenizer.ids("a text") or [0]]).shape[1]
 
     def vectors(self, texts: Sequence[str], threads: int = 1) -> np.ndarray:
-        """A unit vector for each text, or zeros for one without tokens."""
+        """Embed each text as a unit vector, or as zeros if it has no tokens."""
         tokens = [np.array(self.tokenizer.ids(text), np.int32) for text in texts]
         lengths = np.array([len(ids) for ids in tokens], np.int64)
         batches = equal_length_batches(lengths)
@@ -216,11 +240,15 @@ class SentenceModel:
         return vectors
 
     def _embed(self, tokens: Sequence[Sequence[int] | np.ndarray]) -> np.ndarray:
+        """Embed a batch of texts that have equally many tokens."""
         return self._pooling(np, self._network(np.array(tokens, np.int64)))
 
 
 def equal_length_batches(lengths: np.ndarray) -> list[np.ndarray]:
-    """The rows that have tokens. A batch needs no padding, so no text depends on its neighbours."""
+    """Group the rows that have tokens into batches of one length.
+
+    Those need no padding, so no text depends on its neighbours.
+    """
     batches = []
     for length in np.unique(lengths[lengths > 0]):
         rows = np.flatnonzero(lengths == length)
@@ -230,6 +258,8 @@ def equal_length_batches(lengths: np.ndarray) -> list[np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class StoredEncoder:
+    """A fine-tuned encoder as a model file holds it."""
+
     graph: np.ndarray  # the bytes of an ONNX graph from token ids to a sentence's vector
     tokenizer: np.ndarray  # those of a tokenizer.json
     prompt: str
@@ -241,11 +271,13 @@ class StoredEncoder:
 
     @classmethod
     def of(cls, graph: bytes, tokenizer: Tokenizer) -> "StoredEncoder":
+        """Pack an ONNX graph and its tokenizer."""
         words = tokenizer.definition.encode()
         return cls(np.frombuffer(graph, np.uint8), np.frombuffer(words, np.uint8), tokenizer.prompt)
 
     @cached_property
     def model(self) -> SentenceModel:
+        """The encoder, loaded and ready to run."""
         try:
             tokenizer = Tokenizer(self.tokenizer.tobytes().decode(), self.prompt)
             return SentenceModel(tokenizer, OnnxNetwork(self.graph.tobytes()), Pooling())

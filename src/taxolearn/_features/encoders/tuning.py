@@ -38,6 +38,8 @@ _CENTROID_SHARE = 0.25  # of the budget, at most
 
 
 class Stage(NamedTuple):
+    """A stage of fine-tuning, with its batches laid out."""
+
     title: str
     rows: np.ndarray  # that it may draw on
     steps: list[np.ndarray]  # the rows of each, which have like lengths
@@ -45,21 +47,24 @@ class Stage(NamedTuple):
 
 
 def planned_stages(lengths: np.ndarray, held_out: np.ndarray, rng: np.random.Generator) -> list[Stage]:
-    """The first leaves out the rows that the mask marks. If they are many, a short second one takes them in.
+    """Plan fine-tuning: a stage without the `held_out` rows and, if those are many, a short one with them.
 
-    It mixes them with as many other rows, lest those be forgotten. Few rows get more epochs.
+    The second mixes them with as many other rows, lest those be forgotten. Few rows get more epochs.
     """
     early, late = np.flatnonzero(~held_out), np.flatnonzero(held_out)
     epochs = min(max(_EPOCHS, _FEWEST_STEPS // math.ceil(len(early) / _BATCH_ROWS)), _MOST_EPOCHS)
-    stages = [Stage("Fine-tuning", early, _steps([early] * epochs, lengths, rng), 1.0)]
+    stages = [Stage("Fine-tuning", early, _batches_by_length([early] * epochs, lengths, rng), 1.0)]
     if len(late) > _NEGLIGIBLE * len(lengths):
         mixed = [np.append(late, rng.permutation(early)[: len(late)]) for _ in range(epochs * 3 // 4)]
-        steps = _steps(mixed, lengths, rng)
+        steps = _batches_by_length(mixed, lengths, rng)
         stages.append(Stage("Fine-tuning on the held-out rows", np.arange(len(lengths)), steps, 0.5))
     return stages
 
 
-def _steps(epochs: list[np.ndarray], lengths: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+def _batches_by_length(
+    epochs: list[np.ndarray], lengths: np.ndarray, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Cut each epoch's rows into batches of similar lengths, in random order."""
     steps = []
     for rows in epochs:
         ordered = rows[np.argsort(lengths[rows] + rng.random(len(rows)))]
@@ -69,7 +74,7 @@ def _steps(epochs: list[np.ndarray], lengths: np.ndarray, rng: np.random.Generat
 
 
 def label_samples(Y: sparse.csr_array, rng: np.random.Generator) -> list[np.ndarray]:
-    """A few rows of each label, in rounds. The first round has a row of every label."""
+    """Draw a few rows of each label, in rounds. The first round has a row of every label."""
     by_label = Y.tocsc()
     members = [rng.permutation(rows) for rows in np.split(by_label.indices, by_label.indptr[1:-1])]
     rounds, taken = [], np.zeros(Y.shape[0], bool)
@@ -81,7 +86,7 @@ def label_samples(Y: sparse.csr_array, rng: np.random.Generator) -> list[np.ndar
 
 
 def passes(rows: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
-    """Rows in order of length, cut into parts that fit in memory."""
+    """Sort rows by length, and cut them into parts that each fit in one pass through the network."""
     rows = rows[np.argsort(lengths[rows], kind="stable")]
     parts, start = [], 0
     for end in range(1, len(rows)):
@@ -92,14 +97,17 @@ def passes(rows: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
 
 
 def learning_rate(done: float) -> float:
-    """As a share of its peak: a linear warm-up, then a linear decay."""
+    """Return the learning rate, as a share of its peak, when a share `done` of the work is done.
+
+    It warms up and then decays, both linearly.
+    """
     return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
 
 
 def paced(
     costs: np.ndarray, seconds: float, title: str, clock: Callable[[], float] = time.monotonic
 ) -> Iterator[float]:
-    """The share of the work that is done in the middle of each step.
+    """Yield the share of the work that is done in the middle of each step, until `seconds` run out.
 
     If the steps fall behind the budget, the clock sets that share, so the learning rate still decays to zero.
     """
@@ -112,23 +120,27 @@ def paced(
             return
         if elapsed >= _TIMED_SECONDS and step and not has_estimated:
             has_estimated = True
-            log.info(f"{title} {_estimate(elapsed / before, seconds)}")
+            log.info(f"{title} {_time_estimate(elapsed / before, seconds)}")
         yield max(before + share / 2, (elapsed / seconds - _SLACK) / (1 - _SLACK))
 
 
-def _estimate(needed: float, budget: float) -> str:
+def _time_estimate(needed: float, budget: float) -> str:
+    """Say how long a stage will take, and whether its budget cuts it short."""
     if needed <= budget:
         return f"will take about {_duration(needed)}."
     return f"would take about {_duration(needed)}. Its time budget cuts that to {_duration(budget)}."
 
 
 def _duration(seconds: float) -> str:
+    """Spell a duration in seconds, minutes or hours."""
     if seconds < 100:
         return f"{seconds:.0f} seconds"
     return f"{seconds / 60:.0f} minutes" if seconds < 6000 else f"{seconds / 3600:.0f} hours"
 
 
 class SentenceVectors(torch.nn.Module):
+    """A transformer and its pooling in PyTorch: from token ids to a unit vector for each text."""
+
     def __init__(self, folder: Path, pooling: Pooling) -> None:
         super().__init__()
         self.states, self.pooling = TokenStates(folder), pooling
@@ -142,10 +154,11 @@ class SentenceVectors(torch.nn.Module):
 
     @torch.no_grad()
     def width(self) -> int:
+        """Return the length of its vectors."""
         return self(torch.ones((1, 8), dtype=torch.int64, device=self.device)).shape[1]
 
     def padded(self, tokens: Sequence[np.ndarray]) -> torch.Tensor:
-        """The vectors of texts that come in order of length."""
+        """Embed texts of different lengths in one padded batch. They must come in order of length."""
         device, lengths = self.device, np.array([len(ids) for ids in tokens])
         mask = np.arange(lengths[-1]) < lengths[:, None]
         ids = np.zeros(mask.shape, np.int64)
@@ -168,29 +181,33 @@ def fine_tuned(
     threads: int,
     seed: int,
 ) -> list[StoredEncoder]:
-    """The encoder after each stage. The first has not seen the rows `held_out`."""
+    """Fine-tune an encoder on labelled texts, and return it as it is after each stage.
+
+    The first has not seen the rows `held_out`.
+    """
     tokenizer, rng = source.described.tokenizer, np.random.default_rng(seed)
     tokens = [np.array(tokenizer.ids(text), np.int32) for text in texts]
-    rows = np.flatnonzero(np.array([len(ids) for ids in tokens]) * weights * Y.sum(axis=1))
+    has_tokens = np.array([len(ids) > 0 for ids in tokens], bool)
+    rows = np.flatnonzero(has_tokens & (weights != 0) & (Y.sum(axis=1) > 0))
     is_held_out = np.isin(rows, held_out)
     if len(np.unique(Y[rows[~is_held_out]].indices)) < 2:
         raise InputError("Fine-tuning needs texts of two labels or more. Give more, or leave it out.")
-    lessons = _Lessons([tokens[row] for row in rows], Y[rows], weights[rows])
-    stages = planned_stages(lessons.lengths, is_held_out, rng)
-    work, results = [lessons.costs(stage).sum() for stage in stages], []
-    with _borrowed_torch(threads, seed) as device:
+    data = _TrainingRows([tokens[row] for row in rows], Y[rows], weights[rows])
+    stages = planned_stages(data.lengths, is_held_out, rng)
+    work, results = [data.costs(stage).sum() for stage in stages], []
+    with _torch_settings(threads, seed) as device:
         with opened(source.name):
             network = SentenceVectors(source.folder, source.described.pooling)
         labels = np.zeros((Y.shape[1], network.width()), np.float32)
         for stage, cost in zip(stages, work, strict=True):
-            labels = _train(network.to(device), labels, lessons, stage, seconds * cost / sum(work), rng)
+            labels = _train(network.to(device), labels, data, stage, seconds * cost / sum(work), rng)
             with opened(source.name):
                 results.append(StoredEncoder.of(compact_graph(network.cpu()), tokenizer))
     return results
 
 
-class _Lessons:
-    """Rows that each have a token, a label and a weight."""
+class _TrainingRows:
+    """The tokens and weighted targets of the rows that fine-tuning learns from."""
 
     def __init__(self, tokens: list[np.ndarray], Y: sparse.csr_array, weights: np.ndarray) -> None:
         self.tokens, self.lengths = tokens, np.array([len(ids) for ids in tokens])
@@ -198,12 +215,13 @@ class _Lessons:
         self.targets = (shares @ Y).astype(np.float32).tocsr()
 
     def costs(self, stage: Stage) -> np.ndarray:
+        """Count the tokens in each step of a stage."""
         return np.array([self.lengths[rows].sum() for rows in stage.steps])
 
     def vectors(
         self, network: SentenceVectors, rows: np.ndarray
     ) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
-        """Some of the rows at a time, with their vectors."""
+        """Embed rows a part at a time, and yield each part's row numbers and vectors."""
         for part in passes(rows, self.lengths):
             yield part, network.padded([self.tokens[row] for row in part])
 
@@ -211,24 +229,27 @@ class _Lessons:
 def _train(
     network: SentenceVectors,
     earlier: np.ndarray,
-    lessons: _Lessons,
+    data: _TrainingRows,
     stage: Stage,
     seconds: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Change the network in place, and return the labels' vectors. A label that has had no row has zeros."""
+    """Train the network in place for one stage, and return the labels' vectors, which start from `earlier`.
+
+    A label that has had no row has zeros.
+    """
     started, found = time.monotonic(), earlier.copy()
-    taught = np.unique(lessons.targets[stage.rows].indices)
+    taught = np.unique(data.targets[stage.rows].indices)
     if len(new := taught[~earlier[taught].any(axis=1)]):
-        found[new] = _centroids(network, lessons, stage.rows, new, started + _CENTROID_SHARE * seconds, rng)
+        found[new] = _centroids(network, data, stage.rows, new, started + _CENTROID_SHARE * seconds, rng)
     labels = torch.nn.Parameter(torch.as_tensor(found[taught], device=network.device))
-    targets, optimizer = lessons.targets[:, taught], _optimizer(network, labels)
+    targets, optimizer = data.targets[:, taught], _optimizer(network, labels)
     peaks, shown = [stage.rate * group["lr"] for group in optimizer.param_groups], 0.0
-    pace = paced(lessons.costs(stage), started + seconds - time.monotonic(), stage.title)
+    pace = paced(data.costs(stage), started + seconds - time.monotonic(), stage.title)
     network.train()
     with progress(stage.title, 1.0) as advance:
         for rows, done in zip(stage.steps, pace, strict=False):
-            for part, vectors in lessons.vectors(network, rows):
+            for part, vectors in data.vectors(network, rows):
                 wanted = torch.as_tensor(targets[part].toarray(), device=network.device)
                 loss = -(wanted * torch.log_softmax(_SCALE * vectors @ _unit(labels).T, 1)).sum()
                 (loss / len(rows)).backward()
@@ -247,17 +268,20 @@ def _train(
 @torch.no_grad()
 def _centroids(
     network: SentenceVectors,
-    lessons: _Lessons,
+    data: _TrainingRows,
     rows: np.ndarray,
     labels: np.ndarray,
     deadline: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """A label none of whose rows is reached by the deadline starts in a random direction."""
-    targets, reached, vectors = lessons.targets[:, labels], [], []
+    """Return a starting vector for each of `labels`: the mean direction of a few of its rows.
+
+    A label none of whose rows is reached by the deadline starts in a random direction.
+    """
+    targets, reached, vectors = data.targets[:, labels], [], []
     rounds = [rows[sample] for sample in label_samples(targets[rows], rng)]
     with progress("Placing the labels", sum(map(len, rounds))) as advance:
-        for part, found in chain.from_iterable(lessons.vectors(network, sample) for sample in rounds):
+        for part, found in chain.from_iterable(data.vectors(network, sample) for sample in rounds):
             reached.append(part)
             vectors.append(found.cpu().numpy())
             advance(len(part))
@@ -268,7 +292,10 @@ def _centroids(
 
 
 def _optimizer(network: SentenceVectors, labels: torch.Tensor) -> torch.optim.Optimizer:
-    """The words' own vectors stay frozen: they are most of the weights, and a step sees few of them."""
+    """Make the AdamW optimizer for the network and the labels' vectors.
+
+    The words' own vectors stay frozen: they are most of the weights, and a step sees few of them.
+    """
     words = network.states.transformer.get_input_embeddings().requires_grad_(False)
     tuned = [weights for weights in network.parameters() if weights.requires_grad]
     rate = _ENCODER_RATE * min(1, _RATED_WIDTH / words.embedding_dim) ** 1.5
@@ -278,19 +305,23 @@ def _optimizer(network: SentenceVectors, labels: torch.Tensor) -> torch.optim.Op
 
 
 def _unit(vectors: torch.Tensor) -> torch.Tensor:
+    """Scale each row to length 1."""
     return torch.nn.functional.normalize(vectors)
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Hardware without it emulates it, which is far slower than float32."""
+    """Tell whether a device computes in bfloat16 natively. Emulating it is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 @contextmanager
-def _borrowed_torch(threads: int, seed: int) -> Iterator[torch.device]:
-    """The best device. The caller's threads and random numbers are put back afterwards."""
+def _torch_settings(threads: int, seed: int) -> Iterator[torch.device]:
+    """Set PyTorch's threads and seed for the block, and yield the best device.
+
+    Both are restored afterwards.
+    """
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     before = torch.get_num_threads()
     with torch.random.fork_rng(devices=[]):

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 from taxolearn._data.options import TableOptions
@@ -45,7 +44,8 @@ _CLASS = re.compile(r"class|label|target|^y$", re.IGNORECASE)
 
 
 def read_arff(source: Source) -> Table:
-    numbered = ((number, uncommented(line)) for number, line in enumerate(source.lines(), 1))
+    """Read an ARFF file as a table, with the kinds of its columns, its labels and any hierarchy."""
+    numbered = ((number, without_comment(line)) for number, line in enumerate(source.lines(), 1))
     lines = ((number, line) for number, line in numbered if line)
     relation, attributes = read_header(source, lines)
     targets = find_targets(source, relation, attributes)
@@ -64,7 +64,10 @@ def read_arff(source: Source) -> Table:
 
 
 def _rows(table: Table, lines: Lines, attributes: list[Attribute], classes: list[int]) -> Iterator[Row]:
-    """The cells of `classes` are lists, so that nothing in them is taken for a separator."""
+    """Parse and check the lines below @data, and yield them as rows.
+
+    The cells of `classes` are lists, so that nothing in them is taken for a separator.
+    """
     zeros = [attribute.zero for attribute in attributes]
     declared = {
         at: {None, "", *attribute.values}
@@ -77,7 +80,7 @@ def _rows(table: Table, lines: Lines, attributes: list[Attribute], classes: list
             if _WEIGHTS_NOTE not in table.notes:
                 table.notes.append(_WEIGHTS_NOTE)
         try:
-            cells = _sparse(line, zeros) if line.startswith("{") else _dense(line, len(zeros))
+            cells = _sparse_row(line, zeros) if line.startswith("{") else _dense_row(line, len(zeros))
         except InputError as error:
             raise table.error(str(error), number) from None
         for at, values in declared.items():
@@ -88,24 +91,30 @@ def _rows(table: Table, lines: Lines, attributes: list[Attribute], classes: list
                     number,
                 )
         for at in classes:
-            is_set = cells[at] and attributes[at].kind == "label"
-            cells[at] = cells[at].split("@") if is_set else [] if cells[at] in (None, "") else [cells[at]]
+            if cells[at] in (None, ""):
+                cells[at] = []
+            elif attributes[at].kind == "label":
+                cells[at] = str(cells[at]).split("@")
+            else:
+                cells[at] = [cells[at]]
         yield number, cells
 
 
-def _dense(line: str, count: int) -> list[Any]:
+def _dense_row(line: str, count: int) -> list[object]:
+    """Parse a dense row, which must have `count` values."""
     if len(values := row_values(line, count)) != count:
         raise InputError(
             f"It has {len(values)} values for {count} attributes. Put quotes around one with a comma or a %."
         )
-    return list(map(unquoted, values)) if any(mark in line for mark in "'\"? \t") else values
+    return list(map(unquoted, values)) if any(mark in line for mark in "'\"? \t") else list(values)
 
 
-def _sparse(line: str, zeros: list[Any]) -> list[Any]:
+def _sparse_row(line: str, zeros: Sequence[object]) -> list[object]:
+    """Parse a sparse row like {1 x, 3 y}. What it leaves out is taken from `zeros`."""
     if not line.endswith("}"):
         raise InputError("A sparse row must end with }. Correct it, or put quotes around a value with a %.")
     cells = list(zeros)
-    for entry in filter(str.strip, at_commas(line[1:-1])):
+    for entry in filter(str.strip, split_at_commas(line[1:-1])):
         pair = _ENTRY.fullmatch(entry)
         if not pair or int(pair[1]) >= len(cells):
             raise InputError(f"{entry[:50]!r} is not an attribute's number and a value.")
@@ -113,30 +122,36 @@ def _sparse(line: str, zeros: list[Any]) -> list[Any]:
     return cells
 
 
-def uncommented(line: str) -> str:
+def without_comment(line: str) -> str:
+    """Strip a line of its % comment and of the white space around it."""
     match = _BEFORE_COMMENT.match(line) if "%" in line else None
     return (match[0] if match else line).strip()
 
 
-def at_commas(line: str) -> list[str]:
+def split_at_commas(line: str) -> list[str]:
+    """Split a line at the commas that are outside quotes."""
     return _BEFORE_COMMA.findall(f"{line},") if "'" in line or '"' in line else line.split(",")
 
 
 def row_values(line: str, count: int) -> list[str]:
-    """Weka parts values at any white space too. Commas come first, since writers leave spaces unquoted."""
-    if len(values := at_commas(line)) == count:
+    """Split a dense row at commas, or else at tabs or spaces if that gives `count` values.
+
+    Weka splits at any white space too. Commas come first, since writers leave spaces unquoted.
+    """
+    if len(values := split_at_commas(line)) == count:
         return values
     others = (pattern.findall(line) for pattern in (_BETWEEN_TABS, _BETWEEN_SPACES))
     return next((found for found in others if len(found) == count), values)
 
 
 def nominal_values(listed: str) -> list[str]:
-    values = at_commas(listed)
+    """Parse the values that a nominal attribute lists between its braces."""
+    values = split_at_commas(listed)
     return [unquoted(value) or "" for value in (values if values[1:] else _BETWEEN_SPACES.findall(listed))]
 
 
 def unquoted(value: str) -> str | None:
-    """None if it is missing."""
+    """Strip a value of its quotes and escapes. Return None for "?", the missing value."""
     value = value.strip()
     if len(value) > 1 and value[0] in "'\"" and value[-1] == value[0]:
         return re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), value[1:-1])
@@ -145,6 +160,8 @@ def unquoted(value: str) -> str | None:
 
 @dataclass(frozen=True)
 class Attribute:
+    """A column, as an @attribute line declares it."""
+
     name: str
     kind: str  # as in `Table.kinds`
     values: list[str] = field(default_factory=list)  # the nominal ones, or the entries of Clus's hierarchy
@@ -155,14 +172,14 @@ class Attribute:
 
     @property
     def zero(self) -> str | int | None:
-        """What a sparse row means by leaving it out."""
+        """The value that it has in a sparse row that leaves it out."""
         if self.kind == "categorical" and self.values:
             return self.values[0]
         return 0 if self.kind == "numeric" else None
 
 
 def read_header(source: Source, lines: Lines) -> tuple[str, list[Attribute]]:
-    """The relation's name and the attributes. It takes the lines up to @data."""
+    """Read the lines up to @data, and return the @relation line and the attributes."""
     relation = ""
     attributes: list[Attribute] = []
     for number, line in lines:
@@ -172,7 +189,7 @@ def read_header(source: Source, lines: Lines) -> tuple[str, list[Attribute]]:
             relation = line
         elif len(attributes) == MAX_COLUMNS:
             raise source.error(f"It has more than {MAX_COLUMNS:,} attributes. Use LIBSVM for such data.")
-        elif attribute := _attribute(line):
+        elif attribute := _parse_attribute(line):
             attributes.append(attribute)
         else:
             raise source.error(
@@ -185,7 +202,8 @@ def read_header(source: Source, lines: Lines) -> tuple[str, list[Attribute]]:
     return relation, attributes
 
 
-def _attribute(line: str) -> Attribute | None:
+def _parse_attribute(line: str) -> Attribute | None:
+    """Parse an @attribute line, or return None if it is no valid one."""
     if not (match := _ATTRIBUTE.match(line)):
         return None
     name = unquoted(match[1]) or "?"
@@ -198,6 +216,8 @@ def _attribute(line: str) -> Attribute | None:
 
 @dataclass(frozen=True)
 class Targets:
+    """The attributes that hold the labels, their hierarchy, and what to tell the user of that choice."""
+
     places: list[int]
     outline: Outline | None = None
     note: str = ""
@@ -205,8 +225,9 @@ class Targets:
 
 
 def find_targets(source: Source, relation: str, attributes: list[Attribute]) -> Targets:
+    """Find the attributes that hold the labels, by the rules of Mulan, Clus or MEKA, or else the last."""
     if given := getattr(source.options, "label_file", None):
-        return _mulan(given, attributes)
+        return _read_mulan(given, attributes)
     if classes := [at for at, attribute in enumerate(attributes) if attribute.kind == "label"]:
         return Targets(classes)
     if meka := _MEKA.search(relation):
@@ -215,7 +236,7 @@ def find_targets(source: Source, relation: str, attributes: list[Attribute]) -> 
         places = list(range(len(attributes)))
         return Targets(places[:count] if count > 0 else places[count:])
     if beside := _mulan_file(source.path):
-        return _mulan(beside, attributes)
+        return _read_mulan(beside, attributes)
     last = attributes[-2:]
     doubt = (
         "Its last attributes are all 0 or 1, so the labels may be one or several. Name them with --label, "
@@ -227,7 +248,7 @@ def find_targets(source: Source, relation: str, attributes: list[Attribute]) -> 
 
 
 def _mulan_file(path: Path) -> Path | None:
-    """Both birds.arff and birds-train.arff have their labels in birds.xml."""
+    """Find Mulan's XML beside an ARFF file: birds.xml serves birds.arff and birds-train.arff."""
     stem = _ENDINGS.sub("", path.name)
     for name in (stem, _PART.sub("", stem)):
         if (beside := path.with_name(f"{name}.xml")).is_file():
@@ -237,7 +258,8 @@ def _mulan_file(path: Path) -> Path | None:
     return None
 
 
-def _mulan(path: Path, attributes: list[Attribute]) -> Targets:
+def _read_mulan(path: Path, attributes: list[Attribute]) -> Targets:
+    """Read from Mulan's XML which attributes are labels, and their hierarchy."""
     with open_source(path, TableOptions()) as source:
         if "<!ENTITY" in (text := source.text()):
             raise source.error("Its XML declares entities. Expand them.")
@@ -259,7 +281,10 @@ def _mulan(path: Path, attributes: list[Attribute]) -> Targets:
 
 
 def clus_hierarchy(entries: list[str], labels: list[str]) -> Outline:
-    """A tree lists paths, which are also its labels; a DAG lists `parent/child` links below "root"."""
+    """Build the hierarchy that a hierarchical attribute of Clus declares.
+
+    A tree lists paths, which are also its labels; a DAG lists `parent/child` links below "root".
+    """
     outline = Outline()
     paths = [entry.split("/") for entry in entries]
     is_dag = all(len(parts) == 2 for parts in paths) and not any("/" in label for label in labels)

@@ -1,7 +1,6 @@
 """Classifications in XML, as tables: SDMX code lists (2.0 to 3.0) and ClaML."""
 
 import re
-from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -22,6 +21,7 @@ def is_plain_xml(source: Source) -> bool:
 
 
 def read_code_list(source: Source, language: str | None) -> Table:
+    """Read ClaML or an SDMX code list as a table of ids, parents, names, descriptions and synonyms."""
     if "<!ENTITY" in (text := source.text()):
         raise source.error("Its XML declares entities. Expand them.")
     try:
@@ -48,6 +48,7 @@ def read_code_list(source: Source, language: str | None) -> Table:
 
 
 def _chosen_list(source: Source, root: Element) -> Element:
+    """Return the SDMX code list that the option `sheet` names, or the only one."""
     lists = {
         each.get("id"): each for tag in ("Codelist", "CodeList") for each in root.iterfind(f".//{{*}}{tag}")
     }
@@ -63,25 +64,28 @@ def _chosen_list(source: Source, root: Element) -> Element:
     return lists[str(wanted)]
 
 
-def _sdmx_row(code: Element, language: str | None) -> list[Any]:
-    """Version 2.0 has attributes for what 2.1 has as a reference, and 3.0 as a text."""
+def _sdmx_row(code: Element, language: str | None) -> list[object]:
+    """Return the cells of `_COLUMNS` for an SDMX code.
+
+    Version 2.0 gives the parent as an attribute, 2.1 as a reference, and 3.0 as a text.
+    """
     reference = code.find("{*}Parent/{*}Ref")
-    parent = (
-        code.findtext("{*}Parent", code.get("parentCode", "")) if reference is None else reference.get("id")
-    )
-    name, description = (
-        _in_language(code.findall(f"{{*}}{tag}"), language) for tag in ("Name", "Description")
-    )
-    return [
-        code.get("id") or code.get("value"),
-        (parent or "").strip(),
-        *(name or description or [""])[:1],
-        " ".join(description) if name else "",
-        [],
-    ]
+    if reference is None:
+        parent = code.findtext("{*}Parent", code.get("parentCode", ""))
+    else:
+        parent = reference.get("id", "")
+    names = _in_language(code.findall("{*}Name"), language)
+    descriptions = _in_language(code.findall("{*}Description"), language)
+    if names:
+        name, description = names[0], " ".join(descriptions)
+    else:  # version 2.0 calls the name a description
+        name, description = next(iter(descriptions), ""), ""
+    return [code.get("id") or code.get("value"), parent.strip(), name, description, []]
 
 
-def _claml_row(entry: Element, language: str | None) -> list[Any]:
+def _claml_row(entry: Element, language: str | None) -> list[object]:
+    """Return the cells of `_COLUMNS` for a ClaML class."""
+
     def rubrics(kind: str) -> list[str]:
         return _in_language(entry.findall(f"Rubric[@kind='{kind}']/Label"), language)
 
@@ -91,7 +95,7 @@ def _claml_row(entry: Element, language: str | None) -> list[Any]:
 
 
 def _in_language(elements: list[Element], language: str | None) -> list[str]:
-    """The texts in the wanted language, or else in that of the first."""
+    """Return the texts of the elements in `language`, or else of those in the first one's language."""
     tags = [each.get(_LANGUAGE, "").lower() for each in elements]
     chosen = max(tags, key=lambda tag: tag.startswith((language or "en").lower()), default="")
     texts = (" ".join(each.itertext()) for each, tag in zip(elements, tags, strict=True) if tag == chosen)

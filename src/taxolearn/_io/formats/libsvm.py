@@ -5,7 +5,6 @@ An index is the column, so no base is ever guessed: a one-based file leaves colu
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -27,7 +26,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 def libsvm_blocks(source: Source) -> Iterator[Matrix]:
-    """Consecutive rows, as wide as their own last feature or the header."""
+    """Yield a LIBSVM file in blocks of rows, each as wide as its own last feature or as the header says."""
     header = _HEADER.match(source.sample)
     declared_rows, least_width = (int(header[1]), int(header[2])) if header else (0, 1)
     header_line = source.sample.count("\n", 0, header.start(1)) + 1 if header else 0
@@ -44,7 +43,7 @@ def libsvm_blocks(source: Source) -> Iterator[Matrix]:
             raise _bad_token(source, token.decode(errors="replace"), first + text.count(b"\n", 0, fault))
         ends = [0]
         lines: list[int] = []
-        labels: list[Any] = []
+        labels: list[object] = []
         parsed: dict[bytes, tuple[str, ...]] = {}
         for line, (start, stop, end) in enumerate(spans.tolist(), first):
             if line <= header_line:
@@ -69,7 +68,7 @@ def libsvm_blocks(source: Source) -> Iterator[Matrix]:
 
 
 def _whole_lines(source: Source) -> Iterator[bytes]:
-    """Blocks of UTF-8 in which every line, the last too, ends with a newline."""
+    """Yield a file in blocks of UTF-8 in which every line, the last too, ends with a newline."""
     lines: list[str] = []
     size = 0
     for line in source.lines():
@@ -82,6 +81,7 @@ def _whole_lines(source: Source) -> Iterator[bytes]:
 
 
 def _labels(source: Source, spelled: str, line: int) -> tuple[str, ...]:
+    """Split the start of a row into its labels. Refuse anything else that stands there."""
     labels = [label for part in spelled.split(",") if (label := part.strip().removeprefix("+"))]
     if bad := re.search(r"(?<=[^\s,])[ \t]+[^\s,]+|^\s*[-+.\d]*:\S*", spelled):
         raise _bad_token(source, bad[0].strip()[:60], line)
@@ -89,6 +89,7 @@ def _labels(source: Source, spelled: str, line: int) -> tuple[str, ...]:
 
 
 def _bad_token(source: Source, token: str, line: int) -> InputError:
+    """Make the error for a token that is no `index:value` pair."""
     return source.error(
         f"{token!r} is not a feature. A row is `label,label index:value ...`, with finite values and "
         f"indices below {MAX_FEATURES:,}. If this is not LIBSVM, pass --format.",
@@ -105,7 +106,10 @@ def numbers_documents(X: sparse.csr_array) -> bool:
 
 
 def fitted(X: sparse.csr_array, width: int, drop_zero: bool) -> sparse.csr_array:
-    """Give X the model's width. A feature beyond it has no weight, like an unknown word."""
+    """Resize X in place to a model's width, and empty column 0 if `drop_zero`.
+
+    A feature beyond that width has no weight, like an unknown word.
+    """
     X.resize((X.shape[0], width))
     if drop_zero:
         X.data[X.indices == 0] = 0
@@ -125,7 +129,7 @@ def _ends_token(byte: int) -> bool:
 
 @inlined
 def _integer(text: np.ndarray, at: int) -> tuple[int, int]:
-    """The digits' value, which stops growing at 10^15, and the place after them."""
+    """Parse the digits at `at`. Return their value, capped at 10^15, and the position after them."""
     value = 0
     while _is_digit(text[at]):
         value = min(value * 10 + (np.int64(text[at]) - _ZERO), 10**15)  # type: ignore[assignment]
@@ -135,7 +139,7 @@ def _integer(text: np.ndarray, at: int) -> tuple[int, int]:
 
 @kernel
 def _number(text: np.ndarray, at: int) -> tuple[float, int]:
-    """The decimal number here, NaN if there is none, and the place after it."""
+    """Parse the decimal number at `at`. Return it, or NaN if there is none, and the position after it."""
     sign = -1.0 if text[at] == _MINUS else 1.0
     if text[at] == _MINUS or text[at] == _PLUS:
         at += 1
@@ -147,9 +151,10 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
             digits += 1
             if mantissa < 10**17:
                 mantissa = mantissa * 10 + (np.int64(text[at]) - _ZERO)  # type: ignore[assignment]
-                exponent -= past_point
-            else:
-                exponent += not past_point
+                if past_point:
+                    exponent -= 1
+            elif not past_point:
+                exponent += 1
         at += 1
     if text[at] == _SMALL_E or text[at] == _CAPITAL_E:
         direction = -1 if text[at + 1] == _MINUS else 1
@@ -165,7 +170,7 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
 def scan(
     text: np.ndarray, index_limit: int, indices: np.ndarray, values: np.ndarray, lines: np.ndarray
 ) -> int:
-    """Fill `indices` and `values` with the pairs, and `lines` with (start, end of labels, pairs so far).
+    """Parse LIBSVM text into `indices` and `values`, and `lines` of (start, end of labels, pairs so far).
 
     `text` ends with a newline, at which every loop stops. There is room for a pair for each colon and a
     line for each newline. Return the place of the first bad token, or -1.

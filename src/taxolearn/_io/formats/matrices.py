@@ -3,7 +3,6 @@
 import zipfile
 import zlib
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +16,7 @@ from taxolearn._runtime.limits import MAX_FEATURES
 
 
 def read_matrix(files: MatrixFiles, label_file: str | None) -> Matrix:
-    """The rows of all the files, numbered as a joined table's are."""
+    """Read LIBSVM or NumPy files as one labelled matrix. Its rows are numbered as a joined table's are."""
     if label_file and len(files.sources) > 1:
         raise InputError(f"{files.name}: --label-file is for one file. Save the labels in each, as y.")
     is_libsvm = files.format == "libsvm"
@@ -43,19 +42,24 @@ def read_matrix(files: MatrixFiles, label_file: str | None) -> Matrix:
 
 
 def read_numpy(source: Source, label_file: str | None = None) -> Matrix:
-    """One matrix, dense or SciPy's, or an archive of `X` and `y`."""
+    """Read a .npy or .npz file that holds one matrix, dense or SciPy's, or `X` and its labels `y`."""
     arrays = _arrays(source)
     y = next((arrays.pop(key) for key in ("y", "labels", "label", "arr_1") if key in arrays), None)
     X = arrays.get("x", next(iter(arrays.values())) if len(arrays) == 1 else None)
     if X is None or X.ndim != 2 or X.dtype.kind not in "biuf" or X.shape[1] > MAX_FEATURES:
         raise source.error(f"Expected a matrix of numbers, alone or called X. It holds {listing(arrays)}.")
-    labels = _read_labels(label_file) if label_file else None if y is None else _label_cells(source, y)
+    labels = None
+    if label_file:
+        labels = _read_labels(label_file)
+    elif y is not None:
+        labels = _label_cells(source, y)
     if labels is not None and len(labels) != X.shape[0]:
         raise source.error(f"It has {X.shape[0]:,} rows, but there are labels for {len(labels):,}.")
     return Matrix(X, labels, list(range(1, X.shape[0] + 1)))
 
 
-def _arrays(source: Source) -> dict[str, Any]:
+def _arrays(source: Source) -> dict[str, np.ndarray | sparse.csr_array]:
+    """Load the arrays of a .npy or .npz file, by their names in lower case. A lone matrix is "x"."""
     with source.seekable() as file:
         if source.head.startswith(b"PK"):
             source.archive(file)
@@ -79,7 +83,8 @@ def _arrays(source: Source) -> dict[str, Any]:
     }
 
 
-def _read_labels(path: str) -> list[Any]:
+def _read_labels(path: str) -> list[object]:
+    """Read each row's labels from a file of their own: an array, or a text with a line for each row."""
     with open_source(path, TableOptions()) as source:
         if not source.head.startswith((b"\x93NUMPY", b"PK\x03\x04")):
             return [line.strip() for line in source.lines()]
@@ -89,9 +94,12 @@ def _read_labels(path: str) -> list[Any]:
         return _label_cells(source, *arrays.values())
 
 
-def _label_cells(source: Source, y: Any) -> list[Any]:
+def _label_cells(source: Source, y: np.ndarray | sparse.csr_array) -> list[object]:
+    """Turn an array of labels into a cell for each row: its label, or an indicator's list of columns."""
     if not sparse.issparse(y) and y.ndim and y.shape[1:] in ((), (1,)):
-        return (np.char.decode(y, "utf-8", "replace") if y.dtype.kind == "S" else y).ravel().tolist()
+        if y.dtype.kind == "S":
+            y = np.char.decode(y, "utf-8", "replace")
+        return y.ravel().tolist()
     if y.ndim != 2 or y.dtype.kind not in "biuf" or not np.isin(sparse.csr_array(y).data, (0, 1)).all():
         raise source.error("The labels must be one for each row, or a matrix of zeros and ones.")
     marks = sparse.csr_array(y != 0)

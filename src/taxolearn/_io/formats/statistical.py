@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from taxolearn._data.cells import Shown, as_text
 from taxolearn._data.schema import CATEGORICAL
@@ -15,6 +15,9 @@ from taxolearn._io.source import Source
 from taxolearn._io.table import Row, Table, distinct_names
 from taxolearn._runtime.errors import InputError, import_extra
 from taxolearn._runtime.limits import MAX_COLUMNS
+
+if TYPE_CHECKING:
+    from pandas import Series
 
 ValueLabels = Mapping[str, Mapping[str, str]]  # by column and code
 
@@ -33,11 +36,13 @@ _STATA_WORDS = {"byte", "double", "float", "if", "in", "int", "long", "strl", "u
 
 
 def statistical_format(head: bytes) -> str | None:
+    """Return "spss", "stata" or "sas" if a file's first bytes show that format, and else None."""
     return next((format for format, signature in _SIGNATURES.items() if re.match(signature, head)), None)
 
 
 def read_statistical(source: Source, format: str) -> Table:
-    with _opened(source, format) as read:
+    """Read a file of SPSS, Stata or SAS as a table, with its value labels."""
+    with _open_reader(source, format) as read:
         _, about = read(metadataonly=True)
         if about.number_columns > MAX_COLUMNS:
             raise source.error(f"It has more than {MAX_COLUMNS:,} variables. Keep those that you need.")
@@ -66,8 +71,8 @@ def read_statistical(source: Source, format: str) -> Table:
 
 
 @contextmanager
-def _opened(source: Source, format: str) -> Iterator[Callable[..., Any]]:
-    """A function that reads some of the rows, as a list for each variable."""
+def _open_reader(source: Source, format: str) -> Iterator[Callable[..., Any]]:
+    """Open the file, and yield a function that reads some rows, as columns and metadata."""
     library = import_extra("pyreadstat", "statistics")
     sas = library.read_xport if source.head.startswith(b"HEADER") else library.read_sas7bdat
     reader = {"spss": library.read_sav, "stata": library.read_dta, "sas": sas}[format]
@@ -87,8 +92,9 @@ def _opened(source: Source, format: str) -> Iterator[Callable[..., Any]]:
 
 
 def _rows(source: Source, format: str, widths: list[int]) -> Iterator[Row]:
+    """Yield the file's rows, read in chunks. `widths` has the digits that each column is padded to, or 0."""
     size, start = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // max(len(widths), 1))), 0
-    with _opened(source, format) as read:
+    with _open_reader(source, format) as read:
         while True:
             chunk, _ = read(row_offset=start, row_limit=size)
             columns = [
@@ -100,12 +106,16 @@ def _rows(source: Source, format: str, widths: list[int]) -> Iterator[Row]:
             start += size
 
 
-def _is_present(value: Any) -> bool:
+def _is_present(value: object) -> bool:
+    """Tell whether a value is neither None nor NaN."""
     return value is not None and value == value
 
 
-def _cell(value: Any, width: int) -> Any:
-    """These programs keep codes as floats, and show their first zeros by a format of that width."""
+def _cell(value: object, width: int) -> object:
+    """Convert a value to a cell: None if it is missing, and a whole number padded with zeros to `width`.
+
+    These programs keep codes as floats, and show their first zeros by a format of that width.
+    """
     if not _is_present(value):
         return None
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e18:
@@ -116,18 +126,22 @@ def _cell(value: Any, width: int) -> Any:
 
 
 def write_statistical(
-    file: IO[bytes], format: str, headings: Sequence[str], columns: Sequence[list[Any]], labels: ValueLabels
+    file: IO[bytes],
+    format: str,
+    headings: Sequence[str],
+    columns: Sequence[list[object]],
+    labels: ValueLabels,
 ) -> None:
     """Write SPSS or Stata. A heading that is no valid name becomes one, and stays as the variable's label."""
     library, pandas = import_extra("pyreadstat", "statistics"), import_extra("pandas", "statistics")
     variables, value_labels, titles = {}, {}, {}
     for name, heading, cells in zip(_variable_names(headings), headings, columns, strict=True):
-        titles[name] = _cut(heading, 80)
+        titles[name] = _truncated(heading, 80)
         if heading in labels:
-            cells, value_labels[name], is_numbered = _coded(format, cells, labels[heading])
+            cells, value_labels[name], is_numbered = _coded_column(format, cells, labels[heading])
             if is_numbered:
-                titles[name] = _cut(heading, 60) + _NUMBERED
-        variables[name] = _series(pandas, cells)
+                titles[name] = _truncated(heading, 60) + _NUMBERED
+        variables[name] = _series(cells)
     write = library.write_sav if format == "spss" else library.write_dta
     with tempfile.TemporaryDirectory() as folder:
         try:
@@ -146,7 +160,7 @@ def write_statistical(
 
 
 def _variable_names(headings: Iterable[str]) -> list[str]:
-    """Names that both programs take: ASCII letters, digits and underscores, distinct in any case."""
+    """Turn headings into names that SPSS and Stata take: distinct, of ASCII letters, digits and "_"."""
     names: dict[str, str] = {}
     for heading in headings:
         stem = re.sub(r"\W+", "_", heading, flags=re.ASCII).strip("_")
@@ -160,26 +174,37 @@ def _variable_names(headings: Iterable[str]) -> list[str]:
     return list(names.values())
 
 
-def _coded(format: str, cells: list[Any], names: Mapping[str, str]) -> tuple[list[Any], dict[Any, str], bool]:
-    """A column of codes, its value labels, and whether it only numbers the codes.
+def _coded_column(
+    format: str, cells: list[object], names: Mapping[str, str]
+) -> tuple[list[object], dict[int, str] | dict[str, str], bool]:
+    """Prepare a column of codes for writing. Return its cells, its value labels, and whether it was numbered.
 
     Stata labels only whole numbers. So other codes are numbered there, and stand in the labels.
     """
     codes = list(map(as_text, cells))
     known = list(dict.fromkeys(filter(None, [*names, *codes])))
     if all(re.fullmatch(r"0|-?[1-9]\d{0,8}", code) for code in known):
-        numbers = [int(code) if code else None for code in codes]
-        return numbers, {int(code): _cut(name, 120) for code, name in names.items() if name}, False
+        numbers: list[object] = [int(code) if code else None for code in codes]
+        return numbers, {int(code): _truncated(name, 120) for code, name in names.items() if name}, False
     if format == "spss":
         used = set(codes)  # a label's code must fit the variable's width
-        return codes, {code: _cut(name, 120) for code, name in names.items() if name and code in used}, False
+        return (
+            list(codes),
+            {code: _truncated(name, 120) for code, name in names.items() if name and code in used},
+            False,
+        )
     places = {code: number for number, code in enumerate(known, 1)}
     titles = {number: _JOINT.join(filter(None, [code, names.get(code)])) for code, number in places.items()}
     return list(map(places.get, codes)), titles, True
 
 
-def _series(pandas: Any, cells: list[Any]) -> Any:
-    """A variable has one type, so a mixture is text. An empty cell among numbers or dates is missing."""
+def _series(cells: list[object]) -> "Series":
+    """Convert cells to a pandas series of numbers, dates or texts.
+
+    A variable has one type, so a mixture is text. An empty cell among numbers or dates is missing.
+    """
+    import pandas
+
     values = [None if cell == "" else cell for cell in cells]
     kinds = {type(value) for value in values if value is not None}
     if (
@@ -195,6 +220,6 @@ def _series(pandas: Any, cells: list[Any]) -> Any:
     return pandas.Series(list(map(as_text, cells)), dtype=object)
 
 
-def _cut(text: str, size: int) -> str:
-    """The start of a text that fits so many bytes."""
+def _truncated(text: str, size: int) -> str:
+    """Truncate a text to at most `size` bytes of UTF-8."""
     return text.encode()[:size].decode(errors="ignore")

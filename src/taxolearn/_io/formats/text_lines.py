@@ -18,7 +18,10 @@ _URI = re.compile(r"<[^\s<>]+>|(?<!\S)https?://[^\s<>]+")
 
 
 def read_fasttext(source: Source) -> Table:
-    """Any word that starts with `__label__` is a label, wherever it stands. A comma may follow it."""
+    """Read fastText's format as a table of texts and their labels.
+
+    Every word that starts with `__label__` is a label, wherever it stands. A comma may follow it.
+    """
     label = _LABEL_UP_TO_COMMA if _commas_end_labels(source) else FASTTEXT_LABEL
     pieces = ((number, label.split(line)) for number, line in _lines(source))
     rows = ((number, ["".join(parts[::2]).strip(), parts[1::2]]) for number, parts in pieces)
@@ -26,7 +29,10 @@ def read_fasttext(source: Source) -> Table:
 
 
 def _commas_end_labels(source: Source) -> bool:
-    """In "__label__kites,red kite" one does, but not in "__label__Arts,_Crafts"."""
+    """Tell whether a comma ends a label.
+
+    One does in "__label__kites,red kite", but not in "__label__Arts,_Crafts".
+    """
     if source.options.delimiter:
         return source.options.delimiter == ","
     labels = [label for line in source.sample.split("\n") for label in FASTTEXT_LABEL.findall(line)]
@@ -48,7 +54,7 @@ def _commas_end_labels(source: Source) -> bool:
 
 
 def read_annif(source: Source) -> Table:
-    """A text, a tab, and URIs, which Annif takes with or without angle brackets."""
+    """Read Annif's TSV: on each line a text, a tab, and URIs with or without angle brackets."""
 
     def rows() -> Iterator[Row]:
         for number, line in _lines(source):
@@ -61,16 +67,18 @@ def read_annif(source: Source) -> Table:
 
 
 def read_plain_lines(source: Source) -> Table:
+    """Read a file as a table with one text on each line."""
     rows = ((number, [line]) for number, line in _lines(source))
     return Table(source.name, "a text on each line", ["text"], rows, named_by_format=True)
 
 
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    """Yield a file's numbered lines, without their line ends."""
     return ((number, line.rstrip("\r\n")) for number, line in enumerate(source.lines(), 1))
 
 
 def documents_table(name: str, files: list[str], options: TableOptions) -> Table | None:
-    """None if the files are not such a folder's."""
+    """Read Annif's folder of .txt files with their subjects beside them. Return None for any other files."""
     texts = [file for file in files if file.endswith(".txt")]
     if not texts or not Path(name).is_dir() or not _subjects_file(texts[0]):
         return None
@@ -96,4 +104,5 @@ def documents_table(name: str, files: list[str], options: TableOptions) -> Table
 
 
 def _subjects_file(text: str) -> Path | None:
+    """Return the .tsv or .key file of subjects beside a text's file, if there is one."""
     return next(filter(Path.is_file, map(Path(text).with_suffix, (".tsv", ".key"))), None)

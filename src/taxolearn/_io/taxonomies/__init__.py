@@ -1,4 +1,4 @@
-"""Reading a taxonomy. Each form that a file could have makes a guess, and `judging` picks among them."""
+"""Reading a taxonomy. Each form that a file could have makes a guess, and `choice` picks among them."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from taxolearn._io.formats.records import parse_json
 from taxolearn._io.formats.statistical import STATISTICAL
 from taxolearn._io.source import Source, open_source
 from taxolearn._io.table import Expected
-from taxolearn._io.taxonomies.choice import Found, judge, table_guesses
+from taxolearn._io.taxonomies.choice import TaxonomyReading, choose_reading, table_guesses
 from taxolearn._io.taxonomies.header import expected_header
 from taxolearn._io.taxonomies.nested import json_guesses
 from taxolearn._io.taxonomies.ontologies import obo_outline, skos_outline
@@ -22,18 +22,20 @@ from taxolearn._io.taxonomies.text import has_cells, is_aligned, text_guesses
 from taxolearn._io.taxonomies.writing import write_outline
 from taxolearn._taxonomy.outline import Outline
 
-__all__ = ["Found", "read_taxonomy", "write_outline"]
+__all__ = ["TaxonomyReading", "read_taxonomy", "write_outline"]
 
 _RDF_START = re.compile(r"^\s*(@prefix|@base|prefix\s+\S*:|<\?xml|<rdf:RDF|<\S+>\s+<\S+>\s)", re.I | re.M)
 
 
-def read_taxonomy(path: str | os.PathLike[str], **given: Unpack[TaxonomyKeywords]) -> Found:
+def read_taxonomy(path: str | os.PathLike[str], **given: Unpack[TaxonomyKeywords]) -> TaxonomyReading:
+    """Read a taxonomy from a file in any form, and say how it was read."""
     options = TaxonomyOptions(**given)
     with open_source(path, options) as source:
-        return judge(source, options, list(_guesses(source, options)))
+        return choose_reading(source, options, list(_guesses(source, options)))
 
 
 def _guesses(source: Source, options: TaxonomyOptions) -> Iterator[Guess[Outline]]:
+    """Yield the guesses at how a file holds a taxonomy, from the reader for its kind of file."""
     container, header = detect_format(source), expected_header(options)
     if container in ("sheet", "parquet", "jsonl", *STATISTICAL):
         yield from table_guesses(read_table(source, container, header), options)
@@ -42,7 +44,7 @@ def _guesses(source: Source, options: TaxonomyOptions) -> Iterator[Guess[Outline
         yield Guess(STATED, {}, lambda: outline)
     elif is_plain_xml(source):
         yield from table_guesses(read_code_list(source, options.language), options)
-    elif (format := options.format or _ontology(source)) in ("skos", "obo"):
+    elif (format := options.format or _ontology_format(source)) in ("skos", "obo"):
         read = partial(skos_outline, language=options.language) if format == "skos" else obo_outline
         yield Guess(STATED, {"format": format}, lambda: read(source))
     elif container == "json" or format == "nested":
@@ -53,7 +55,8 @@ def _guesses(source: Source, options: TaxonomyOptions) -> Iterator[Guess[Outline
         yield from text_guesses(source, options)
 
 
-def _ontology(source: Source) -> str | None:
+def _ontology_format(source: Source) -> str | None:
+    """Return "obo" or "skos" if the file's ending or start shows that format, and else None."""
     start = source.sample[:5000]
     if source.suffix in (".csv", ".tsv"):
         return None
@@ -64,6 +67,7 @@ def _ontology(source: Source) -> str | None:
 
 
 def _is_table(source: Source, options: TaxonomyOptions, header: Expected) -> bool:
+    """Tell whether a text file is a delimited table, rather than indented, aligned or plain lines."""
     if options.format == "indented":
         return False
     if options.delimiter or options.header_row or source.suffix in (".csv", ".tsv"):

@@ -16,7 +16,7 @@ from taxolearn._io.taxonomies.levels import level_guesses
 from taxolearn._io.taxonomies.links import children_guesses, parent_guesses
 from taxolearn._io.taxonomies.lists import BY_ORDER, list_guesses
 from taxolearn._io.taxonomies.paths import path_guesses
-from taxolearn._io.taxonomies.proof import account, described
+from taxolearn._io.taxonomies.proof import add_notes_and_objection, describe_shape
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.outline import Outline
 from taxolearn._taxonomy.taxonomy import Taxonomy, from_outline
@@ -37,27 +37,38 @@ _GUESSERS: dict[Callable[[Columns], Iterator[Guess[Outline]]], tuple[float, list
 
 
 @dataclass(frozen=True)
-class Found:
+class TaxonomyReading:
+    """A taxonomy that was read from a file, with an account of that reading."""
+
     taxonomy: Taxonomy
     summary: str  # what was understood, in words
     options: dict[str, object]  # which repeat this reading
-    soundness: float  # from 0 to 1
-    objection: str
+    soundness: float  # how plausible it is, from 0 to 1
+    objection: str  # the evidence against it, if there is any
 
 
-def judge(source: Source, options: TaxonomyOptions, guesses: list[Guess[Outline]]) -> Found:
+def choose_reading(
+    source: Source, options: TaxonomyOptions, guesses: list[Guess[Outline]]
+) -> TaxonomyReading:
+    """Read the taxonomy by the best guess, or by the form that the options ask for.
+
+    Raise InputError, with the flags to choose from, if no guess fits or the evidence is divided.
+    """
     if asked := asked_format(options):
         fitting = [guess for guess in guesses if guess.options.get("format") == asked] or guesses
         if not fitting:
             raise source.error(
                 f"It has no columns for the form {asked!r}. See docs/files.md for their flags."
             )
-        return _found(source, options, max(fitting, key=lambda guess: guess.score))
+        return _read_guess(source, options, max(fitting, key=lambda guess: guess.score))
     found = choose(
-        (Guess(guess.score, guess.options, partial(_found, source, options, guess)) for guess in guesses),
+        (
+            Guess(guess.score, guess.options, partial(_read_guess, source, options, guess))
+            for guess in guesses
+        ),
         check=lambda found: found.soundness,
         agree=lambda a, b: _links(a.taxonomy) == _links(b.taxonomy),
-        describe=lambda found: described(found.taxonomy),
+        describe=lambda found: describe_shape(found.taxonomy),
         error=source.error,
         options=TaxonomyOptions,
     )
@@ -69,13 +80,13 @@ def judge(source: Source, options: TaxonomyOptions, guesses: list[Guess[Outline]
     if found.objection:
         raise source.error(
             f"Its evidence disagrees. Choose one:\n  {options.flags(found.options)}\n"
-            f"    gives {described(found.taxonomy)}\n  {found.objection}"
+            f"    gives {describe_shape(found.taxonomy)}\n  {found.objection}"
         )
     return found
 
 
-def _found(source: Source, options: TaxonomyOptions, guess: Guess[Outline]) -> Found:
-    """Making the taxonomy checks that its parents exist and that it has no cycle."""
+def _read_guess(source: Source, options: TaxonomyOptions, guess: Guess[Outline]) -> TaxonomyReading:
+    """Carry out a guess and build its taxonomy, which checks for unknown parents and cycles."""
     outline = guess.read()
     try:
         taxonomy = from_outline(outline)
@@ -86,13 +97,16 @@ def _found(source: Source, options: TaxonomyOptions, guess: Guess[Outline]) -> F
         [f"Read {source.name} ({outline.form}): {len(taxonomy):,} categories.", *outline.notes]
     )
     soundness = 1.0 if guess.score == STATED else _soundness(outline)
-    return Found(
+    return TaxonomyReading(
         taxonomy, summary, {**guess.options, **outline.options, **given}, soundness, outline.objection
     )
 
 
 def _soundness(outline: Outline) -> float:
-    """Rows should give categories, and names look like names. A few notes or odd names cost nothing."""
+    """Score an outline up to 1, by how many rows gave a category and how many names look like names.
+
+    A few notes or odd names cost nothing.
+    """
     nodes = islice(outline.parents, 2000)
     odd = share(
         _MARKUP.match(outline.names.get(n, n)) or _LINK.match(outline.names.get(n, "")) for n in nodes
@@ -101,16 +115,18 @@ def _soundness(outline: Outline) -> float:
 
 
 def _links(taxonomy: Taxonomy) -> dict[str, set[str]]:
+    """Map each node to the set of its parents."""
     return {node: set(taxonomy.parents(node)) for node in taxonomy}
 
 
 def asked_format(options: TaxonomyOptions) -> str | None:
-    """A column's flag asks for its form."""
+    """Return the form that the options ask for, by `format` or by naming a column, or None."""
     implied = {"levels": options.level, "parents": options.parent, "paths": options.paths}
     return next((format for format, given in implied.items() if given), options.format)
 
 
 def table_guesses(table: Table, options: TaxonomyOptions) -> Iterator[Guess[Outline]]:
+    """Yield the guesses at how a table holds a taxonomy. Forms that can no longer win are skipped."""
     columns = Columns(table, options)
     asked = "parents" if (format := asked_format(options)) == "edges" else format
     best = 0.0
@@ -119,22 +135,24 @@ def table_guesses(table: Table, options: TaxonomyOptions) -> Iterator[Guess[Outl
             for guess in guesser(columns):
                 if asked in (None, guess.options["format"]):
                     best = max(best, guess.score)
-                    yield _of_table(guess, columns)
+                    yield _with_table_details(guess, columns)
 
 
-def _of_table(guess: Guess[Outline], columns: Columns) -> Guess[Outline]:
+def _with_table_details(guess: Guess[Outline], columns: Columns) -> Guess[Outline]:
+    """Wrap a guess so that its outline also gets the table's form, options and notes, and is checked."""
     table = columns.table
 
-    def nameable(options: dict[str, object]) -> dict[str, object]:
+    def usable(options: dict[str, object]) -> dict[str, object]:
+        """Drop the options that name columns, if the file has no such headings."""
         has_headings = not (columns.is_rearranged or table.named_by_format)
         return {name: value for name, value in options.items() if has_headings or name not in _COLUMN_OPTIONS}
 
     def read() -> Outline:
         outline = guess.read()
         outline.form = f"{table.form}; {outline.form}"
-        outline.options = nameable(outline.options) | table.settled
+        outline.options = usable(outline.options) | table.settled
         outline.notes += table.notes
-        account(columns, outline)
+        add_notes_and_objection(columns, outline)
         if _may_lack_header(columns):
             outline.notes.append(
                 f"{listing(table.columns, 3)} is taken for the header; "
@@ -142,9 +160,10 @@ def _of_table(guess: Guess[Outline], columns: Columns) -> Guess[Outline]:
             )
         return outline
 
-    return Guess(guess.score, nameable(dict(guess.options)), read)
+    return Guess(guess.score, usable(dict(guess.options)), read)
 
 
 def _may_lack_header(columns: Columns) -> bool:
+    """Tell whether the row that was guessed to be the header has no familiar heading."""
     is_guessed = columns.table.header_line is not None and columns.options.header_row is None
     return is_guessed and not any(map(is_heading, columns.table.columns))

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, groupby, islice, starmap
-from typing import Any
 
 from taxolearn._data.cells import as_list, as_text, is_blank
 from taxolearn._data.options import TaxonomyOptions
@@ -27,15 +26,19 @@ _DATE = re.compile(r"(19|20)\d\d-[01]\d-[0-3]\d\b|\d\d?/\d\d?/(19|20)\d\d\b")
 
 @dataclass(eq=False)
 class Column:
+    """A column of a taxonomy's table, and what its cells look like."""
+
     heading: str
-    raw: list[Any]
+    raw: list[object]  # the cells as the reader gave them
 
     @cached_property
     def role(self) -> str | None:
+        """What its heading says that it holds, as in `role_of`, or "date"."""
         return "date" if share(map(_DATE.match, self.sample)) > 0.9 else role_of(self.heading)
 
     @cached_property
     def cells(self) -> list[str]:
+        """Its cells as clean text."""
         cells = [as_text(cell).strip() for cell in self.raw]
         if any(cell.startswith(('="', "<")) for cell in cells[:: len(cells) // _SAMPLE + 1]):
             cells = [unwrapped(cell) if re.match(r'="|<\w+:', cell) else cell for cell in cells]
@@ -45,6 +48,7 @@ class Column:
 
     @cached_property
     def values(self) -> set[str]:
+        """Its distinct cells, without the empty one."""
         return set(filter(None, self.cells))
 
     @cached_property
@@ -62,6 +66,7 @@ class Column:
 
     @cached_property
     def has_links(self) -> bool:
+        """Whether most cells are URIs."""
         return share("://" in value for value in self.sample) > 0.7
 
     @cached_property
@@ -70,6 +75,7 @@ class Column:
 
     @cached_property
     def counts_up(self) -> bool:
+        """Whether its cells are consecutive numbers, as row numbers are."""
         cells = self.cells
         if not cells[0].isdecimal() or len(cells[0]) > 17:
             return False
@@ -79,7 +85,7 @@ class Column:
 
     @cached_property
     def spelled(self) -> dict[str, list[str]]:
-        """The parents that its codes spell, if many have one. Serial numbers spell none."""
+        """The parents of each of its codes by their prefixes, or {} if they hardly nest or are serial."""
         codes = list(dict.fromkeys(cell for cell in self.cells if cell and cell.count(" ") < 3))
         if (
             not self.has_codes
@@ -98,24 +104,29 @@ class Column:
 
     @property
     def repeats(self) -> bool:
+        """Whether a quarter or more of its filled cells repeat another."""
         return len(self.values) <= 0.75 * self.n_filled
 
     def items(self, row: int, separator: str) -> list[str]:
-        """What a cell lists. An object stands for its id."""
+        """Return the items that one row's cell lists. An object stands for its id."""
         cell = self.raw[row]
         if isinstance(cell, dict | list):
-            listed = cell if isinstance(cell, list) else [cell]
-            cell = [x for item in listed for x in (object_labels(item) if isinstance(item, dict) else [item])]
+            listed: list[object] = []
+            for item in cell if isinstance(cell, list) else [cell]:
+                listed += object_labels(item) if isinstance(item, dict) else [item]
+            cell = listed
         return as_list(self.cells[row] if isinstance(cell, str) else cell, separator)
 
 
 class Columns:
+    """A taxonomy's table, read whole and cleaned, with ways to pick its columns of ids and names."""
+
     def __init__(self, table: Table, options: TaxonomyOptions) -> None:
         self.table, self.options = table, options
         self.is_rearranged = False  # then no flag can name the columns
         self.lines: list[int] = []
         self.all = [Column(heading, []) for heading in table.columns]
-        rows = _own_rows(table)
+        rows = _data_rows(table)
         while batch := list(islice(rows, 4096)):
             self.lines += [line for line, _ in batch]
             for column, cells in zip(self.all, zip(*(cells for _, cells in batch), strict=True), strict=True):
@@ -128,17 +139,20 @@ class Columns:
         for column in self.all:
             if column.role in ("name", "description", "synonyms") and dict in map(type, column.raw):
                 column.raw = [in_language(cell, options.language) for cell in column.raw]
-        self.notes = self._take_out_notes()  # their lines
+        self.notes = self._remove_notes()  # their lines
         if not any(column.role == "parent" for column in self.all):
-            _blank_fillers(self.all)
+            _clear_placeholders(self.all)
         self.filled = [column for column in self.all if any(re.search(r"\w", x) for x in column.values)]
         if not self.filled:
             raise table.error("It has no rows below its header. Check the file, or --taxonomy-header-row.")
         if not (options.id or options.paths or options.name or options.level or options.parent):
             self._rearrange(_codes_and_names(self.filled) or _stepped_codes_and_names(self.filled))
 
-    def _take_out_notes(self) -> list[int]:
-        """Remove each row that has only a sentence, in a column of codes or as a footnote."""
+    def _remove_notes(self) -> list[int]:
+        """Remove the rows that are notes, and return their line numbers.
+
+        A note has only a sentence, in a column of codes or as a footnote.
+        """
         notes = set()
         for row, cells in enumerate(zip(*(column.cells for column in self.all), strict=True)):
             if len(cells) > 1 and cells.count("") == len(cells) - 1 and (text := max(cells)).count(" ") > 2:
@@ -153,21 +167,29 @@ class Columns:
         return lines
 
     def _rearrange(self, found: tuple[dict[str, list[str]], list[Column]] | None) -> None:
-        """Put new columns in place of some."""
+        """Replace columns.
+
+        `found` has the new ones' cells by heading, and the old ones; None changes nothing.
+        """
         if found:
             others = [column for column in self.filled if column not in found[1]]
             self.all = self.filled = [*starmap(Column, found[0].items()), *others]
             self.is_rearranged = True
 
     def named(self, heading: str, option: str) -> Column:
+        """Return the column with this heading. If there is none, the error names the flag of `option`."""
         return self.all[self.table.find(heading, f"Correct {self.options.flag(option)}.")]
 
     def given(self, option: str) -> Column | None:
+        """Return the column that the user named with an option such as "id", or None."""
         heading = getattr(self.options, option)
         return None if heading is None else self.named(heading, option)
 
     def ids(self, taken: Sequence[Column] = ()) -> Column | None:
-        """A column with another code in nearly each row. Codes that nest come first, and row numbers last."""
+        """Pick the column of ids among those not `taken`, or None.
+
+        A column with another code in nearly each row. Codes that nest come first, and row numbers last.
+        """
         if given := self.given("id"):
             return given
 
@@ -177,18 +199,21 @@ class Columns:
             headed = "code" in words, is_id and not {"key", "uri"}.intersection(words), is_id
             return not column.repeats, bool(column.spelled), *headed, not column.counts_up
 
-        candidates = [
-            column
-            for column in self.filled
-            if column not in taken
-            and column is not self.given("name")
-            and (column.role == "id" or (column.has_codes and column.role not in _NO_IDS))
-            and len(column.values) > 0.6 * len(self.lines)
-            and (column.role or len(column.values) == column.n_filled or max(map(len, column.values)) > 1)
-        ]
+        def may_hold_ids(column: Column) -> bool:
+            if column in taken or column is self.given("name"):
+                return False
+            if column.role != "id" and (column.role in _NO_IDS or not column.has_codes):
+                return False
+            if len(column.values) <= 0.6 * len(self.lines):
+                return False
+            is_unique = len(column.values) == column.n_filled
+            return column.role is not None or is_unique or max(map(len, column.values)) > 1
+
+        candidates = list(filter(may_hold_ids, self.filled))
         return max(candidates, key=merit) if candidates[1:] else next(iter(candidates), None)
 
     def names(self, taken: Sequence[Column]) -> Column | None:
+        """Pick the column of names among those not `taken`, or None."""
         if given := self.given("name"):
             return given
         free = [column for column in self.filled if column not in taken]
@@ -206,14 +231,18 @@ class Columns:
         return self.by_language(named or others)
 
     def by_language(self, columns: list[Column]) -> Column | None:
+        """Pick the first column whose heading names the wanted language, or else the first."""
         return max(columns, key=self._is_in_language, default=None)
 
     def _is_in_language(self, column: Column) -> bool:
         return (self.options.language or "en").lower() in words_of(column.heading)
 
 
-def in_language(value: Any, language: str | None) -> Any:
-    """One of the texts in an object like {"en-GB": "Kites", "de": "Drachen"}."""
+def in_language(value: object, language: str | None) -> object:
+    """Pick the text in `language` from an object like {"en-GB": "Kites", "de": "Drachen"}.
+
+    Other values stay.
+    """
     if not isinstance(value, dict):
         return value
     wanted = (language or "en").lower()
@@ -222,7 +251,7 @@ def in_language(value: Any, language: str | None) -> Any:
 
 
 def _codes_and_names(columns: list[Column]) -> tuple[dict[str, list[str]], list[Column]] | None:
-    """From a single column with cells like "01 Food"."""
+    """Split a lone column with cells like "01 Food" into codes and names, for `Columns._rearrange`."""
     pairs = [code_and_name(value) for value in columns[0].sample] if len(columns) == 1 else []
     if len({code for code, name in pairs if name and is_code(code) and name[0] != ">"}) <= 0.8 * len(pairs):
         return None
@@ -231,7 +260,10 @@ def _codes_and_names(columns: list[Column]) -> tuple[dict[str, list[str]], list[
 
 
 def _stepped_codes_and_names(columns: list[Column]) -> tuple[dict[str, list[str]], list[Column]] | None:
-    """From a staircase in which each name stands right beside its code. Other columns may flank it."""
+    """Turn a staircase, with each name right beside its code, into columns of depths, codes and names.
+
+    The result is for `Columns._rearrange`. Other columns may flank the staircase.
+    """
     for start in (at for at, column in enumerate(columns[:4]) if column.n_filled < len(column.cells)):
         rows = [(*row, "", "") for row in zip(*(column.cells for column in columns[start:]), strict=True)]
         depths = [next((at for at, cell in enumerate(row) if cell), 0) for row in rows]
@@ -240,20 +272,17 @@ def _stepped_codes_and_names(columns: list[Column]) -> tuple[dict[str, list[str]
         if width > 2 and all(is_code(code) and name and not any(rest) for code, name, *rest in steps):
             codes, names = [step[0] for step in steps], [step[1] for step in steps]
             if share(map(is_code, names)) < 0.3:
-                return {"depth": list(map(str, depths)), "code": codes, "name": names}, columns[start:][
-                    :width
-                ]
+                made = {"depth": list(map(str, depths)), "code": codes, "name": names}
+                return made, columns[start : start + width]
     return None
 
 
-def _blank_fillers(columns: list[Column]) -> None:
+def _clear_placeholders(columns: list[Column]) -> None:
     """Empty the cells that say "n/a". A lone "NA" may be a code, like one among others of two capitals."""
     counts = Counter(cell for column in columns for cell in column.cells if len(cell) < 5 and cell)
-    fillers = {
-        x
-        for x in counts
-        if is_nothing(x) and x.lower() not in ("none", "nil") and (counts[x] > 1 or x != "NA")
-    }
+    fillers = {cell for cell in counts if is_nothing(cell) and cell.lower() not in ("none", "nil")}
+    if counts["NA"] == 1:
+        fillers.discard("NA")
     for at, column in enumerate(columns):
         are_initials = len(column.values) > 1 and all(re.fullmatch("[A-Z]{2}", x) for x in column.sample)
         if not (fillers.isdisjoint(column.values) or are_initials):
@@ -261,15 +290,18 @@ def _blank_fillers(columns: list[Column]) -> None:
             columns[at] = Column(column.heading, ["" if cell in fillers else raw for raw, cell in cells])
 
 
-def _own_rows(table: Table) -> Iterator[Row]:
-    """Without empty rows, comments, and the header where it comes again."""
+def _data_rows(table: Table) -> Iterator[Row]:
+    """Yield a table's rows without empty ones, comments, and the header where it comes again."""
     for line, cells in filled_rows(table):
         if cells != table.columns and not (COMMENT.match(str(cells[0])) and all(map(is_blank, cells[1:]))):
             yield line, cells
 
 
 def _are_serial(codes: Sequence[str]) -> bool:
-    """Serial numbers start with one another by chance. They leave few gaps, or end in any digit alike."""
+    """Tell whether codes are serial numbers, which start with one another only by chance.
+
+    They leave few gaps, or end in any digit alike.
+    """
     numeric = [code for code in codes if code.isdigit()]
     if len(numeric) > 0.75 * len(codes) and not section_codes(codes):
         codes = numeric  # the others were added later, or stand for nothing

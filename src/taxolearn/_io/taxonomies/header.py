@@ -15,6 +15,7 @@ _PROOF, _SIGN, _HINT = 3.0, 1.0, 0.4  # what a cell adds to the case that its ro
 
 
 def expected_header(options: TaxonomyOptions) -> Expected:
+    """Return the rules by which the header of a taxonomy's table is found."""
     given = (options.id, options.parent, options.name, options.paths, *as_names(options.level))
     named = {heading_key(heading) for heading in given if heading}
 
@@ -25,6 +26,7 @@ def expected_header(options: TaxonomyOptions) -> Expected:
 
 
 def _first_data(is_named: Callable[[str], bool], sample: Sequence[Row]) -> int:
+    """Return the position in `sample` of the first row of data, below any titles and header."""
     texts = ([as_text(cell).strip()[:200] for cell in cells] for _, cells in sample)
     filled = [(at, row) for at, row in enumerate(texts) if any(row)]
     rows = [row for _, row in filled]
@@ -34,7 +36,7 @@ def _first_data(is_named: Callable[[str], bool], sample: Sequence[Row]) -> int:
         if lone is not None and sum(map(bool, row)) == 1 and not any(map(is_named, row)):
             continue
         below = [other for other in rows[number + 1 :] if other != row]
-        is_data = not any(map(is_named, row)) and _case_for_data(row, below) > 0
+        is_data = not any(map(is_named, row)) and _row_data_score(row, below) > 0
         is_apart = lone is not None and sample[at][0] > sample[filled[number - 1][0]][0] + 1  # below a gap
         if not is_data and (any(map(is_named, row)) or sum(map(is_heading, row)) > 1 or is_apart):
             lone, has_header = None, True
@@ -45,7 +47,8 @@ def _first_data(is_named: Callable[[str], bool], sample: Sequence[Row]) -> int:
     return len(sample) if lone is None else lone
 
 
-def _case_for_data(row: list[str], below: list[list[str]]) -> float:
+def _row_data_score(row: list[str], below: list[list[str]]) -> float:
+    """Score whether a row is data (above 0) or a header, by comparing it with the rows below."""
     later = {cell for other in below for cell in other}
     places = [at for at, cell in enumerate(row) if cell]
     next_places = [at for at, cell in enumerate(below[0]) if cell] if below else []
@@ -58,12 +61,13 @@ def _case_for_data(row: list[str], below: list[list[str]]) -> float:
     ):
         return _SIGN  # a header does not start with a code
     columns = [[other[at] for other in below if at < len(other) and other[at]] for at in places]
-    case = sum(_cell_case(row[at], column, later) for at, column in zip(places, columns, strict=True))
+    case = sum(_cell_data_score(row[at], column, later) for at, column in zip(places, columns, strict=True))
     is_list = max(map(len, [row, *below])) == 1 and not any(">" in cell for cell in later)
     return _SIGN if is_list and case > -_SIGN and not is_only_heading(row[0]) else case
 
 
-def _cell_case(cell: str, column: list[str], later: set[str]) -> float:
+def _cell_data_score(cell: str, column: list[str], later: set[str]) -> float:
+    """Score whether a cell is data (above 0) or a heading, given its column and all cells of later rows."""
     is_over_codes = share(is_code(other) for other in column if not is_nothing(other)) > 0.7
     if is_heading(cell) and is_over_codes and not is_code(cell):
         return -_PROOF
@@ -85,5 +89,5 @@ def _cell_case(cell: str, column: list[str], later: set[str]) -> float:
 
 
 def _shape(cell: str) -> str:
-    """Of its first word, so that "01 Food" is like "02 Small tools"."""
+    """Return the pattern of digits and letters in a cell's first word, so "01 Food" is like "02 Tools"."""
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]", "a", cell.split()[0]))

@@ -1,6 +1,5 @@
 """Taxonomies that only list their categories. The codes or the order may still give a hierarchy."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,7 +7,7 @@ from itertools import pairwise
 
 from taxolearn._io.evidence import LIKELY, PLAIN, SHOWN, Guess, share
 from taxolearn._io.taxonomies.columns import Column, Columns
-from taxolearn._io.taxonomies.describing import describe
+from taxolearn._io.taxonomies.describing import add_texts
 from taxolearn._taxonomy.codes import from_codes
 from taxolearn._taxonomy.outline import Outline
 
@@ -19,6 +18,7 @@ _INDENT = re.compile(r"(?:[-–—.·>]\s?|\s)*")
 
 
 def list_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
+    """Yield the guesses that a table is a list: flat, or nested by its codes, its depths or its order."""
     asked = columns.options.format
     ids = columns.ids() or (columns.filled[0] if asked == "codes" else None)
     if ids is None:
@@ -29,28 +29,28 @@ def list_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
     flat: Parents = {node: [] for node in nodes if node}
 
     def guess(score: float, format: str, form: str, parents: Parents) -> Guess[Outline]:
-        read = partial(_listed, columns, Outline(f"{form} {ids.heading!r}", parents), nodes, ids)
+        read = partial(_read_list, columns, Outline(f"{form} {ids.heading!r}", parents), nodes, ids)
         return Guess(score, {"format": format, "id": ids.heading}, read)
 
     yield guess(PLAIN, "flat", "a flat list", flat)
     spelled = from_codes(flat).parents if asked == "codes" else ids.spelled
-    unheaded = [c for c in columns.filled if spelled and c.role is None and _follows(c, nodes, spelled)]
+    unheaded = [c for c in columns.filled if spelled and c.role is None and _holds_depths(c, nodes, spelled)]
     if depths := _depths(columns, columns.names([ids]), nodes, unheaded):
-        placed = _by_depths(nodes, depths, spelled or flat)
+        placed = _parents_by_depth(nodes, depths, spelled or flat)
         yield guess(LIKELY, asked or "ordered", "codes and depths", placed)
     elif spelled:
         yield guess(LIKELY, "codes", "prefix codes", spelled)
-        evidence, placed = _by_order(spelled)
+        evidence, placed = _parents_by_order(spelled)
         yield guess(BY_ORDER * evidence, "ordered", "prefix codes and the order", placed)
 
 
 def _name_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
-    """With no ids, a name is one."""
+    """Yield the guesses for a list that has no ids, so that its names serve as ids."""
     names = columns.given("name") or next((c for c in columns.filled if c.role != "depth"), None)
     if names is None:
         return
     if depths := _depths(columns, names, names.cells):
-        yield Guess(LIKELY, {"format": "ordered"}, partial(_by_named_depths, columns, names, depths))
+        yield Guess(LIKELY, {"format": "ordered"}, partial(_read_named_depths, columns, names, depths))
     others = [
         c for c in columns.filled if c is not names and c.role not in ("description", "synonyms", "name")
     ]
@@ -61,12 +61,13 @@ def _name_guesses(columns: Columns) -> Iterator[Guess[Outline]]:
     is_named = columns.names([names]) is not None
     outline.names = {} if is_named else {name: name for name in outline.parents}
     options = {"format": "flat"} | ({"id": names.heading} if is_named else {})
-    yield Guess(PLAIN if is_list else 0, options, partial(_listed, columns, outline, names.cells, names))
+    yield Guess(PLAIN if is_list else 0, options, partial(_read_list, columns, outline, names.cells, names))
 
 
-def _listed(columns: Columns, outline: Outline, nodes: list[str], ids: Column) -> Outline:
+def _read_list(columns: Columns, outline: Outline, nodes: list[str], ids: Column) -> Outline:
+    """Add the table's texts to the outline of a list, without the indents of its names, and return it."""
     depths = [column for column in columns.filled if column.role == "depth" and "depths" in outline.form]
-    describe(columns, outline, nodes, [ids, *depths])
+    add_texts(columns, outline, nodes, [ids, *depths])
     names = columns.names([ids])
     if "depths" in outline.form and names and _indents(names):
         outline.names = {node: _INDENT.sub("", name, 1) for node, name in outline.names.items()}
@@ -76,8 +77,8 @@ def _listed(columns: Columns, outline: Outline, nodes: list[str], ids: Column) -
 def _depths(
     columns: Columns, names: Column | None, nodes: Sequence[str], unheaded: Sequence[Column] = ()
 ) -> list[int] | None:
-    """Each row's depth, from a column or from the names' indents, if the rows are in outline order."""
-    found = [_numbered(column) for column in columns.filled if column.role == "depth" or column in unheaded]
+    """Return each row's depth, from a column or the names' indents, if the rows are in outline order."""
+    found = [_as_depths(column) for column in columns.filled if column.role == "depth" or column in unheaded]
     for depths in filter(None, [*found, _indents(names) if names else None]):
         own = [depth for depth, node in zip(depths, nodes, strict=True) if node]
         ranks = {depth: rank for rank, depth in enumerate(sorted(set(own)))}
@@ -90,8 +91,8 @@ def _depths(
     return None
 
 
-def _follows(column: Column, nodes: Sequence[str], spelled: Parents) -> bool:
-    """Whether it holds small numbers that never fall from a code to a longer one, as depths do."""
+def _holds_depths(column: Column, nodes: Sequence[str], spelled: Parents) -> bool:
+    """Tell whether a column holds depths: small numbers that never fall from a code to a longer one."""
     if not 2 < len(column.values) < min(20, column.n_filled) or not all(
         re.fullmatch("1?[0-9]", value) for value in column.values
     ):
@@ -101,8 +102,11 @@ def _follows(column: Column, nodes: Sequence[str], spelled: Parents) -> bool:
     return min(steps, default=0) >= 0 and share(steps) > 0.5
 
 
-def _numbered(column: Column) -> list[int] | None:
-    """Words like "Chapter" and "Block" go deeper in the order in which they first come."""
+def _as_depths(column: Column) -> list[int] | None:
+    """Read a column of numbers or of words as depths, or return None if it holds none.
+
+    Words like "Chapter" and "Block" go deeper in the order in which they first come.
+    """
     if all(re.fullmatch("[0-9]{1,3}", value) for value in column.values):
         return [int(cell or -1) for cell in column.cells]
     order = {word: rank for rank, word in enumerate(dict.fromkeys(column.cells))}
@@ -110,27 +114,33 @@ def _numbered(column: Column) -> list[int] | None:
 
 
 def _indents(names: Column) -> list[int] | None:
-    """The spaces or dashes before each name, if many have some."""
+    """Count the spaces or dashes before each name. Return None unless many names have some."""
     indents = [match.end() if (match := _INDENT.match(str(cell or ""))) else 0 for cell in names.raw]
     return indents if 3 * sum(indent > indents[0] for indent in indents) >= len(indents) else None
 
 
-def _by_depths(nodes: Sequence[str], depths: Sequence[int], spelled: Parents) -> Parents:
-    """A code's own parent stands if it is as deep as the row above that the depths point at."""
+def _parents_by_depth(nodes: Sequence[str], depths: Sequence[int], spelled: Parents) -> Parents:
+    """Find each node's parents from the depths of rows in outline order.
+
+    The parent that a code spells stands if it is as deep as the row above that the depths point at.
+    """
     depth_of = dict(zip(nodes, depths, strict=True))
     parents: Parents = {}
     trail: list[str] = []
     for node in dict.fromkeys(filter(None, nodes)):
         while trail and depth_of[trail[-1]] >= depth_of[node]:
             trail.pop()
-        least = depth_of[trail[-1]] if trail else 0
-        most = depth_of[node] - bool(trail)
+        if trail:
+            least, most = depth_of[trail[-1]], depth_of[node] - 1
+        else:
+            least, most = 0, depth_of[node]
         parents[node] = [up for up in spelled[node] if least <= depth_of[up] <= most] or trail[-1:]
         trail.append(node)
     return parents
 
 
-def _by_named_depths(columns: Columns, names: Column, depths: Sequence[int]) -> Outline:
+def _read_named_depths(columns: Columns, names: Column, depths: Sequence[int]) -> Outline:
+    """Read the taxonomy from names in outline order and their depths. Each node's id is its path."""
     outline = Outline(f"depths, names {names.heading!r}")
     trail: list[tuple[int, str]] = []
     nodes = []
@@ -138,12 +148,12 @@ def _by_named_depths(columns: Columns, names: Column, depths: Sequence[int]) -> 
         if name := _INDENT.sub("", cell, 1):
             trail = [*(entry for entry in trail if entry[0] < depth), (depth, name)]
         nodes.append(outline.add_path([name for _, name in trail]) if name else "")
-    describe(columns, outline, nodes, [names])
+    add_texts(columns, outline, nodes, [names])
     return outline
 
 
-def _by_order(spelled: Parents) -> tuple[float, Parents]:
-    """Leaves with unrelated codes go under the category listed above them.
+def _parents_by_order(spelled: Parents) -> tuple[float, Parents]:
+    """Put leaves with unrelated codes under the category listed above them. Return a score and all parents.
 
     The evidence is that they break the codes' order, and follow categories that would else be empty.
     """
@@ -156,15 +166,19 @@ def _by_order(spelled: Parents) -> tuple[float, Parents]:
         is_in_place = bool(above) and above[0] in trail and code > trail[-1]
         if trail and code not in inner and not is_in_place:
             hosts[code] = trail[-1]
+        elif above and above[0] in trail:
+            trail = [*trail[: trail.index(above[0]) + 1], code]
         else:
-            trail = [*trail[: trail.index(above[0]) + 1], code] if above and above[0] in trail else [code]
+            trail = [code]
     in_place = [code for code in spelled if code not in hosts]
     used = set(hosts.values())
-    checks = (
-        len(used) > 1 and 4 * len(hosts) >= len(spelled),
-        share(a < b for a, b in pairwise(in_place)),
-        share(host not in inner for host in hosts.values()),
-        share(code in used for code in in_place if code not in inner),
-        share(len(host.rstrip("0")) < len(code.rstrip("0")) for code, host in hosts.items()) > 0.7,
-    )
-    return math.prod(checks), spelled | {code: [host] for code, host in hosts.items()}
+    are_many = len(used) > 1 and 4 * len(hosts) >= len(spelled)
+    are_longer = share(len(host.rstrip("0")) < len(code.rstrip("0")) for code, host in hosts.items()) > 0.7
+    evidence = 0.0
+    if are_many and are_longer:
+        evidence = (
+            share(a < b for a, b in pairwise(in_place))
+            * share(host not in inner for host in hosts.values())
+            * share(code in used for code in in_place if code not in inner)
+        )
+    return evidence, spelled | {code: [host] for code, host in hosts.items()}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import TypeGuard
 
 from taxolearn._data.cells import as_list, as_text
 from taxolearn._data.options import TaxonomyOptions
@@ -17,7 +17,7 @@ from taxolearn._io.taxonomies.choice import asked_format, table_guesses
 from taxolearn._io.taxonomies.columns import in_language
 from taxolearn._taxonomy.outline import PATH_JOINT, Outline, check_depth
 
-Record = dict[str, Any]
+Record = dict[str, object]
 
 _CHILD_WORDS = {"children", "child", "narrower", "nodes", "items", "categories", "subs", "kids"}
 _OTHER_RELATIONS = {"part", "parts", "related", "attributes"}
@@ -26,36 +26,39 @@ _NODE_WORDS = {"category", "node", "concept", "data", "attributes"}
 _UPWARD = ("parent", "path")
 
 
-def json_guesses(source: Source, document: Any, options: TaxonomyOptions) -> Iterator[Guess[Outline]]:
-    """Records that hold records are a tree, and others are a table."""
+def json_guesses(source: Source, document: object, options: TaxonomyOptions) -> Iterator[Guess[Outline]]:
+    """Yield the guesses at how JSON holds a taxonomy: as a tree of records, or as a table."""
     links = document.get("links", document.get("edges")) if isinstance(document, dict) else None
     if isinstance(links, list) and any(isinstance(link, dict) and "target" in link for link in links):
         raise source.error(
             "It holds a graph's nodes and links. Save the links as a table of parent and child."
         )
-    content = _unwrapped(document)
+    content = _without_envelope(document)
     asked = asked_format(options)
-    if asked != "nested" and (rows := _bare_rows(content)):
+    if asked != "nested" and (rows := _plain_rows(content)):
         width = max(map(len, rows))
         numbered = enumerate((row + [None] * (width - len(row)) for row in rows), 1)
         yield from table_guesses(
             Table(source.name, "JSON", distinct_names([""] * width), numbered, "entry"), options
         )
     elif asked == "nested" or (asked is None and _is_nested(content)):
-        yield Guess(SHOWN, {"format": "nested"}, partial(_Walk(source, options).outline, content))
+        yield Guess(SHOWN, {"format": "nested"}, partial(_TreeReader(source, options).outline, content))
     else:
         yield from table_guesses(json_table(source, content), options)
 
 
-def _bare_rows(content: Any) -> list[list[Any]]:
-    """Of {"01": "Food"}, {"Nuts": "Food"} or [["Food", "Nuts"]]."""
+def _plain_rows(content: object) -> list[list[object]]:
+    """Return the rows of JSON like {"01": "Food"}, {"Nuts": "Food"} or [["Food", "Nuts"]], and else []."""
     if isinstance(content, dict) and not _is_record(content) and any(content.values()):
         content = list(map(list, content.items()))
-    are_rows = isinstance(content, list) and all(isinstance(row, list) and row for row in content)
-    return content if are_rows and not any(isinstance(x, list | dict) for row in content for x in row) else []
+    if not isinstance(content, list) or not all(isinstance(row, list) and row for row in content):
+        return []
+    is_nested = any(isinstance(cell, list | dict) for row in content for cell in row)
+    return [] if is_nested else content
 
 
-def _is_nested(content: Any) -> bool:
+def _is_nested(content: object) -> bool:
+    """Tell whether JSON is a tree, rather than a flat list of records."""
     if not isinstance(content, list) or not all(isinstance(record, dict) for record in content):
         return True
     below = (child for record in content for child in _children(record))
@@ -64,11 +67,12 @@ def _is_nested(content: Any) -> bool:
 
 
 def _point_upward(records: list[Record]) -> bool:
+    """Tell whether records name their parents or paths."""
     return any(role_of(key) in _UPWARD for record in records[:100] for key in record)
 
 
-def _unwrapped(document: Any, depth: int = 0) -> Any:
-    """The records inside an envelope such as {"version": 2, "categories": [...]}, or under their ids.
+def _without_envelope(document: object, depth: int = 0) -> object:
+    """Return the records inside an envelope such as {"version": 2, "categories": [...]}, or under their ids.
 
     An envelope may have a code and a name. It is a root only if it has them as its records do.
     """
@@ -77,30 +81,26 @@ def _unwrapped(document: Any, depth: int = 0) -> Any:
     values = list(document.values())
     if all(isinstance(value, dict) for value in values) and _point_upward(values):
         return [{"id": key} | record for key, record in document.items()]
-    held = {
-        key: v
-        for key, v in document.items()
-        if isinstance(v, list) and v and _is_node(v[0]) and all(type(x) is dict for x in v)
-    }
+    held = {key: value for key, value in document.items() if _is_node_list(value)}
     lists = [records for key, records in held.items() if key.lower() in _CHILD_WORDS] or list(held.values())
     wrapped = [v for key, v in document.items() if isinstance(v, dict) and _ENVELOPE_WORDS & {*words_of(key)}]
     if len(wrapped) == 1 and not lists:
-        inner = _unwrapped(wrapped[0], depth + 1)
-        if isinstance(inner, list) or (_is_record(_merged(inner)) and _children(inner)):
+        inner = _without_envelope(wrapped[0], depth + 1)
+        has_root = isinstance(inner, dict) and _is_record(_flattened_node(inner)) and _children(inner)
+        if isinstance(inner, list) or has_root:
             return inner
     if len(lists) == 1:
         own, first = {key for key in document if role_of(key) in ("id", "name")}, lists[0][0]
         are_siblings = _point_upward(lists[0]) and not _point_upward([document]) and not _children(first)
         is_root = _is_record(document) and not own.isdisjoint(first) and not are_siblings
         return document if is_root else lists[0]
-    found_in = [
-        found for v in values if isinstance(v, dict) and isinstance(found := _unwrapped(v, depth + 1), list)
-    ]
+    inside = (_without_envelope(value, depth + 1) for value in values if isinstance(value, dict))
+    found_in = [found for found in inside if isinstance(found, list)]
     return found_in[0] if len(found_in) == 1 and not lists and _point_upward(found_in[0]) else document
 
 
-def _merged(item: Any) -> Any:
-    """A node like {"category": {"id": 1}, "children": []} keeps its own fields in an object."""
+def _flattened_node(item: object) -> object:
+    """Lift the inner fields of a node like {"category": {"id": 1}, "children": []}. Other items stay."""
     if not isinstance(item, dict) or _is_record(item):
         return item
     own = [value for value in item.values() if _is_record(value)]
@@ -108,29 +108,41 @@ def _merged(item: Any) -> Any:
     return item | own[0] if is_node else item
 
 
-def _field(record: Record, role: str) -> Any:
-    """The value under the shortest key that has the role."""
+def _field(record: Record, role: str) -> object:
+    """Return a record's value for a role such as "id": that under the shortest key with the role, or None."""
     keys = [key for key in record if role_of(key) == role and not isinstance(record[key], dict | bool)]
     if role == "id" and not keys and _field(record, "name") is None:  # as in {"division": "01"}
-        ranks = (key for key in record if role_of(key) == "rank" and isinstance(record[key], str))
-        keys = [key for key in ranks if is_code(record[key].upper())]
+        ranks = {key: value for key, value in record.items() if role_of(key) == "rank"}
+        keys = [key for key, value in ranks.items() if isinstance(value, str) and is_code(value.upper())]
     return record[min(keys, key=len)] if keys else None
 
 
-def _is_record(value: Any) -> bool:
+def _is_record(value: object) -> TypeGuard[Record]:
+    """Tell whether a value is an object with an id or a name."""
     return isinstance(value, dict) and any(
         isinstance(_field(value, role), str | int | float) for role in ("id", "name")
     )
 
 
-def _is_node(value: Any) -> bool:
+def _is_node(value: object) -> TypeGuard[Record]:
+    """Tell whether a value is an object with an id, a name or a list of children."""
     return _is_record(value) or (isinstance(value, dict) and isinstance(value.get("children"), list))
 
 
-def _children(record: Record) -> list[Any]:
-    """Those under a usual key, or else under any key that holds records. Parts are another relation."""
-    usual: list[Any] = []
-    others: list[Any] = []
+def _is_node_list(value: object) -> bool:
+    """Tell whether a value is a list of objects that starts with a category."""
+    if not isinstance(value, list) or not value:
+        return False
+    return _is_node(value[0]) and all(type(item) is dict for item in value)
+
+
+def _children(record: Record) -> list[object]:
+    """Return a record's children: those under a usual key, or else under any key that holds records.
+
+    Parts and related concepts are no children.
+    """
+    usual: list[object] = []
+    others: list[object] = []
     for key, value in record.items():
         if not isinstance(value, list | dict) or role_of(key) in (*_UPWARD, "synonyms", "alt_ids"):
             continue
@@ -142,8 +154,8 @@ def _children(record: Record) -> list[Any]:
     return usual or others
 
 
-def _is_adjacency(document: Any) -> bool:
-    """Like {"a": ["b", "c"], "b": ["d"]}, where a child comes again as a key."""
+def _is_adjacency(document: object) -> TypeGuard[dict[str, list[object]]]:
+    """Tell whether JSON is like {"a": ["b", "c"], "b": ["d"]}, where a child comes again as a key."""
     if not isinstance(document, dict) or not all(isinstance(value, list) for value in document.values()):
         return False
     below = [(key, child) for key, value in document.items() for child in value]
@@ -152,29 +164,36 @@ def _is_adjacency(document: Any) -> bool:
 
 
 def _is_flat(item: Record) -> bool:
+    """Tell whether an object has several values, all of them texts or numbers."""
     return len(item) > 1 and all(isinstance(value, str | int | float) for value in item.values())
 
 
-def _entries(value: Any) -> Iterator[tuple[dict[str, Any], Any]]:
-    """Each category at this level as a record, with what lies below it."""
-    for item in map(_merged, value if isinstance(value, list) else [value]):
+def _entries(value: object) -> Iterator[tuple[Record, object]]:
+    """Yield each category at one level of nested JSON as a record, with what lies below it."""
+    for item in map(_flattened_node, value if isinstance(value, list) else [value]):
         if _is_node(item):
             yield item, _children(item)
         elif isinstance(value, list) and isinstance(item, dict) and _is_flat(item):
             yield item, None  # a record too, but one with no id or name
         elif isinstance(item, dict):
             for key, below in item.items():
-                yield ({"id": key} | below, _children(below)) if _is_record(below) else ({"name": key}, below)
+                if _is_record(below):
+                    yield {"id": key, **below}, _children(below)
+                else:
+                    yield {"name": key}, below
         elif item is not None and item != "":
             yield {"name": item}, None
 
 
 @dataclass
-class _Walk:
+class _TreeReader:
+    """Reads a tree of nested JSON into an outline."""
+
     source: Source
     options: TaxonomyOptions
 
-    def outline(self, content: Any) -> Outline:
+    def outline(self, content: object) -> Outline:
+        """Read lists of children by their parents, a list of paths, or nested records."""
         outline = Outline("nested JSON")
         if _is_adjacency(content):
             for parent, children in content.items():
@@ -188,8 +207,11 @@ class _Walk:
             self._add(outline, content, "", 1, refers=False)
         return outline
 
-    def _add(self, outline: Outline, value: Any, parent: str, depth: int, *, refers: bool) -> None:
-        """`refers` says that the parent has an id, so that a bare text below it is an id too."""
+    def _add(self, outline: Outline, value: object, parent: str, depth: int, *, refers: bool) -> None:
+        """Add the categories in `value` under `parent`, and all that lie below them.
+
+        `refers` says that the parent has an id, so that a bare text below it is an id too.
+        """
         for record, below in _entries(value):
             node, name = self._text(record, "id"), self._text(record, "name")
             if isinstance(record.get("name"), list) or not (node or name):
@@ -201,11 +223,10 @@ class _Walk:
             has_id = bool(node)
             if not node and ((refers and below is None) or (name.startswith("/") or "://" in name)):
                 node, name = name, ""
-            node = node or (f"{parent}{PATH_JOINT}{name}" if parent else name)
+            if not node:
+                node = f"{parent}{PATH_JOINT}{name}" if parent else name
             stated, path = as_text(_field(record, "parent")), _field(record, "path")
-            if (
-                has_id and isinstance(path, list) and all(map(_is_record, path))
-            ):  # its ancestors, from the top
+            if has_id and isinstance(path, list) and all(map(_is_record, path)):  # ancestors, from the top
                 steps = [(self._text(step, "id"), self._text(step, "name")) for step in path]
                 for (above, _), (step, title) in pairwise([("", ""), *steps]):
                     outline.add(step, above, title)
@@ -214,11 +235,15 @@ class _Walk:
             if synonyms := as_list(_field(record, "synonyms"), ""):
                 outline.synonyms[node] = synonyms
             if description := as_text(_field(record, "description")):
-                (outline.descriptions if name else outline.names)[node] = description
+                texts = outline.descriptions if name else outline.names
+                texts[node] = description
             self._add(outline, below, node, depth + 1, refers=has_id)
 
     def _text(self, record: Record, role: str) -> str:
-        """Under the key that a flag names, if the record has it. A name may come in several languages."""
+        """Return a record's "id" or "name" as text, from the key that the user named if the record has it.
+
+        A name may come in several languages.
+        """
         given = getattr(self.options, role)
         value = record[given] if given in record else _field(record, role)
         if value is None and role == "name":

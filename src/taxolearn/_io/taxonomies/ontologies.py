@@ -6,7 +6,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from taxolearn._io.formats.records import parse_json
 from taxolearn._io.source import Source
@@ -36,8 +36,9 @@ _TAGS = {"id", "name", "def", "is_a", "alt_id", "is_obsolete", *_SYNONYMS}
 
 
 def skos_outline(source: Source, language: str | None) -> Outline:
+    """Read a SKOS vocabulary, with its texts in `language`, or else in English or its commonest language."""
     import_extra("rdflib", "ontology")
-    graph = _graph(source)
+    graph = _parse_graph(source)
     names = _texts(graph, "prefLabel")
     synonyms, descriptions = (
         _texts(graph, "altLabel", "hiddenLabel"),
@@ -49,8 +50,9 @@ def skos_outline(source: Source, language: str | None) -> Outline:
         raise source.error("It has no skos:Concept. Export the vocabulary as SKOS.")
     counts = Counter(tag for node in concepts for tag, _ in names.get(node, ()) if tag)
     offered = sorted(counts, key=lambda tag: (-counts[tag], tag))
-    wanted = (language or ("en" if _fitting("en", offered) else next(iter(offered), ""))).lower()
-    fitting = _fitting(wanted, offered)
+    usual = "en" if _matching_tags("en", offered) else next(iter(offered), "")
+    wanted = (language or usual).lower()
+    fitting = _matching_tags(wanted, offered)
     if offered and not fitting:
         raise source.error(f"It has no names in {language!r}. Give --language one of {listing(offered, 30)}.")
     ranks = {tag: rank for rank, tag in enumerate(dict.fromkeys([*fitting, "", *offered]))}
@@ -68,17 +70,24 @@ def skos_outline(source: Source, language: str | None) -> Outline:
 
 
 def _id_of(node: Node) -> str:
+    """Return a concept's id: its URI, which stays relative if the file has it so."""
     return as_id(str(node)).removeprefix(_BASE)
 
 
-def _fitting(wanted: str, offered: list[str]) -> list[str]:
-    """The exact tag, then its shorter forms as in RFC 4647's lookup, then its regions."""
+def _matching_tags(wanted: str, offered: list[str]) -> list[str]:
+    """Return the offered language tags that match `wanted`, best first.
+
+    The exact tag comes first, then its shorter forms as in RFC 4647's lookup, then its regions.
+    """
     shorter = sorted((tag for tag in offered if f"{wanted}-".startswith(f"{tag}-")), key=len, reverse=True)
     return shorter + [tag for tag in offered if tag.startswith(f"{wanted}-")]
 
 
 def _live_concepts(graph: Graph, named: set[Node]) -> tuple[set[Node], set[tuple[Node, Node]]]:
-    """With the links from child to parent. A deprecated concept stays while live ones hang from it."""
+    """Return the concepts that are not deprecated, and all links as (child, parent).
+
+    A deprecated concept stays while live ones hang from it.
+    """
     from rdflib import OWL, RDF, SKOS
 
     links = {(child, parent) for child, parent in graph.subject_objects(SKOS.broader)}
@@ -93,7 +102,10 @@ def _live_concepts(graph: Graph, named: set[Node]) -> tuple[set[Node], set[tuple
 
 
 def _texts(graph: Graph, *properties: str) -> dict[Node, Texts]:
-    """A text is a literal, a SKOS-XL label, or a resource with an rdf:value."""
+    """Collect each concept's texts under these SKOS properties, with their language tags.
+
+    A text is a literal, a SKOS-XL label, or a resource with an rdf:value.
+    """
     from rdflib import RDF, Literal, URIRef
 
     def literals(value: Node) -> list[Node]:
@@ -103,19 +115,19 @@ def _texts(graph: Graph, *properties: str) -> dict[Node, Texts]:
 
     texts: dict[Node, Texts] = {}
     for name in properties:
-        found = {
-            (as_id(str(literal)), (literal.language or "").lower(), node)
-            for space in (_SKOS, _XL)
-            for node, value in graph.subject_objects(URIRef(space + name))
-            for literal in literals(value)
-            if isinstance(literal, Literal)
-        }
+        found = set()
+        for space in (_SKOS, _XL):
+            for node, value in graph.subject_objects(URIRef(space + name)):
+                for literal in literals(value):
+                    if isinstance(literal, Literal):
+                        found.add((as_id(str(literal)), (literal.language or "").lower(), node))
         for text, tag, node in sorted(found, key=lambda entry: entry[:2]):
             texts.setdefault(node, []).append((tag, text))
     return texts
 
 
-def _graph(source: Source) -> Graph:
+def _parse_graph(source: Source) -> Graph:
+    """Parse a file of JSON-LD, RDF/XML or Turtle. Refuse one that refers to other files."""
     from rdflib import Graph
 
     text = re.sub(r"\r\n?", "\n", source.text()).lstrip()
@@ -137,7 +149,8 @@ def _graph(source: Source) -> Graph:
         raise source.error(f"It is not valid {syntax}: {' '.join(str(error).split())[:200]}") from error
 
 
-def _check_self_contained(source: Source, document: Any) -> None:
+def _check_self_contained(source: Source, document: object) -> None:
+    """Refuse a JSON-LD document whose context would have to be fetched."""
     pending = [(document, False)]
     while pending:
         value, is_context = pending.pop()
@@ -153,6 +166,7 @@ def _check_self_contained(source: Source, document: Any) -> None:
 
 
 def obo_outline(source: Source) -> Outline:
+    """Read the terms of an OBO file that are not obsolete, with `is_a` as the link to a parent."""
     terms: dict[str, Clauses] = {}
     for line, clauses in _term_stanzas(source):
         if len(ids := set(_values(clauses, _ID, "id"))) != 1:
@@ -175,6 +189,7 @@ def obo_outline(source: Source) -> Outline:
 
 
 def _term_stanzas(source: Source) -> Iterator[tuple[int, Clauses]]:
+    """Yield the line number and the clauses of each [Term] in an OBO file."""
     start = 0  # the line of the open [Term], or 0 in the header and in other stanzas
     clauses: Clauses = defaultdict(list)
     for number, line in _lines(source):
@@ -182,7 +197,8 @@ def _term_stanzas(source: Source) -> Iterator[tuple[int, Clauses]]:
         if line[0] == "[":
             if start:
                 yield start, clauses
-            start, clauses = number if line.lower().startswith("[term]") else 0, defaultdict(list)
+            start = number if line.lower().startswith("[term]") else 0
+            clauses = defaultdict(list)
         elif start and not colon:
             raise source.error("Expected a tag and its value, like 'is_a: X:1'. Correct it.", number)
         elif start and (tag := tag.rstrip()) in _TAGS:
@@ -192,7 +208,10 @@ def _term_stanzas(source: Source) -> Iterator[tuple[int, Clauses]]:
 
 
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
-    """Without blank lines and comments. A backslash at the end continues a line."""
+    """Yield an OBO file's numbered lines, without blank ones and comments.
+
+    A last backslash continues a line.
+    """
     pending: list[str] = []
     for number, raw in enumerate(source.lines(), 1):
         line = raw.rstrip("\r\n")
@@ -205,9 +224,11 @@ def _lines(source: Source) -> Iterator[tuple[int, str]]:
 
 
 def _values(term: Clauses, pattern: re.Pattern[str], *tags: str) -> list[str]:
+    """Return a term's values under these tags, as far as `pattern` matches them, unescaped."""
     found = (match[1] for tag in tags for value in term.get(tag, ()) if (match := pattern.match(value)))
     return [text for value in found if (text := _unescaped(value))]
 
 
 def _unescaped(text: str) -> str:
+    """Undo OBO's backslash escapes, and strip the text."""
     return as_id(re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), text) if "\\" in text else text).strip()

@@ -1,4 +1,4 @@
-"""Making a reading account for a table's rows and columns, and checking it against the other evidence."""
+"""Checks that a reading of a taxonomy's table uses its rows and columns, and agrees with the rest of it."""
 
 from collections.abc import Iterator
 
@@ -14,8 +14,8 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 _ROWS = 10_000  # whose codes are checked
 
 
-def account(columns: Columns, outline: Outline) -> None:
-    """Note what the reading left unused, and the first thing that speaks against it."""
+def add_notes_and_objection(columns: Columns, outline: Outline) -> None:
+    """Add notes on unused rows and columns to an outline, and the first objection to its reading."""
     idle = [line for line, node in zip(columns.lines, outline.rows, strict=False) if not node]
     if lines := sorted(idle + columns.notes):
         outline.notes.append(f"No category stands on {columns.table.unit} {listing(lines)}.")
@@ -33,18 +33,18 @@ def account(columns: Columns, outline: Outline) -> None:
 
 
 def _objections(columns: Columns, outline: Outline) -> Iterator[str]:
-    """Each says which flags ask for another reading, and what speaks for that."""
+    """Yield the evidence against a reading, each piece with the flags that ask for another reading."""
     for column in columns.filled:
         is_level = column.role == "depth" and is_only_heading(column.heading)
         may_be_ids = columns.given("id") in (None, column) and not column.repeats
-        if is_level and (node := _misplaced(outline, column)):
+        if is_level and (node := _misplaced_node(outline, column)):
             yield (
                 "--taxonomy-format ordered, with the rows in outline order\n"
                 f"    follows {column.heading!r}, by which {listing([node])} lies elsewhere"
             )
-        elif may_be_ids and _spells_otherwise(outline, column):
+        elif may_be_ids and _contradicts_codes(outline, column):
             flags = columns.options.flags({"format": "codes", "id": column.heading})
-            yield f"{flags}\n    gives {described(Taxonomy(column.spelled))}"
+            yield f"{flags}\n    gives {describe_shape(Taxonomy(column.spelled))}"
     if outline.unused and not any(outline.parents.values()) and share(outline.rows) < 0.9:
         yield f"--taxonomy-level, for each level\n    may place the rows that fill {listing(outline.unused)}"
     inner = {parent for above in outline.parents.values() for parent in above}
@@ -56,8 +56,8 @@ def _objections(columns: Columns, outline: Outline) -> Iterator[str]:
         )
 
 
-def _misplaced(outline: Outline, levels: Column) -> str | None:
-    """A category whose level is not below its parent's, or is no root's, if there are more than a few."""
+def _misplaced_node(outline: Outline, levels: Column) -> str | None:
+    """Return a category whose number in a column of levels contradicts its parents, if over 2% do."""
     if not all(value.isdecimal() for value in levels.values):
         return None
     level = {node: int(cell) for node, cell in zip(outline.rows, levels.cells, strict=True) if node and cell}
@@ -71,7 +71,7 @@ def _misplaced(outline: Outline, levels: Column) -> str | None:
     return wrong[0] if len(wrong) > 0.02 * len(level) else None
 
 
-def _spells_otherwise(outline: Outline, codes: Column) -> bool:
+def _contradicts_codes(outline: Outline, codes: Column) -> bool:
     """Whether most codes nest, but the reading seldom puts a code's row below that of its prefix."""
     if len(codes.raw) > _ROWS:
         codes = Column(codes.heading, codes.raw[:_ROWS])
@@ -86,7 +86,8 @@ def _spells_otherwise(outline: Outline, codes: Column) -> bool:
     return len(links) >= max(4, len(codes.raw) / 2) and kept < 0.5
 
 
-def described(taxonomy: Taxonomy) -> str:
+def describe_shape(taxonomy: Taxonomy) -> str:
+    """Describe a taxonomy in a phrase: its size, its number of roots and its deepest path."""
     deepest = max(taxonomy, key=taxonomy.depth)
     path = PATH_JOINT.join(taxonomy.name(node) or node for node in taxonomy.path(deepest))
     return (

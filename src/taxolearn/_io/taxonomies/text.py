@@ -34,23 +34,24 @@ def has_cells(source: Source, options: TaxonomyOptions) -> bool:
 
 
 def is_aligned(source: Source) -> bool:
-    """Whether its columns have fixed widths."""
+    """Tell whether a text file has columns of fixed widths."""
     return bool(_column_starts(_sample(source)))
 
 
 def _sample(source: Source) -> list[str]:
+    """Return the file's first lines, without blank ones and comments."""
     lines = source.sample.split("\n", 2000)[:2000]
-    return [_undrawn(line.rstrip()) for line in lines if line.strip() and not COMMENT.match(line)]
+    return [_without_branches(line.rstrip()) for line in lines if line.strip() and not COMMENT.match(line)]
 
 
-def _undrawn(line: str) -> str:
-    """The branches of a drawn tree are its indent."""
+def _without_branches(line: str) -> str:
+    """Replace the branches of a drawn tree, such as "├──", by as many spaces."""
     drawn = None if line.isascii() else re.match(r"[│\s]*[├└]─*(?=.*\w)", line)
     return " " * drawn.end() + line[drawn.end() :] if drawn else line
 
 
 def _column_starts(texts: list[str]) -> list[int]:
-    """Where fields of a fixed width start, if there are three or more. Some are padded with spaces."""
+    """Return the offsets at which fields of fixed width start, or [] unless there are three or more."""
     if (
         len(texts) < 4
         or any("\t" in text or text[0] == " " for text in texts)
@@ -68,7 +69,10 @@ def _column_starts(texts: list[str]) -> list[int]:
 
 
 def text_guesses(source: Source, options: TaxonomyOptions) -> Iterator[Guess[Outline]]:
-    numbered = ((number, _undrawn(as_id(line.rstrip()))) for number, line in enumerate(source.lines(), 1))
+    """Yield the guesses at how plain text holds a taxonomy: as paths, indents, columns, links or a list."""
+    numbered = (
+        (number, _without_branches(as_id(line.rstrip()))) for number, line in enumerate(source.lines(), 1)
+    )
     lines = [(number, line) for number, line in numbered if line and not COMMENT.match(line)]
     if not lines:
         raise source.error("It has only comments. Check that it is the right file.")
@@ -77,7 +81,7 @@ def text_guesses(source: Source, options: TaxonomyOptions) -> Iterator[Guess[Out
         yield from table_guesses(_path_table(source, lines), options)
         return
     if options.format == "indented" or _is_indented(texts):
-        yield Guess(SHOWN, {"format": "indented"}, partial(_indented, source, lines))
+        yield Guess(SHOWN, {"format": "indented"}, partial(_read_indented, source, lines))
         if not options.format:
             return
     if starts := _column_starts(_sample(source)):
@@ -100,6 +104,7 @@ def text_guesses(source: Source, options: TaxonomyOptions) -> Iterator[Guess[Out
 
 
 def _has_paths(texts: list[str], options: TaxonomyOptions) -> bool:
+    """Tell whether a good part of the lines are paths like "Food > Nuts"."""
     return (
         share(len(split_path(text, options.path_sep)) > 1 for text in texts[:: len(texts) // 2000 + 1]) > 0.3
     )
@@ -110,22 +115,23 @@ def _is_indented(texts: list[str]) -> bool:
 
 
 def _table(source: Source, headings: list[str], rows: list[Row]) -> Table:
+    """Make a table of a text file's rows, under headings that the file itself lacks."""
     return Table(source.name, "text", headings, iter(rows), named_by_format=True)
 
 
 def _path_table(source: Source, lines: Lines) -> Table:
-    pairs = [
-        (number, list(pair.groups()))
-        for number, line in lines
-        if (pair := _ID_AND_PATH.fullmatch(line.strip()))
-    ]
+    """Make a table of lines that are paths, with a column of ids if every line starts with one."""
+    pairs: list[Row] = []
+    for number, line in lines:
+        if pair := _ID_AND_PATH.fullmatch(line.strip()):
+            pairs.append((number, list(pair.groups())))
     if len(pairs) == len(lines) and len({node for _, (node, _) in pairs}) > 0.6 * len(lines):
         return _table(source, ["id", "path"], pairs)
     return _table(source, ["path"], [(number, [line]) for number, line in lines])
 
 
 def _numbered_names(lines: Lines) -> list[Row]:
-    """The lines' two parts, if each has a name of its own and then the next number from 0 or 1."""
+    """Split lines like "Nuts 3" into name and number. Return [] unless the numbers count up from 0 or 1."""
     rows: list[Row] = [(number, line.rsplit(maxsplit=1)) for number, line in lines]
     ends, counted = [cells[-1] for _, cells in rows], list(map(str, range(len(rows) + 1)))
     names = {cells[0] for _, cells in rows} - set(ends)
@@ -133,25 +139,31 @@ def _numbered_names(lines: Lines) -> list[Row]:
 
 
 def _word_guesses(rows: list[list[str]], *, is_asked: bool) -> Iterator[Guess[Outline]]:
-    """Unless `edges` are asked for, pairs may have the child first: parents are the fewer."""
+    """Yield the guesses for lines of ids: a parent and its children, or a chain from parent to child.
+
+    Unless the form is asked for, pairs may have the child first: the parents are the fewer.
+    """
     is_pairs = all(len(row) == 2 for row in rows)
     if not is_pairs:
         yield family_guess(rows)
-    step = -1 if is_pairs and not is_asked and len({a for a, _ in rows}) > len({b for _, b in rows}) else 1
+    is_upward = is_pairs and not is_asked and len({a for a, _ in rows}) > len({b for _, b in rows})
 
     def read() -> Outline:
         outline = Outline(
-            "a chain of ids on each line" if step > 0 else "a child and its parent on each line"
+            "a child and its parent on each line" if is_upward else "a chain of ids on each line"
         )
         for row in rows:
-            outline.add_chain(row[::step])
+            outline.add_chain(row[::-1] if is_upward else row)
         return outline
 
-    score = (SHOWN if is_pairs else LIKELY) if _are_links(rows) else 0
-    yield Guess(score, {"format": "edges" if step > 0 else "parents"}, read)
+    score = 0.0
+    if _are_links(rows):
+        score = SHOWN if is_pairs else LIKELY
+    yield Guess(score, {"format": "parents" if is_upward else "edges"}, read)
 
 
 def _are_links(rows: list[list[str]]) -> bool:
+    """Tell whether lines of words look like ids that link to one another, rather than like names."""
     heads = {row[0] for row in rows}
     tails = {word for row in rows for word in row[1:]}
     is_linked = len(heads) < len(rows) or 3 * len(tails & heads) >= min(len(tails), len(heads))
@@ -159,18 +171,21 @@ def _are_links(rows: list[list[str]]) -> bool:
     return are_ids and (is_linked if all(len(row) == 2 for row in rows) else all(map(is_code, tails)))
 
 
-def _indented(source: Source, lines: Lines) -> Outline:
-    """A line in braces is a synonym of the category that it stands under."""
-    entries = [
-        (n, len(line.expandtabs(8)) - len(line.expandtabs(8).lstrip()), line.strip()) for n, line in lines
-    ]
-    entries = [(number, indent, re.sub(r"^[-*+•] +|(?<=\S):$", "", text)) for number, indent, text in entries]
+def _read_indented(source: Source, lines: Lines) -> Outline:
+    """Read the taxonomy from indented lines. If each starts with a code of its own, those are the ids.
+
+    A line in braces is a synonym of the category that it stands under.
+    """
     outline = Outline("indented text")
     trail: list[tuple[int, str, str]] = []  # the indent, name and id of each open category
-    for number, indent, text in entries:
+    for number, line in lines:
+        expanded = line.expandtabs(8)
+        indent = len(expanded) - len(expanded.lstrip())
+        text = re.sub(r"^[-*+•] +|(?<=\S):$", "", line.strip())  # without a bullet or a last colon
         is_synonym = text.startswith("{") and text.endswith("}")
         closed = None
-        while trail and trail[-1][0] >= indent + is_synonym:
+        least = indent + 1 if is_synonym else indent  # a synonym may be flush with its category
+        while trail and trail[-1][0] >= least:
             closed = trail.pop()[0]
         if is_synonym and trail:
             outline.synonyms.setdefault(trail[-1][2], []).append(text[1:-1].strip())

@@ -44,6 +44,7 @@ _MOST_BYTES = 4e9
 
 
 def node_svms(task: Task, nodes: Nodes, C: float, under_parents: bool, seed: int, threads: int) -> Weights:
+    """Train a linear SVM for each node: on all rows, or with `under_parents` on those of its parents."""
     scaling = Scaling.of(task.X)
     X = scaling.centered(task.X)
     settings = SolverSettings(C, prune=1e-3, row_length=scaling.row_length, tolerance=0.05, max_epochs=200)
@@ -57,7 +58,10 @@ def node_svms(task: Task, nodes: Nodes, C: float, under_parents: bool, seed: int
 
 
 def node_ridges(task: Task, nodes: Nodes, alpha: float, threads: int) -> Weights:
-    """Ridge regression towards +1 and -1 with no intercept, on the parent's rows scaled to length 1."""
+    """Train a ridge regression for each node, on its parents' rows scaled to length 1.
+
+    The targets are +1 and -1, and there is no intercept.
+    """
     lengths = np.sqrt(row_squares(task.X), dtype=np.float64)
     typical_length = lengths[lengths > 0].mean() if lengths.any() else 1.0
     roots = np.sqrt(task.weights, dtype=np.float64)
@@ -80,25 +84,36 @@ def node_ridges(task: Task, nodes: Nodes, alpha: float, threads: int) -> Weights
 
 
 def _ridge(X: sparse.csr_array, targets: np.ndarray, alpha: float) -> np.ndarray:
-    """Conjugate gradients on (X'X + alpha) w = X't for all siblings at once, as SciPy's cannot."""
+    """Solve (X'X + alpha) w = X't by conjugate gradients, for all columns of targets at once.
+
+    SciPy's solver takes only one.
+    """
     residuals = X.T @ targets
     weights, directions = np.zeros_like(residuals), residuals.copy()
     squares = np.square(residuals).sum(axis=0)
     enough = _RIDGE_TOLERANCE**2 * squares
     while (unsolved := squares > enough).any() and not stop_flag()[0]:
         products = X.T @ (X @ directions) + alpha * directions
-        steps = unsolved * squares / np.where(unsolved, (directions * products).sum(axis=0), 1)
+        steps = _ratio_where(unsolved, squares, (directions * products).sum(axis=0))
         weights += steps * directions
         residuals -= steps * products
         earlier, squares = squares, np.square(residuals).sum(axis=0)
-        directions = residuals + unsolved * squares / np.where(unsolved, earlier, 1) * directions
+        directions = residuals + _ratio_where(unsolved, squares, earlier) * directions
     return weights
+
+
+def _ratio_where(mask: np.ndarray, numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
+    """Divide where the mask is true, and give 0 elsewhere."""
+    return np.divide(numerators, denominators, out=np.zeros_like(numerators), where=mask)
 
 
 def _for_each_node(
     fit: Callable[[BlockJob], Weights], task: Task, nodes: Nodes, under_parents: bool, seed: int, threads: int
 ) -> Weights:
-    """Nodes with the same parents have the same rows: those that have all of these parents."""
+    """Run `fit` on groups of nodes that train on the same rows, and join the weights in the nodes' order.
+
+    With `under_parents`, a node's rows are those that have all of its parents.
+    """
     reached = nodes.reached(task.Y).tocsc()
     rows_of = np.split(reached.indices.astype(np.int32), reached.indptr[1:-1])
     families = defaultdict(list)
@@ -115,6 +130,7 @@ def _for_each_node(
             order += family[part]
 
     def fit_or_refuse(job: BlockJob) -> Weights:
+        """Fit a group of nodes. With no rows, they always say no."""
         if len(job.rows):
             return fit(job)
         return sparse.csr_array((job.size, task.X.width), dtype=np.float32), np.full(job.size, -1.0)
@@ -128,7 +144,10 @@ def _for_each_node(
 def hm3(
     task: Task, nodes: Nodes, C: float, losses: np.ndarray, tolerance: float, max_epochs: int, seed: int
 ) -> tuple[Weights, float, int]:
-    """The nodes' gains, the relative duality gap, and the number of epochs."""
+    """Train H-M³.
+
+    Return the weights of the nodes' gains, the relative duality gap and the number of epochs.
+    """
     if np.diff(nodes.parents.starts).max() > 1:
         raise InputError("HM3 needs a tree, but a category has several parents. Use HSVM, which takes a DAG.")
     features, columns = np.unique(task.X.columns, return_inverse=True)
@@ -163,7 +182,10 @@ def hm3(
 
 
 def edge_losses(loss: str, miss_cost: float) -> np.ndarray:
-    """True states by predicted states. The hierarchical loss charges a child only under a right parent."""
+    """Return the loss of an edge, as true states by predicted states.
+
+    The hierarchical loss charges a child only under a right parent.
+    """
     losses = np.zeros((_STATES, _STATES), np.float32)
     losses[_ON_OFF, _ON_ON], losses[_ON_ON, _ON_OFF] = 1, miss_cost
     if loss == "delta":
@@ -202,6 +224,10 @@ def _epoch(
     marginals: np.ndarray,
     stop: np.ndarray,
 ) -> float:
+    """Make one pass over the rows, with `n_steps` Frank-Wolfe steps on each.
+
+    Return the relative duality gap.
+    """
     n, size = len(parents), _STATES * len(parents)
     scores, held, moved = np.zeros(size, np.float32), np.zeros(size, np.float32), np.zeros(size, np.float32)
     below, best, worst = np.zeros((n + 1, 2)), np.zeros(n, np.int64), np.zeros(n, np.int64)
@@ -260,11 +286,15 @@ def _epoch(
 
 
 class NodeLearner(Learner):
+    """A method with a weight vector for each node, whose answer may stop at an inner category."""
+
     stops_at_ancestors = True
 
 
 @dataclass(frozen=True, kw_only=True)
 class PerNodeLearner(NodeLearner):
+    """Trains an SVM for each node, on all rows."""
+
     C: float
     under_parents = False
 
@@ -274,11 +304,15 @@ class PerNodeLearner(NodeLearner):
 
 
 class HSVMLearner(PerNodeLearner):
+    """Trains H-SVM: an SVM for each node, on the rows of its parents."""
+
     under_parents = True
 
 
 @dataclass(frozen=True, kw_only=True)
 class HRLSLearner(NodeLearner):
+    """Trains H-RLS: a ridge regression for each node, on the rows of its parents."""
+
     alpha: float
 
     def fit(self, task: Task, labels: Labels, threads: int) -> NodeScorer:
@@ -288,6 +322,8 @@ class HRLSLearner(NodeLearner):
 
 @dataclass(frozen=True, kw_only=True)
 class HM3Learner(NodeLearner):
+    """Trains H-M³: one structured SVM over the edges of a tree."""
+
     loss: str
     C: float
     tol: float
@@ -314,5 +350,6 @@ class HM3Learner(NodeLearner):
 
 
 def _scorer(task: Task, labels: Labels, nodes: Nodes, fitted: Weights) -> NodeScorer:
+    """Wrap the nodes' fitted weights and biases as a scorer."""
     weights, biases = SparseMatrix.of(fitted[0].T), fitted[1].astype(np.float32)
     return NodeScorer(nodes, weights, biases, labels.exclusive, nodes.spelled_out(task.Y), joint=False)

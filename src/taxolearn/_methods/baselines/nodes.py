@@ -34,6 +34,7 @@ class Nodes:
 
     @classmethod
     def of(cls, labels: Labels) -> Nodes:
+        """Collect and number the nodes that the labels touch."""
         hierarchy = labels.hierarchy
         numbers = {node: number for number, node in enumerate(cls.ids_of(labels))}
         used = list(map(hierarchy.index, numbers))
@@ -47,6 +48,7 @@ class Nodes:
 
     @staticmethod
     def ids_of(labels: Labels) -> tuple[str, ...]:
+        """Return the ids of the labels and all their ancestors, in the order of their numbers: by depth."""
         ids = labels.hierarchy.ids
         return tuple(
             sorted((ids[at] for at in np.unique(labels.ancestry.indices)), key=labels.hierarchy.depth)
@@ -56,7 +58,7 @@ class Nodes:
         return len(self.parents)
 
     def reached(self, Y: sparse.csr_array) -> sparse.csr_array:
-        """Rows by nodes: true at a row's labels and all above them."""
+        """Turn rows by labels into rows by nodes, true at a row's labels and all above them."""
         return (Y @ self.paths.rows.matrix).astype(bool)
 
     def spelled_out(self, Y: sparse.csr_array) -> bool:
@@ -71,13 +73,13 @@ class Nodes:
 
     @cached_property
     def children(self) -> sparse.csr_array:
-        """Labels by nodes."""
+        """Labels by nodes: 1 at the children of each label's node."""
         return self.parents.rows.matrix.T.tocsr()[self.own]
 
 
 @dataclass(frozen=True, eq=False)
 class NodeScorer:
-    """A node is on if it and all above it have a positive margin."""
+    """A linear model with a weight vector for each node. A node is on if it and all above it say yes."""
 
     nodes: Nodes
     weights: SparseMatrix  # features by nodes
@@ -105,6 +107,7 @@ class NodeScorer:
         return joined([best_k(self._label_margins(margins), k, allowed) for margins in self._node_margins(X)])
 
     def label_sets(self, X: Rows) -> sparse.csr_array:
+        """Predict each row's set of labels: those whose whole path has positive margins."""
         paths = self.nodes.paths.rows.matrix
         refusals = (paths @ (margins <= 0).T for margins in self._node_margins(X))
         sets = sparse.vstack([sparse.csr_array(counts.T == 0) for counts in refusals], format="csr")
@@ -113,7 +116,7 @@ class NodeScorer:
         return sets * (sets @ paths[:, self.nodes.own]) == 1  # the labels with no chosen label below them
 
     def steps(self, x: Rows, label: int) -> list[Step]:
-        """The margin, or the gain, of each node from the top down to the label."""
+        """Explain one row's label by the margin, or the gain, of each node from the top down to it."""
         paths = self.nodes.paths.rows.matrix
         path = paths[[label]].indices
         table = self.weights.rows.matrix[x.columns][:, path].toarray().T.astype(np.float64) * x.values
@@ -123,15 +126,15 @@ class NodeScorer:
         ]
 
     def _node_margins(self, X: Rows) -> Iterator[np.ndarray]:
+        """Yield the margins of rows by nodes, a batch at a time."""
         for batch in batches(X, len(self.nodes)):
             margins = sparse_product(batch, self.weights.rows) + self.biases
-            yield (
-                _best_below(margins, self.nodes.tree_parents)
-                if self.joint and not self.exclusive
-                else margins
-            )
+            if self.joint and not self.exclusive:
+                margins = _best_below(margins, self.nodes.tree_parents)
+            yield margins
 
     def _label_margins(self, margins: np.ndarray) -> np.ndarray:
+        """Combine the margins of rows by nodes along each label's path, into margins of rows by labels."""
         paths = self.nodes.paths.rows.matrix
         if self.joint and self.exclusive:
             gains = np.ascontiguousarray((paths @ margins.T).T)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
@@ -19,11 +19,20 @@ _LEAST = 1e-12  # probability
 _STEP = np.dtype([("row", np.int64), ("node", np.int64), ("score", np.float64)])
 
 
+class Classifier(Protocol):
+    """A scikit-learn classifier. It may also have `predict_proba` or `decision_function`."""
+
+    classes_: np.ndarray
+
+    def predict(self, X: sparse.csr_array | np.ndarray, /) -> np.ndarray: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """How likely each of a parent's children is."""
+    """The classifiers at one parent, which say how likely each of its children is."""
 
-    classifiers: tuple[Any, ...]  # one that picks a child, or one for each child. None stands for a sure one
+    # One that picks a child, or one for each child. None stands for one that had a single class to learn.
+    classifiers: tuple[Classifier | None, ...]
     children: np.ndarray  # the nodes that have training rows
     columns: np.ndarray | None  # those that the classifiers read, unless all
     dense: bool
@@ -33,17 +42,19 @@ class Choice:
         require(all(each is None or hasattr(each, "predict") for each in self.classifiers), "classifiers")
 
     def view(self, X: sparse.csr_array) -> sparse.csr_array | np.ndarray:
+        """Return X as the classifiers read it: only their columns, and dense if they need that."""
         X = X if self.columns is None else X[:, self.columns]
         return X.toarray() if self.dense else X
 
     def log_probabilities(self, X: sparse.csr_array) -> np.ndarray:
-        """Rows by children."""
+        """Return the log-probabilities of rows by children."""
         seen = self.view(X)
         tables = [_log_probabilities(classifier, seen) for classifier in self.classifiers]
         return tables[0] if self.exclusive else np.column_stack([table[:, -1] for table in tables])
 
 
-def _log_probabilities(classifier: Any, X: sparse.csr_array | np.ndarray) -> np.ndarray:
+def _log_probabilities(classifier: Classifier | None, X: sparse.csr_array | np.ndarray) -> np.ndarray:
+    """Return a classifier's log-probabilities, rows by classes, from the best method that it has."""
     if classifier is None:
         return np.zeros((X.shape[0], 1))
     if hasattr(classifier, "predict_proba"):
@@ -57,7 +68,10 @@ def _log_probabilities(classifier: Any, X: sparse.csr_array | np.ndarray) -> np.
 
 @dataclass(frozen=True, eq=False)
 class PerParentScorer:
-    """A label's probability is the product along its path. Each level keeps a row's `beam` best nodes."""
+    """Ranks labels by a beam search down through the classifiers at each parent.
+
+    A label's probability is the product along its path. Each level keeps a row's `beam` best nodes.
+    """
 
     tree: LabelTree
     choices: dict[int, Choice]  # by parent
@@ -66,7 +80,7 @@ class PerParentScorer:
     n_features: int
 
     def top_k(self, X: Rows, k: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The labels in the beam come first, and then those that it passed on the way."""
+        """Return each row's k best labels and their margins: those in the beam, then those that it passed."""
         usable = np.ones(len(self.tree), bool) if allowed is None else allowed @ self._paths
         beam = np.zeros(X.n_rows, _STEP)
         beam["row"], passed = np.arange(X.n_rows), []
@@ -82,6 +96,7 @@ class PerParentScorer:
         return self._tables(leaves[np.argsort(leaves["row"], kind="stable")], X.n_rows, k)
 
     def _children(self, X: sparse.csr_array, steps: np.ndarray) -> list[np.ndarray]:
+        """Extend each step of the search to the children of its node, adding their log-probabilities."""
         steps, found = steps[np.argsort(steps["node"], kind="stable")], []
         for here in np.split(steps, np.flatnonzero(np.diff(steps["node"])) + 1):
             choice = self.choices[int(here["node"][0])]
@@ -92,6 +107,7 @@ class PerParentScorer:
         return found
 
     def _tables(self, leaves: np.ndarray, n_rows: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Turn leaves, sorted by row and rank, into tables of each row's first k labels and margins."""
         ranks = _ranks(leaves["row"])
         leaves, ranks = leaves[ranks < k], ranks[ranks < k]
         numbers, margins = np.full((n_rows, k), -1, np.int32), np.full((n_rows, k), -np.inf, np.float32)
@@ -108,5 +124,5 @@ class PerParentScorer:
 
 
 def _ranks(rising: np.ndarray) -> np.ndarray:
-    """Each entry's place among those equal to it."""
+    """Return each entry's position among the equal entries of a sorted array."""
     return np.arange(len(rising)) - np.searchsorted(rising, rising)

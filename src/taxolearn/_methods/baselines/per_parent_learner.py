@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from taxolearn._arrays.rows import is_mostly_filled
-from taxolearn._methods.baselines.per_parent import Choice, PerParentScorer
+from taxolearn._methods.baselines.per_parent import Choice, Classifier, PerParentScorer
 from taxolearn._methods.learner import Learner, Task
 from taxolearn._methods.tree.label_tree import taxonomy_tree
 from taxolearn._runtime.errors import InputError
@@ -18,22 +18,24 @@ from taxolearn._runtime.parameters import check_whole
 from taxolearn._runtime.workers import run_jobs
 from taxolearn._taxonomy.labels import Labels
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 _MOST_CELLS = 2**28  # of a sparse matrix that is made dense
 _LINEAR = "sklearn.linear_model.", "sklearn.svm._classes.LinearSVC"
 
 
 @dataclass(frozen=True, kw_only=True)
 class PerParentLearner(Learner):
-    estimator: Any
+    """Trains a copy of a scikit-learn classifier at each parent, on the rows below it."""
+
+    estimator: BaseEstimator | None
     beam: int
 
     def fit(self, task: Task, labels: Labels, threads: int) -> PerParentScorer:
-        beam, estimator = check_whole("beam", self.beam, 1), _checked(self.estimator, task)
-        tree, X, dense = (
-            taxonomy_tree(labels.hierarchy, labels.ids),
-            task.X.matrix,
-            _as_array(estimator, task),
-        )
+        beam, estimator = check_whole("beam", self.beam, 1), _checked_classifier(self.estimator, task)
+        tree, X = taxonomy_tree(labels.hierarchy, labels.ids), task.X.matrix
+        dense = _needs_dense(estimator, task)
         reached = (task.Y @ tree.paths(task.n_labels)).tocsc()
         counts = np.diff(reached.indptr)
         # A linear model gives no weight to a column that its rows lack, and most lack most.
@@ -50,7 +52,7 @@ class PerParentLearner(Learner):
                 targets = [marks.tocsr().indices]
             else:
                 targets = [marks[:, [child]].toarray()[:, 0].astype(int) for child in range(len(children))]
-            fitted = (_fitted(estimator, seen, target, task.weights[rows]) for target in targets)
+            fitted = (_fit_clone(estimator, seen, target, task.weights[rows]) for target in targets)
             return replace(empty, classifiers=tuple(fitted))
 
         parents = np.flatnonzero((tree.child_counts > 0) & (counts > 0)).tolist()
@@ -61,7 +63,8 @@ class PerParentLearner(Learner):
         )
 
 
-def _checked(estimator: Any, task: Task) -> Any:
+def _checked_classifier(estimator: object, task: Task) -> BaseEstimator:
+    """Return the user's classifier, or logistic regression for None. Refuse one that cannot do the task."""
     from sklearn.base import is_classifier
     from sklearn.linear_model import LogisticRegression
     from sklearn.utils.validation import has_fit_parameter
@@ -79,7 +82,8 @@ def _checked(estimator: Any, task: Task) -> Any:
     return estimator
 
 
-def _as_array(estimator: Any, task: Task) -> bool:
+def _needs_dense(estimator: BaseEstimator, task: Task) -> bool:
+    """Tell whether the classifier should get a dense matrix. Refuse if it needs one that is too large."""
     from sklearn.utils import get_tags
 
     cells = task.X.n_rows * task.X.width
@@ -94,7 +98,10 @@ def _as_array(estimator: Any, task: Task) -> bool:
     return not takes_sparse
 
 
-def _fitted(estimator: Any, X: sparse.csr_array | np.ndarray, y: np.ndarray, weights: np.ndarray) -> Any:
+def _fit_clone(
+    estimator: BaseEstimator, X: sparse.csr_array | np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> Classifier | None:
+    """Fit a clone of the classifier, or return None if `y` has a single class."""
     from sklearn.base import clone
 
     if y.min() == y.max():

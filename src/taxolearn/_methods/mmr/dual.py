@@ -41,11 +41,12 @@ class KernelInputs:
         return replace(self, X=X, anchors=X if self.anchors is self.X else self.anchors.take(rows))
 
     def sample(self, size: int) -> KernelInputs:
+        """Draw up to `size` of the rows at random, the same each time."""
         return self.take(np.random.default_rng(0).permutation(self.X.n_rows)[:size])
 
     @cached_property
     def typical_square(self) -> float:
-        """About the mean of k(x, x)."""
+        """An estimate of the mean of k(x, x), from a sample of the rows."""
         sample = self.sample(128)
         square = Gram(self.kernel, sample.anchors)(sample.X).diagonal().mean(dtype=np.float64)
         return float(f"{square:.3g}") if square > 0 else 1.0
@@ -53,6 +54,8 @@ class KernelInputs:
 
 @dataclass(frozen=True, eq=False)
 class DualProblem:
+    """The data of the dual problem: the rows, their outputs' vectors, and the bound on each row's alpha."""
+
     inputs: KernelInputs
     vectors: LabelVectors
     outputs: np.ndarray  # each row's number among the vectors
@@ -64,13 +67,19 @@ class DualProblem:
         return self.inputs.X
 
     def gap(self, alphas: np.ndarray, margins: np.ndarray, targets: np.ndarray) -> float:
-        """The primal objective less the dual one, over the primal. Margins are <psi(y_i), W phi(x_i)>."""
+        """Return the relative duality gap: the primal objective less the dual one, over the primal.
+
+        `margins` are <psi(y_i), W phi(x_i)>.
+        """
         square, loss = (alphas * margins).sum(), (self.costs * np.maximum(targets - margins, 0)).sum()
         return float((square + loss - (alphas * targets).sum()) / max(square / 2 + loss, 1e-300))
 
 
 class Visits(NamedTuple):
-    """A visit is a row and one node of its output. Those of row i are starts[i] up to starts[i + 1]."""
+    """Where each row's features find their weights, at each node of the row's output.
+
+    A visit is a row and one node of its output. Those of row i are starts[i] up to starts[i + 1].
+    """
 
     starts: np.ndarray
     reads: np.ndarray  # the node's two values in LabelVectors.factors
@@ -119,6 +128,7 @@ class LinearDual:
         )
 
     def sweep(self, targets: np.ndarray, tolerance: float) -> float:
+        """Update every row's alpha once, in random order, and return the duality gap."""
         self._seed += 1
         shuffle(self._order, len(self._order), self._seed)
         self._pass(self._order, targets, learn=True)
@@ -129,12 +139,16 @@ class LinearDual:
         return self._problem.gap(self.alphas, self._margins, targets)
 
     def _pass(self, order: np.ndarray, targets: np.ndarray, *, learn: bool) -> None:
+        """Compute the margins of the rows in `order`, and with `learn` also update their alphas and W."""
         state = self._weights, self.alphas, self._margins
         terms = targets, self._diagonal, self._problem.costs
         _epoch(self._X, self._visits, order, *terms, *state, learn, stop_flag())
 
     def finish(self) -> sparse.csr_array:
-        """Features by coordinates. The slots are given up first, since both are large."""
+        """Return W as features by coordinates.
+
+        This uses the solver up, since its slots and W are both large.
+        """
         del self._visits
         values, starts = self._weights.astype(np.float32), self._node_starts
         del self._weights
@@ -156,7 +170,7 @@ def _lay_out(
     slots: np.ndarray,
     features: np.ndarray,
 ) -> np.ndarray:
-    """Fill in the slots and each weight's feature, and return where each node's weights begin."""
+    """Lay out the weights: fill in `slots` and `features`, and return where each node's weights begin."""
     node_starts, places = np.zeros(len(full) + 1, np.int64), np.zeros(X.width, np.int64)
     n_slots, n_weights = len(X.columns), 0
     for node in range(len(full)):
@@ -195,6 +209,10 @@ def _epoch(
     learn: bool,
     stop: np.ndarray,
 ) -> None:
+    """Make one pass of dual coordinate descent over the rows in `order`.
+
+    Without `learn`, only set margins.
+    """
     values, slots = X.values, visits.slots
     for row in order:
         if stop[0]:
@@ -237,6 +255,7 @@ class KernelDual:
         self._rng = np.random.default_rng(problem.seed)
 
     def sweep(self, targets: np.ndarray, tolerance: float) -> float:
+        """Optimise working sets until as many rows as there are have been visited. Return the duality gap."""
         alphas, margins, costs = self.alphas, self._margins, self._problem.costs
         size = min(_WORKING_ROWS, len(self._cache))
         for _ in range(0, len(alphas), size):
@@ -248,7 +267,7 @@ class KernelDual:
         return gap
 
     def _working_rows(self, shortfalls: np.ndarray, size: int) -> np.ndarray:
-        """The worst rows, and up to as many cached rows between their bounds, drawn at random.
+        """Choose a working set: the rows furthest from optimal, and some free, cached rows at random.
 
         The worst rows tend to pull one way. Without others to give way, they take up to 18 times the steps.
         """
@@ -261,12 +280,15 @@ class KernelDual:
         return np.sort(np.concatenate([companions, _largest(violations, size - len(companions))]))
 
     def finish(self) -> sparse.csr_array:
-        """Training rows by coordinates."""
+        """Return each training row's alpha times its output's vector, as rows by coordinates."""
         write = self._problem.vectors.factors[1]
         return (sparse.diags_array(self.alphas) @ write[self._problem.outputs]).tocsr()
 
     def _fetch(self, rows: np.ndarray) -> np.ndarray:
-        """The slots that hold these rows. Those that were missing replace the least recently used."""
+        """Bring these rows of the kernel matrix into the cache, and return their slots.
+
+        Those that were missing replace the least recently used.
+        """
         self._clock += 1
         known = self._slots[rows] >= 0
         self._last_uses[self._slots[rows[known]]] = self._clock
@@ -282,6 +304,7 @@ class KernelDual:
         return self._slots[rows]
 
     def _compute(self, rows: np.ndarray, slots: np.ndarray) -> None:
+        """Compute these rows of the input kernel times the output kernel, into these cache slots."""
         problem = self._problem
         distinct, places = np.unique(problem.outputs[rows], return_inverse=True)
         by_output = np.ascontiguousarray(problem.vectors.kernel_rows(distinct), np.float32)
@@ -290,7 +313,7 @@ class KernelDual:
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """The places of up to `count` positive values."""
+    """Return the positions of the `count` largest values, leaving out zeros."""
     places = np.flatnonzero(values)
     return places if len(places) <= count else places[np.argpartition(-values[places], count)[:count]]
 
@@ -305,6 +328,7 @@ def _multiply(
     slots: np.ndarray,
     cache: np.ndarray,
 ) -> None:
+    """Write (input kernel + bias_square) * output kernel for some rows into their `slots` of the cache."""
     for at in range(len(slots)):
         inputs, likeness, out = by_input[at], by_output[places[at]], cache[slots[at]]
         for other in range(len(out)):
@@ -321,7 +345,7 @@ def _optimise(
     alphas: np.ndarray,
     margins: np.ndarray,
 ) -> None:
-    """Coordinate descent among `rows` alone, and then one update of every row's margin."""
+    """Run coordinate descent among `rows` alone, and then update every row's margin once."""
     size = len(rows)
     block, shortfalls, changes = np.zeros((size, size)), np.zeros(size), np.zeros(size)
     for i in range(size):

@@ -21,7 +21,10 @@ _AUXILIARY_SAMPLE = 400  # outputs. Their pairs estimate the mean over all pairs
 
 @dataclass(frozen=True, eq=False)
 class LabelVectors:
-    """psi(y) = own[y] + shares[y] * common, which stays sparse whatever r is, and when centred."""
+    """A vector for each output: psi(y) = own[y] + shares[y] * common.
+
+    That form stays sparse whatever r is, and when centred.
+    """
 
     own: sparse.csr_array
     shares: np.ndarray
@@ -29,19 +32,23 @@ class LabelVectors:
 
     @classmethod
     def of(cls, vectors: sparse.csr_array | np.ndarray, shift: float = 0.0) -> LabelVectors:
+        """Make them from a matrix with a row for each output, plus `shift` in every coordinate."""
         own = sparse.csr_array(vectors, dtype=np.float64, copy=True)
         own.eliminate_zeros()
         return cls(own, np.ones(own.shape[0]), np.full(own.shape[1], float(shift)))
 
     def centered(self, masses: np.ndarray) -> LabelVectors:
-        """Minus their mean, in which each output counts with its mass. This comes before normalising."""
+        """Subtract the vectors' mean, in which each output counts with its mass.
+
+        This comes before normalising.
+        """
         others = masses.sum() - masses
         # An output with nearly all the mass would be left with a vector of rounding errors.
         masses = np.where(others > 0, np.minimum(masses, _MOST_ODDS * others), masses)
         return replace(self, common=-(masses / masses.sum()) @ self.own)
 
     def normalized(self) -> LabelVectors:
-        """Scaled to length 1. A vector of zeros stays as it is."""
+        """Scale each vector to length 1. A vector of zeros stays as it is."""
         squares = self.squares
         scales = np.where(squares > 1e-12 * (self.own**2).sum(axis=1), squares, np.inf) ** -0.5
         return LabelVectors(
@@ -66,21 +73,26 @@ class LabelVectors:
 
     @cached_property
     def squares(self) -> np.ndarray:
+        """Each vector's squared length."""
         read, write = self.factors
         return np.maximum((read * write).sum(axis=1), 0)
 
     def products(self, amounts: np.ndarray) -> np.ndarray:
-        """The output kernel times `amounts`: each psi(y) against the sum of amounts[z] psi(z)."""
+        """Multiply the output kernel by `amounts`: each psi(y) against the sum of amounts[z] psi(z)."""
         read, write = self.factors
         return read @ (amounts @ write)
 
     def kernel_rows(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the inner products of these outputs' vectors with those of all outputs."""
         read, write = self.factors
         return (write @ read[outputs].T.toarray()).T
 
 
 def distinct_outputs(Y: sparse.csr_array, exclusive: bool) -> tuple[sparse.csr_array, np.ndarray]:
-    """Outputs by labels, and each row's output. Each label comes first, alone, and then the other sets."""
+    """Number the distinct labels or label sets. Return them as outputs by labels, and each row's number.
+
+    Each label comes first, alone, and then the other sets.
+    """
     n_labels = Y.shape[1]
     if exclusive:
         return indicator(np.arange(n_labels + 1), np.arange(n_labels), n_labels), Y.indices.astype(np.int64)
@@ -93,7 +105,7 @@ def distinct_outputs(Y: sparse.csr_array, exclusive: bool) -> tuple[sparse.csr_a
 
 
 def label_paths(taxonomy: Taxonomy, ids: Sequence[str]) -> sparse.csr_array:
-    """Labels by nodes: k + 1 at each node that is k steps above the label by the shortest way."""
+    """Build a matrix of labels by nodes, with k + 1 at each node that is k steps above the label."""
     positions = {node: position for position, node in enumerate(taxonomy)}
     paths = []
     for label in ids:
@@ -108,7 +120,10 @@ def label_paths(taxonomy: Taxonomy, ids: Sequence[str]) -> sparse.csr_array:
 
 
 def set_paths(members: sparse.csr_array, paths: sparse.csr_array) -> sparse.csr_array:
-    """The same for label sets. Each is a node of its own, one step below each of its labels."""
+    """Extend `label_paths` to label sets.
+
+    Each set is a node of its own, one step below each of its labels.
+    """
     nodes, counts, starts = paths.indices.tolist(), paths.data.tolist(), paths.indptr.tolist()
     rows = []
     for number, (start, end) in enumerate(pairwise(members.indptr)):
@@ -121,19 +136,20 @@ def set_paths(members: sparse.csr_array, paths: sparse.csr_array) -> sparse.csr_
 
 
 def _matrix_of(rows: list[dict[int, int]], width: int) -> sparse.csr_array:
+    """Build a sparse matrix from a dict of column to value for each row."""
     values = np.array([value for row in rows for value in row.values()], np.int32)
     columns = np.array([column for row in rows for column in row], np.int32)
     return sparse.csr_array((values, columns, offsets(list(map(len, rows)))), (len(rows), width))
 
 
 def path_embedding(paths: sparse.csr_array, r: float, q: float, s: float) -> LabelVectors:
-    """The paper's equation (3): s q^k at the node k steps up the path, and r off the path."""
+    """Embed each output by its path, as in the paper's (3): s q^k at the node k steps up, and r elsewhere."""
     values = s * float(q) ** (paths.data - 1) - r
     return LabelVectors.of(sparse.csr_array((values, paths.indices, paths.indptr), paths.shape), r)
 
 
 def least_correlated_r(paths: sparse.csr_array, q: float, s: float) -> float:
-    """The auxiliary problem: the r with the least mean squared cosine between two outputs' vectors."""
+    """Find the r with the least mean squared cosine between outputs' vectors (the auxiliary problem)."""
     from scipy.optimize import minimize_scalar  # slow to import, and predicting does not need it
 
     paths = paths[np.random.default_rng(0).permutation(paths.shape[0])[:_AUXILIARY_SAMPLE]]
@@ -157,7 +173,10 @@ def least_correlated_r(paths: sparse.csr_array, q: float, s: float) -> float:
 
 
 def vectors_with_kernel(kernel: np.ndarray) -> np.ndarray:
-    """Vectors whose inner products are `kernel`. Nothing that is learned depends on which."""
+    """Factor a kernel matrix into vectors that have it as their inner products.
+
+    Any such would learn the same.
+    """
     values, vectors = np.linalg.eigh(kernel)
     noise = 1e-6 * np.abs(values).max()
     if values[0] < -noise or np.abs(kernel - kernel.T).max() > noise:

@@ -1,18 +1,22 @@
-"""Input kernels."""
+"""Kernel functions on input rows, and their values against a fixed set of rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 
 from taxolearn._arrays.checks import require
 from taxolearn._arrays.rows import Rows
 from taxolearn._methods.mmr.products import dense_dots, sparse_product, tiled
 from taxolearn._runtime.errors import InputError
+
+Array: TypeAlias = np.ndarray | sparse.csr_array
+KernelFunction = Callable[[Array, Array], Array]
 
 KERNELS = ("linear", "poly", "rbf", "precomputed")
 
@@ -21,9 +25,9 @@ _DENSE = 0.15  # the share of non-zeros from which multiplying the zeros too is 
 
 @dataclass(frozen=True)
 class Kernel:
-    """One of KERNELS, or a user's function of two matrices, which cannot be saved."""
+    """An input kernel and its parameters: one of KERNELS, or a user's function, which cannot be saved."""
 
-    kind: str | Callable[[Any, Any], Any]
+    kind: str | KernelFunction
     gamma: float = 1.0
     degree: int = 1
     coef0: float = 0.0
@@ -34,12 +38,15 @@ class Kernel:
         require(self.gamma > 0 and 0 < self.degree <= 100 and self.coef0 >= 0, "a kernel's parameters")
 
     def anchors(self, X: Rows) -> Rows:
-        """What stands for the training rows. A precomputed row times a unit row picks a column."""
+        """Return the rows that stand for the training rows X in the kernel.
+
+        They are X itself, or for a precomputed kernel unit rows, a product with which picks a column.
+        """
         return Rows.of(sparse.eye_array(X.n_rows, format="csr")) if self.kind == "precomputed" else X
 
 
 class Gram:
-    """A kernel's values between any rows and some fixed ones."""
+    """Computes a kernel's values between any rows and a fixed set of them, the anchors."""
 
     def __init__(self, kernel: Kernel, anchors: Rows) -> None:
         self.kernel, self.anchors = kernel, anchors
@@ -56,11 +63,13 @@ class Gram:
             self._table, self._squares = Rows.of(anchors.matrix.T.tocsr()), row_squares(anchors)
 
     def __call__(self, X: Rows) -> np.ndarray:
-        """Rows by anchors, as float32."""
+        """Return the kernel's values, rows by anchors, as float32."""
+        kind = self.kernel.kind
         with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-            return check_finite(self._called(X) if callable(self.kernel.kind) else self._computed(X))
+            return check_finite(self._call_function(kind, X) if callable(kind) else self._compute_built_in(X))
 
-    def _computed(self, X: Rows) -> np.ndarray:
+    def _compute_built_in(self, X: Rows) -> np.ndarray:
+        """Compute a built-in kernel between X and the anchors."""
         kernel = self.kernel
         if self._dense:
             rows = X.matrix.toarray() - self._origin
@@ -79,29 +88,39 @@ class Gram:
                 values *= base
         return values
 
-    def _called(self, X: Rows) -> np.ndarray:
+    def _call_function(self, function: KernelFunction, X: Rows) -> np.ndarray:
+        """Call the user's kernel on X and the anchors, and check the shape of its result."""
         shape = X.n_rows, self.anchors.n_rows
         if 0 in shape:
             return np.zeros(shape, np.float32)
-        found = self.kernel.kind(self._for_user(X), self._table)  # type: ignore[operator]
-        values = np.array(found.toarray() if sparse.issparse(found) else found, np.float32)
+        found = function(self._for_user(X), self._table)
+        values = dense_copy(found, np.float32)
         if values.shape != shape:
             raise InputError(
                 f"kernel(A, B) must return a matrix of A's rows by B's rows, {shape}, not {values.shape}."
             )
         return values
 
-    def _for_user(self, X: Rows) -> Any:
+    def _for_user(self, X: Rows) -> Array:
+        """Convert rows to the float64 matrix, dense or sparse, that the user's kernel takes."""
         matrix = X.matrix.astype(np.float64)
         return matrix.toarray() if self.kernel.dense_input else matrix
 
 
+def dense_copy(given: ArrayLike | sparse.sparray, dtype: DTypeLike) -> np.ndarray:
+    """Copy a user's numbers, which may be a sparse matrix, into an array."""
+    is_sparse = isinstance(given, sparse.sparray | sparse.spmatrix)
+    return np.array(sparse.csr_array(given).toarray() if is_sparse else given, dtype)
+
+
 def row_squares(X: Rows) -> np.ndarray:
+    """Return each row's squared length."""
     squares = sparse.csr_array((np.square(X.values), X.columns.view(np.int32), X.starts), (X.n_rows, X.width))
     return squares.sum(axis=1)
 
 
 def check_finite(values: np.ndarray) -> np.ndarray:
+    """Return a kernel's values as they are. Raise InputError if one is NaN or infinite."""
     if not np.isfinite(values).all():
         raise InputError(
             "The kernel gave NaN or a number too large for float32. Scale X, or change the kernel."

@@ -21,19 +21,19 @@ from taxolearn._methods.mmr.embedding import (
     set_paths,
     vectors_with_kernel,
 )
-from taxolearn._methods.mmr.kernels import KERNELS, Kernel
+from taxolearn._methods.mmr.kernels import KERNELS, Kernel, KernelFunction, dense_copy
 from taxolearn._methods.mmr.scorer import MMR
 from taxolearn._methods.mmr.training import (
     AUTO,
     BIASES,
-    Choices,
     OutputSpace,
     Sample,
+    Settings,
     Solver,
-    choose,
+    choose_settings,
+    final_choices,
     train,
     with_margin_scale,
-    with_r,
 )
 from taxolearn._methods.scorer import Scorer
 from taxolearn._methods.tree.blocks import Scaling
@@ -48,7 +48,9 @@ CANDIDATES = ("seen", "leaves", "nodes")
 
 @dataclass(frozen=True, kw_only=True)
 class MMRLearner(Learner):
-    kernel: Any  # a name, or the user's function
+    """The settings of maximum margin regression, as `MMRClassifier` documents them, and its fitting."""
+
+    kernel: str | KernelFunction  # a name, or the user's function
     C: float | str
     r: float | str
     q: float | str
@@ -69,7 +71,7 @@ class MMRLearner(Learner):
     wants_scaled_columns = False  # a kernel's settings speak of the user's own units
 
     def fit(self, task: Task, labels: Labels, threads: int) -> MMR:
-        choices, solver, seed = self._choices(), self._solver(), seed_of(self.random_state)
+        choices, solver, seed = self._settings(), self._solver(), seed_of(self.random_state)
         kernel = self._kernel(task)
         members, outputs = distinct_outputs(task.Y, labels.exclusive)
         space = self._output_space(labels, members)
@@ -79,10 +81,10 @@ class MMRLearner(Learner):
             np.maximum(task.weights, 1e-30, dtype=float),
         )
         if AUTO in choices.values():
-            choices = choose(sample, space, choices, solver, row_keys(task.X), seed, threads)
+            choices = choose_settings(sample, space, choices, solver, row_keys(task.X), seed, threads)
         [model] = run_jobs(
             lambda chosen: with_margin_scale(train(sample, space, chosen, solver, seed), sample.inputs),
-            [with_r(choices, space, outputs)],
+            [final_choices(choices, space, outputs)],
             1,
             title="Training",
         )
@@ -105,25 +107,23 @@ class MMRLearner(Learner):
     def needs_every_row(self) -> bool:
         return self.kernel == "precomputed"  # each row is a column too
 
-    def _choices(self) -> Choices:
+    def _settings(self) -> Settings:
+        """Check C and the settings of the label vectors, and return them."""
         for name in ("center", "normalize"):
             if not isinstance(getattr(self, name), np.bool_):
                 check_choice(name, getattr(self, name), [True, False, AUTO])
-        bounds: dict[str, dict[str, float]] = {
-            "C": {"above": 0},
-            "r": {},
-            "q": {"least": 0},
-            "s": {"above": 0},
-        }
-        numbers = {
-            name: AUTO if getattr(self, name) == AUTO else check_number(name, getattr(self, name), **bound)
-            for name, bound in bounds.items()
+        settings: Settings = {
+            "C": AUTO if self.C == AUTO else check_number("C", self.C, above=0),
+            "r": AUTO if self.r == AUTO else check_number("r", self.r),
+            "q": AUTO if self.q == AUTO else check_number("q", self.q, least=0),
+            "s": AUTO if self.s == AUTO else check_number("s", self.s, above=0),
         }
         if self.q != AUTO and float(self.q) > 1:
             raise InputError(f"q must be a number from 0 to 1, not {self.q!r}.")
-        return numbers | {"center": self.center, "normalize": self.normalize}
+        return settings | {"center": self.center, "normalize": self.normalize}
 
     def _solver(self) -> Solver:
+        """Check the solver's settings, and return them."""
         check_choice("bias", self.bias, BIASES)
         return Solver(
             self.bias,
@@ -133,6 +133,7 @@ class MMRLearner(Learner):
         )
 
     def _kernel(self, task: Task) -> Kernel:
+        """Check the kernel's settings and build it. With gamma="scale", the spread of the rows sets gamma."""
         if callable(self.kernel):
             return Kernel(self.kernel, dense_input=self.dense_input)
         check_choice("kernel", self.kernel, KERNELS)
@@ -148,6 +149,7 @@ class MMRLearner(Learner):
         return Kernel(self.kernel, 1 / (scaling.row_length**2 + offset), degree, coef0)
 
     def _output_space(self, labels: Labels, members: sparse.csr_array) -> OutputSpace:
+        """Describe the outputs, by the user's label vectors or else by their paths in the taxonomy."""
         candidates = self._candidates(labels)
         vectors = given_vectors(self.label_vectors, self.output_kernel, labels)
         if vectors is not None:
@@ -159,6 +161,7 @@ class MMRLearner(Learner):
         return OutputSpace(members, labels.exclusive, candidates, paths, None)
 
     def _candidates(self, labels: Labels) -> np.ndarray | None:
+        """Return the numbers of the labels that may be answers, or None for the outputs seen in training."""
         check_choice("candidates", self.candidates, CANDIDATES)
         if self.candidates == "seen":
             return None
@@ -169,14 +172,14 @@ class MMRLearner(Learner):
 
 
 def given_vectors(label_vectors: Any, output_kernel: Any, labels: Labels) -> np.ndarray | None:
-    """A vector for each label, if the user gave either form."""
+    """Return a vector for each label from the user's `label_vectors` or `output_kernel`, if given."""
     if output_kernel is None:
         return None if label_vectors is None else _label_vectors(label_vectors, labels)
     if label_vectors is not None:
         raise InputError("Give label_vectors or output_kernel, not both.")
     if callable(output_kernel):
         output_kernel = [[output_kernel(a, b) for b in labels.values] for a in labels.values]
-    matrix = _numbers("output_kernel", output_kernel)
+    matrix = _checked_array("output_kernel", output_kernel)
     if matrix.shape != (len(labels), len(labels)):
         raise InputError(
             f"output_kernel needs a row and a column for each of {len(labels):,} labels, in the order of "
@@ -187,12 +190,13 @@ def given_vectors(label_vectors: Any, output_kernel: Any, labels: Labels) -> np.
 
 
 def _label_vectors(given: Any, labels: Labels) -> np.ndarray:
+    """Check the user's `label_vectors`, a matrix or a dict, and return them in the order of the labels."""
     if isinstance(given, Mapping):
         by_id = {as_id(label): vector for label, vector in given.items()}
         if missing := [label for label in labels.ids if label not in by_id]:
             raise InputError(f"label_vectors lacks {listing(missing)}. Give every label a vector.")
         given = [by_id[label] for label in labels.ids]
-    matrix = _numbers("label_vectors", given)
+    matrix = _checked_array("label_vectors", given)
     if matrix.ndim != 2 or len(matrix) != len(labels):
         raise InputError(
             f"label_vectors needs a row for each of {len(labels):,} labels, in the order of classes_, not "
@@ -201,9 +205,10 @@ def _label_vectors(given: Any, labels: Labels) -> np.ndarray:
     return matrix
 
 
-def _numbers(name: str, given: Any) -> np.ndarray:
+def _checked_array(name: str, given: Any) -> np.ndarray:
+    """Convert the user's parameter `name` to an array. Refuse it unless it has finite numbers, not all 0."""
     try:
-        matrix = np.array(given.toarray() if sparse.issparse(given) else given, np.float64)
+        matrix = dense_copy(given, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers, in rows of one length ({error}).") from error
     if not (np.isfinite(matrix).all() and matrix.any()):
@@ -212,6 +217,7 @@ def _numbers(name: str, given: Any) -> np.ndarray:
 
 
 def check_kernel_matrix(X: Rows) -> None:
+    """Raise InputError unless a precomputed kernel matrix is square and symmetric."""
     if X.n_rows != X.width:
         raise InputError(
             f'With kernel="precomputed", X must be the square kernel matrix of the training rows, '

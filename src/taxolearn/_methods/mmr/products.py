@@ -34,6 +34,7 @@ class SparseMatrix:
 
     @classmethod
     def of(cls, matrix: sparse.sparray | np.ndarray) -> SparseMatrix:
+        """Convert a dense or SciPy matrix."""
         return cls(*Rows.of(sparse.csr_array(matrix)))
 
     def __len__(self) -> int:
@@ -45,18 +46,19 @@ class SparseMatrix:
 
 
 def batches(X: Rows, width: int) -> list[Rows]:
-    """Parts of X, small enough for a dense table of this width."""
+    """Split X into batches, each small enough for a dense table of results that is `width` wide."""
     return [X.take(part) for part in slices(X.n_rows, max(1, _TABLE_CELLS // max(width, 1)))]
 
 
 def with_constant(X: Rows, value: float) -> Rows:
-    """One more column, whose weight is a regularised bias."""
+    """Return X with one more column that holds `value` in every row. Its weight is a regularised bias."""
     ends = X.starts[1:]
     columns, values = np.insert(X.columns, ends, X.width), np.insert(X.values, ends, value)
     return Rows(X.starts + np.arange(len(X.starts)), columns, values, X.width + 1)
 
 
 def sparse_product(left: Rows, right: Rows) -> np.ndarray:
+    """Multiply two sparse matrices, and return the product as a dense one."""
     require(left.width == right.n_rows, "matrices that can be multiplied")
     out = np.zeros((left.n_rows, right.width), np.float32)
     _sparse_product(left, right, out)
@@ -65,6 +67,7 @@ def sparse_product(left: Rows, right: Rows) -> np.ndarray:
 
 @kernel
 def _sparse_product(left: Rows, right: Rows, out: np.ndarray) -> None:
+    """Add the product of `left` and `right` to `out`."""
     for row in range(len(out)):
         sums = out[row]
         for entry in range(left.starts[row], left.starts[row + 1]):
@@ -74,13 +77,13 @@ def _sparse_product(left: Rows, right: Rows, out: np.ndarray) -> None:
 
 
 def tiled(rows: np.ndarray) -> np.ndarray:
-    """Sixteen rows to a tile, column by column, so that one load serves sixteen dot products."""
+    """Rearrange dense rows into tiles of sixteen, column by column, for sixteen products with one load."""
     padded = np.pad(rows, ((0, -len(rows) % LANES), (0, 0)))
     return np.ascontiguousarray(padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1))
 
 
 def dense_dots(rows: np.ndarray, tiles: np.ndarray) -> np.ndarray:
-    """Each of `rows` against each row in `tiles`, the padding included."""
+    """Return the dot product of each of `rows` with each row in `tiles`, the padding included."""
     require(rows.shape[1] == tiles.shape[1], "rows of one width")
     padded = np.ascontiguousarray(np.pad(rows, ((0, -len(rows) % 4), (0, 0))))
     out = np.empty((len(padded), len(tiles) * LANES), np.float32)
@@ -90,6 +93,7 @@ def dense_dots(rows: np.ndarray, tiles: np.ndarray) -> np.ndarray:
 
 @kernel
 def _dense_dots(rows: np.ndarray, tiles: np.ndarray, n_tiles: int, out: np.ndarray) -> None:
+    """Write the dot products of `rows` with the tiled rows into `out`, four rows at a time."""
     width, stride = rows.shape[1], n_tiles * LANES
     for first in range(0, n_tiles, 16):  # these tiles stay in the cache while all the rows pass
         for row in range(0, len(rows), 4):

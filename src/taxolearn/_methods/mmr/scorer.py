@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from scipy import sparse
@@ -22,8 +22,21 @@ from taxolearn._methods.scorer import Step
 from taxolearn._runtime.jit import kernel
 
 
+class Choices(TypedDict):
+    """C, and the parameters of the label vectors."""
+
+    C: float
+    r: float
+    q: float
+    s: float
+    center: bool
+    normalize: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Inversion:
+    """Turns a row's W phi(x) into scores of outputs, and those into labels' margins."""
+
     vectors: SparseMatrix  # outputs by coordinates: `read` of LabelVectors.factors
     biases: np.ndarray  # <psi(y), b> for each output
     members: SparseMatrix  # outputs by labels. Each label comes first, alone
@@ -40,20 +53,21 @@ class Inversion:
         require(len(self.candidates) and 0 < self.lead < np.inf, "a candidate and a positive lead")
 
     def scores(self, images: np.ndarray) -> np.ndarray:
-        """From each row's W phi(x) to <psi(y), W phi(x) + b> for every output."""
+        """Score every output for each row, as <psi(y), W phi(x) + b>. `images` holds the rows' W phi(x)."""
         return np.ascontiguousarray((self._matrix @ images.T).T) + self.biases
 
     def best(self, scores: np.ndarray) -> np.ndarray:
+        """Return the number of each row's best candidate output."""
         return self.candidates[self._of_candidates(scores).argmax(axis=1)]
 
     def scaled_to(self, scores: np.ndarray) -> Inversion:
-        """With the lead that these scores of training rows have."""
+        """Return a copy whose `lead`, the unit of margins, is measured on these scores of training rows."""
         scores, count = self._of_candidates(scores).astype(np.float64), len(self.candidates)
         lead = (scores.max(axis=1) - scores.mean(axis=1)).mean() * count / max(count - 1, 1)
         return replace(self, lead=float(lead) if lead > 1e-30 else 1.0)
 
     def margins(self, scores: np.ndarray) -> np.ndarray:
-        """Rows by labels, on an SVM's scale, and -inf for a label that no candidate has.
+        """Turn scores of outputs into margins of rows by labels, on an SVM's scale (-inf for no candidate).
 
         Where one candidate has the typical lead and the others tie, its labels get 1 and the others -1.
         """
@@ -67,6 +81,7 @@ class Inversion:
         return margins
 
     def _of_candidates(self, scores: np.ndarray) -> np.ndarray:
+        """Keep the columns of `scores` that belong to candidates."""
         return scores if len(self.candidates) == scores.shape[1] else scores.take(self.candidates, axis=1)
 
     @cached_property
@@ -80,7 +95,7 @@ class Inversion:
 
 @kernel
 def _max_marginals(scores: np.ndarray, sets: Rows, lead: float, margins: np.ndarray) -> None:
-    """For each label, the best score of a set that has it, less the best of a set that lacks it."""
+    """Write each label's margin: the best score of a set that has it, less the best of one that lacks it."""
     for row in range(len(scores)):
         best = 0
         for number in range(scores.shape[1]):
@@ -105,11 +120,11 @@ def _max_marginals(scores: np.ndarray, sets: Rows, lead: float, margins: np.ndar
 
 @dataclass(frozen=True, eq=False)
 class MMR:
-    """What the linear and the kernel form share: all but the way from x to W phi(x)."""
+    """A fitted maximum margin regression. Its linear and kernel forms differ only in computing W phi(x)."""
 
     weights: SparseMatrix  # features, or support rows, by coordinates
     inversion: Inversion
-    choices: dict[str, Any]  # C and the embedding's parameters
+    choices: Choices
     gap: float
     sweeps: int
 
@@ -125,31 +140,40 @@ class MMR:
         return len(self.weights)
 
     def scores(self, X: Rows) -> Iterator[np.ndarray]:
-        """Rows by outputs, a batch at a time."""
+        """Yield the scores of rows by outputs, a batch at a time."""
         for batch in batches(X, self._widest):
             yield self.inversion.scores(self._images(batch))
 
     def best_outputs(self, X: Rows) -> np.ndarray:
+        """Return the number of each row's best output, which is a label or a set of labels."""
         return np.concatenate([self.inversion.best(scores) for scores in self.scores(X)])
 
     def top_k(self, X: Rows, k: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         return joined([best_k(self.inversion.margins(scores), k, allowed) for scores in self.scores(X)])
 
     def label_sets(self, X: Rows) -> sparse.csr_array:
+        """Predict each row's best set of labels, as an indicator of rows by labels."""
         return self.inversion.members.rows.matrix[self.best_outputs(X)].astype(bool)
 
     @property
     def _widest(self) -> int:
+        """The width of the widest dense table that scoring makes."""
         return max(self.weights.width, len(self.inversion.vectors))
 
     def _images(self, X: Rows) -> np.ndarray:
+        """Compute W phi(x) for each row."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
 class LinearMMR(MMR):
+    """A maximum margin regression with the linear kernel, which has weights for each feature."""
+
     def steps(self, x: Rows, label: int) -> list[Step]:
-        """The label's margin. For sets, that compares the best set with the label and the best without."""
+        """Explain one row's margin for a label, by what each of its features adds.
+
+        For sets, that margin compares the best set with the label and the best without.
+        """
         inversion = self.inversion
         scores, candidates = next(self.scores(x)), inversion.candidates
         mix = np.zeros(scores.shape[1])  # the margin is a constant plus this mix of the outputs' scores
@@ -172,6 +196,8 @@ class LinearMMR(MMR):
 
 @dataclass(frozen=True, eq=False)
 class KernelMMR(MMR):
+    """A maximum margin regression with any other kernel, which has weights for each support row."""
+
     kernel: Kernel
     support: SparseMatrix  # the anchors of the training rows whose alpha is not 0
 

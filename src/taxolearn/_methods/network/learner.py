@@ -33,18 +33,21 @@ _RATE, _WARM_UP_STEPS, _DECAY = 3e-3, 50, 0.05
 
 
 class Dropout(NamedTuple):
+    """The shares of inputs and of hidden units that are dropped in training."""
+
     inputs: float
     hidden: float
 
 
 def n_weights(n_features: int, n_outputs: int) -> int:
+    """Count the weights of a network with so many inputs and outputs."""
     return sum(a * b for a, b in pairwise((n_features, *_HIDDEN, n_outputs)))
 
 
 def train_network(task: Task, outputs: Outputs, scaling: Scaling, dropout: Dropout, seed: int) -> Network:
-    """The task's labels are the outputs."""
+    """Train one network by AdamW. The columns of `task.Y` are its outputs."""
     rng = np.random.default_rng(seed)
-    network = _untrained(task, outputs.exclusive, rng)
+    network = _initial_network(task, outputs.exclusive, rng)
     parameters = [array.ravel() for array in (*network.weights, *network.biases)]
     moments = [np.zeros((2, len(array)), np.float32) for array in parameters]
     row_weights = (task.weights / task.weights.mean(dtype=np.float64)).astype(np.float32)
@@ -57,7 +60,7 @@ def train_network(task: Task, outputs: Outputs, scaling: Scaling, dropout: Dropo
         found = gradients(network, batch, outputs, scaling, dropout, rng)
         rate = _RATE * min((step + 1) / _WARM_UP_STEPS, 1) * (1 - step / n_steps)
         for at, gradient in enumerate(found):
-            kept = 1 - rate * _DECAY * (at < len(network.weights))
+            kept = 1 - rate * _DECAY if at < len(network.weights) else 1.0  # biases do not decay
             _adam_step(parameters[at], gradient.ravel(), moments[at], np.float32(rate), np.float32(kept))
     return network
 
@@ -70,10 +73,13 @@ def gradients(
     dropout: Dropout,
     rng: np.random.Generator,
 ) -> list[np.ndarray]:
-    """Of the batch's weighted loss: for each layer's weights, then for each layer's biases."""
-    layers = [_dropped(inputs(batch.X, scaling), dropout.inputs, rng)]
+    """Backpropagate a batch's weighted loss.
+
+    Return the gradient of each layer's weights, then of its biases.
+    """
+    layers = [_with_dropout(inputs(batch.X, scaling), dropout.inputs, rng)]
     for weights, biases in zip(network.weights[:-1], network.biases, strict=False):
-        layers.append(_dropped(np.maximum(layers[-1] @ weights + biases, 0), dropout.hidden, rng))
+        layers.append(_with_dropout(np.maximum(layers[-1] @ weights + biases, 0), dropout.hidden, rng))
     errors = outputs.probabilities(layers[-1] @ network.weights[-1] + network.biases[-1])
     errors[batch.Y.nonzero()] -= 1
     by_layer = [errors * batch.weights[:, None]]
@@ -83,8 +89,8 @@ def gradients(
     return of_weights + [errors.sum(axis=0) for errors in by_layer]
 
 
-def _untrained(task: Task, exclusive: bool, rng: np.random.Generator) -> Network:
-    """It answers with each output's share of the rows."""
+def _initial_network(task: Task, exclusive: bool, rng: np.random.Generator) -> Network:
+    """Initialise a network, so that it answers with each output's share of the rows."""
     shapes = pairwise((task.X.width, *_HIDDEN))
     hidden = [rng.standard_normal(shape, np.float32) / shape[0] ** 0.5 for shape in shapes]
     shares = (task.Y.sum(axis=0) + 0.5) / (task.X.n_rows + 1)
@@ -96,12 +102,14 @@ def _untrained(task: Task, exclusive: bool, rng: np.random.Generator) -> Network
 
 
 def _shuffled_batches(n_rows: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Yield batches of row numbers for ever, shuffled anew in each epoch."""
     while True:
         order = rng.permutation(n_rows)
         yield from (order[part] for part in slices(n_rows, _BATCH_ROWS))
 
 
-def _dropped(table: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+def _with_dropout(table: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Apply dropout: zero a random share of the cells, and scale the others up."""
     return table * (rng.random(table.shape, np.float32) >= share) / (1 - share)
 
 
@@ -109,6 +117,7 @@ def _dropped(table: np.ndarray, share: float, rng: np.random.Generator) -> np.nd
 def _adam_step(
     values: np.ndarray, gradient: np.ndarray, moments: np.ndarray, rate: np.float32, kept: np.float32
 ) -> None:
+    """Make one AdamW step on `values` and their `moments`, in place. `kept` is what weight decay leaves."""
     means, squares = moments[0], moments[1]
     for at in range(len(values)):
         slope = gradient[at] + np.float32(1e-15)  # or an idle unit's moments would sink to slow subnormals
@@ -125,6 +134,8 @@ _RANKS = 20
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkLearner(Learner):
+    """Trains an ensemble of networks with one setting of dropout."""
+
     dropout: Dropout
     n_networks: int = 4
 
@@ -144,7 +155,7 @@ class NetworkLearner(Learner):
 
 @dataclass(frozen=True, kw_only=True)
 class VectorLearner(Learner):
-    """Networks with the dropout that does best on held-out rows, unless the linear method does better."""
+    """Trains networks with the dropout that does best on held-out rows, or the linear method if that wins."""
 
     linear: Learner
 
@@ -155,7 +166,7 @@ class VectorLearner(Learner):
         folds = list(calibration_folds(row_keys(task.X), seed_of(self.random_state)))
         needed = np.searchsorted(np.cumsum([len(held_out) for _, held_out in folds]), _ENOUGH_HELD_OUT) + 1
 
-        def merit(learner: Learner) -> float:
+        def held_out_score(learner: Learner) -> float:
             return sum(
                 _ranking_precision(learner.fit(task.take(training), labels, 1), task.take(held_out))
                 for training, held_out in folds[:needed]
@@ -164,7 +175,7 @@ class VectorLearner(Learner):
         candidates = [self.linear, *map(self._networks, _DROPOUTS)]
         trials = [self.linear, *(replace(self._networks(each), n_networks=1) for each in _DROPOUTS)]
         with threadpool_limits(1):  # set once, since the trials would undo each other's
-            best = candidates[np.argmax(run_jobs(merit, trials, threads, title="Choosing a model"))]
+            best = candidates[np.argmax(run_jobs(held_out_score, trials, threads, title="Choosing a model"))]
         log.info(f"The held-out rows chose {'a linear model' if best is self.linear else 'neural networks'}.")
         return best.fit(task, labels, threads)
 
@@ -177,11 +188,12 @@ class VectorLearner(Learner):
         return replace(self, linear=self.linear.suited_to(n_rows, word_pairs))
 
     def _networks(self, dropout: Dropout) -> NetworkLearner:
+        """Return the learner of networks with this dropout."""
         return NetworkLearner(dropout=dropout, random_state=self.random_state)
 
 
 def _ranking_precision(scorer: Scorer, held_out: Task) -> float:
-    """The weighted sum of each row's average precision. For one label, that is its reciprocal rank."""
+    """Return the weighted sum of the rows' average precisions. For one label, that is its reciprocal rank."""
     numbers = scorer.top_k(held_out.X, min(_RANKS, held_out.n_labels))[0]
     hits = held_out.Y[np.arange(len(numbers))[:, None], numbers].toarray() & (numbers >= 0)
     precisions = hits * hits.cumsum(axis=1) / np.arange(1, hits.shape[1] + 1)

@@ -23,7 +23,9 @@ _LARGEST_INPUT = 100  # so that no outlier overflows a layer
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """Exclusive labels share a softmax. Label sets have a sigmoid for each label and for each subtree.
+    """What a network's output units stand for.
+
+    Exclusive labels share a softmax. Label sets have a sigmoid for each label and for each subtree.
 
     Labels in one subtree tend to come together, so its probability does not follow from theirs.
     """
@@ -42,7 +44,10 @@ class Outputs:
 
     @classmethod
     def of(cls, labels: Labels, Y: sparse.csr_array) -> tuple[Outputs, sparse.csr_array]:
-        """Also the targets, rows by outputs. Labels and nodes with the same rows share an output."""
+        """Lay out the outputs for these labels, and return them with the targets, rows by outputs.
+
+        Labels and nodes with the same rows share an output.
+        """
         if labels.exclusive:
             none = np.empty(0, np.int64)
             return cls(len(labels), True, np.arange(len(labels)), (), none, none.reshape(0, 2)), Y
@@ -60,7 +65,10 @@ class Outputs:
         return cls(len(numbers), False, of_labels, Nodes.ids_of(labels), of_nodes, implications), targets
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        """Of one network, before the hierarchy is imposed. `logits` is used up."""
+        """Turn one network's logits, which are overwritten, into probabilities.
+
+        The hierarchy is not yet imposed.
+        """
         if self.exclusive:
             odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -60), out=logits)
             return odds / odds.sum(axis=1, keepdims=True)
@@ -74,6 +82,7 @@ class Outputs:
 
 @kernel
 def _raise_implied(table: np.ndarray, implications: np.ndarray) -> np.ndarray:
+    """Raise, in place, each output's probability to that of any output that implies it."""
     for row in range(len(table)):
         for pair in range(len(implications)):
             lower, upper = implications[pair, 0], implications[pair, 1]
@@ -82,7 +91,7 @@ def _raise_implied(table: np.ndarray, implications: np.ndarray) -> np.ndarray:
 
 
 def inputs(X: Rows, scaling: Scaling) -> np.ndarray:
-    """A dense table whose cells have a mean square of 1 on the training rows."""
+    """Centre and scale X into a network's dense input, whose cells have a mean square of 1 in training."""
     table = X.matrix.toarray() - (scaling.center if len(scaling.center) else 0)
     unit = scaling.row_length / X.width**0.5
     return np.clip(table / np.float64(unit), -_LARGEST_INPUT, _LARGEST_INPUT).astype(np.float32)
@@ -103,7 +112,10 @@ class Network:
             require_array(weights, "a layer's weights", np.float32, width, width := len(biases))
 
     def logits(self, table: np.ndarray) -> np.ndarray:
-        """BLAS would round a row differently in another batch."""
+        """Run the network on dense rows.
+
+        It avoids BLAS, which would round a row differently in another batch.
+        """
         for layer, (tiles, biases) in enumerate(zip(self._tiles, self.biases, strict=True)):
             table = dense_dots(np.maximum(table, 0) if layer else table, tiles)[:, : len(biases)] + biases
         return table
@@ -115,6 +127,8 @@ class Network:
 
 @dataclass(frozen=True, eq=False)
 class Networks:
+    """An ensemble of networks, which ranks labels by their mean probabilities."""
+
     members: tuple[Network, ...]
     scaling: Scaling
     outputs: Outputs
@@ -141,16 +155,18 @@ class Networks:
         return joined([best_k(self._margins(table), k, allowed) for table in self._probabilities(X)])
 
     def node_probabilities(self, X: Rows) -> np.ndarray:
+        """Return the probability that each row lies at or below each of `node_ids`."""
         return np.concatenate([table[:, self.outputs.of_nodes] for table in self._probabilities(X)])
 
     def _margins(self, table: np.ndarray) -> np.ndarray:
-        """Those from which an unfitted calibration gets these probabilities back."""
+        """Turn outputs' probabilities into labels' margins, which an unfitted calibration turns back."""
         p = table[:, self.outputs.of_labels]
         if self.outputs.exclusive:
             return 1 + np.log(p) / SHARPNESS
         return np.log(p / np.maximum(1 - p, 1e-7)) / SHARPNESS
 
     def _probabilities(self, X: Rows) -> Iterator[np.ndarray]:
+        """Yield the ensemble's probabilities of rows by outputs, a batch at a time."""
         for batch in batches(X, max(self.n_features, self.outputs.width)):
             table = inputs(batch, self.scaling)
             total = sum(self.outputs.probabilities(member.logits(table)) for member in self.members)

@@ -25,15 +25,20 @@ _MOST_BITS = 100_000
 
 @dataclass(frozen=True, kw_only=True)
 class _FlatLearner(Learner):
+    """A method that trains linear classifiers side by side, with no tree above them."""
+
     C: float
     prune: float
 
     def _engine(self, scaling: Scaling, threads: int) -> Engine:
+        """Check the settings, and return the engine that trains the classifiers."""
         C, prune = check_number("C", self.C, above=0), check_number("prune", self.prune, least=0)
         return Engine(SolverSettings(C, prune, scaling.row_length), seed_of(self.random_state), threads)
 
 
 class OneVsRestLearner(_FlatLearner):
+    """Trains a classifier for each label against all the others."""
+
     def fit(self, task: Task, labels: Labels, threads: int) -> Forest:
         task, scaling = centered(task)
         return replace(self._engine(scaling, threads).fit(task, [flat_tree(task.n_labels)]), scaling=scaling)
@@ -41,6 +46,8 @@ class OneVsRestLearner(_FlatLearner):
 
 @dataclass(frozen=True, kw_only=True)
 class ECOCLearner(_FlatLearner):
+    """Trains error-correcting output codes: random bits for each label, and a classifier per bit."""
+
     budget: float | None
 
     def fit(self, task: Task, labels: Labels, threads: int) -> Codebook:
@@ -53,6 +60,7 @@ class ECOCLearner(_FlatLearner):
         return Codebook(code, engine.fit_flat(bits), scaling, task.X.width)
 
     def _n_bits(self, n_labels: int) -> int:
+        """Return the length of the code words: what the budget allows, or ten times the least needed."""
         needed = max(1, math.ceil(math.log2(n_labels)))
         if self.budget is None:
             return 10 * needed
@@ -68,7 +76,10 @@ class ECOCLearner(_FlatLearner):
 
 
 def _distinct_code(n_labels: int, n_bits: int, seed: int) -> np.ndarray:
-    """Random words. Where two would be equal, the first bits spell a different random number for each."""
+    """Draw a distinct random code word of +1 and -1 for each label.
+
+    Where two would be equal, the first bits spell a different random number for each.
+    """
     code = random_code(n_labels, n_bits, 0, seed)
     if len(np.unique(code, axis=0)) < n_labels:
         places = np.arange((n_labels - 1).bit_length())

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,14 +15,15 @@ from taxolearn._taxonomy.taxonomy import Taxonomy, check_known
 
 INNER = -1
 
+NestedSequence = Sequence["int | NestedSequence"]
 Nested = int | list["Nested"]  # a label number, or a node's children
 
 
 @dataclass(frozen=True, eq=False)
 class LabelTree:
-    """Nodes in breadth-first order, so that siblings are neighbours. Node 0 is the root.
+    """The shape of a label tree, with nodes in breadth-first order so that siblings are neighbours.
 
-    Labels sit on leaves only, and one label may sit on several.
+    Node 0 is the root. Labels sit on leaves only, and one label may sit on several.
     """
 
     child_counts: np.ndarray
@@ -38,7 +38,7 @@ class LabelTree:
         require(on_leaves.all(), "labels on the leaves, and only there")
 
     @classmethod
-    def from_nested(cls, root: Sequence[Any]) -> LabelTree:
+    def from_nested(cls, root: NestedSequence) -> LabelTree:
         """Build from nested lists of label numbers, such as [[0, 2], [1, 3], 4].
 
         Empty lists are dropped, and a list of one is replaced by its member: it would decide nothing.
@@ -56,8 +56,11 @@ class LabelTree:
         return len(self.labels)
 
     def __eq__(self, other: object) -> bool:
-        same_shape = isinstance(other, LabelTree) and np.array_equal(self.child_counts, other.child_counts)
-        return same_shape and np.array_equal(self.labels, other.labels)  # type: ignore[attr-defined]
+        if not isinstance(other, LabelTree):
+            return False
+        return np.array_equal(self.child_counts, other.child_counts) and np.array_equal(
+            self.labels, other.labels
+        )
 
     @cached_property
     def first_child(self) -> np.ndarray:
@@ -70,7 +73,7 @@ class LabelTree:
         return np.concatenate([[0], np.repeat(np.arange(len(self)), self.child_counts)])
 
     def paths(self, n_labels: int) -> sparse.csr_array:
-        """Labels by nodes: true where the node lies on a path from the root to the label."""
+        """Return a matrix of labels by nodes, true on the paths from the root to each label."""
         nodes = np.flatnonzero(self.labels != INNER)
         labels = self.labels[nodes]
         steps = [(labels, nodes)]
@@ -81,7 +84,8 @@ class LabelTree:
         return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (n_labels, len(self)))
 
 
-def _simplified(node: int | Sequence[Any]) -> Nested:
+def _simplified(node: int | NestedSequence) -> Nested:
+    """Drop the empty lists from nested lists, and replace each list of one by its member."""
     if isinstance(node, int | np.integer):
         return int(node)
     children = [child for child in map(_simplified, node) if child != []]
@@ -89,12 +93,12 @@ def _simplified(node: int | Sequence[Any]) -> Nested:
 
 
 def flat_tree(n_labels: int) -> LabelTree:
-    """One classifier for each label against all the rest."""
+    """Build the tree that has every label directly under the root, which is one-vs-rest."""
     return LabelTree.from_nested(range(n_labels))
 
 
 def taxonomy_tree(taxonomy: Taxonomy, label_ids: Sequence[str]) -> LabelTree:
-    """The taxonomy's own shape, with each node of a DAG under its first parent.
+    """Build the label tree that has the taxonomy's own shape, with each node of a DAG under its first parent.
 
     A label on an inner node becomes a leaf among that node's children, and means "here, and no deeper".
     """

@@ -14,6 +14,7 @@ _HEADER_ROWS = 3  # a merged cell that is taller than this is no heading
 
 
 def read_workbook(source: Source, expected: Expected) -> Table:
+    """Read one sheet of a workbook as a table: the named one, or the one with the expected headings."""
     sheets = _filled_sheets(source)
     sheet = sheets[0] if len(sheets) == 1 else _chosen_sheet(source, sheets, expected)
     table = _sheet_table(source, sheet, find_header(source, sheet.rows(), expected))
@@ -23,7 +24,7 @@ def read_workbook(source: Source, expected: Expected) -> Table:
 
 
 def _chosen_sheet(source: Source, sheets: list[Sheet], expected: Expected) -> Sheet:
-    """The only one with the expected headings, or else the training file's."""
+    """Pick the only sheet with the expected headings, or else the one named as the training file's was."""
     size = sample_size(source)
     fitting = [s for s in sheets if any(expected.hits(cells) for _, cells in islice(s.rows(), size))]
     if len(fitting) != 1:
@@ -35,7 +36,7 @@ def _chosen_sheet(source: Source, sheets: list[Sheet], expected: Expected) -> Sh
 
 
 def _filled_sheets(source: Source) -> list[Sheet]:
-    """The sheet that the user names, or else those that are visible and have cells."""
+    """Open the sheet that the user names, or else all that are visible and have cells."""
     from taxolearn._io.formats.sheets import excel, ods
 
     with reading_workbook(source), source.seekable() as file:
@@ -53,6 +54,7 @@ def _filled_sheets(source: Source) -> list[Sheet]:
 
 
 def _sheet_table(source: Source, sheet: Sheet, header: Header) -> Table:
+    """Make a table of a sheet's rows below its header, with merged cells filled in."""
     whole = header if header.is_lacking else _whole_header(sheet, header)
     first = whole.line if whole.is_lacking else whole.line + 1
     table = grid_table(source, f"sheet {sheet.name!r}", _with_merged_cells(sheet, first), whole, "row")
@@ -62,7 +64,10 @@ def _sheet_table(source: Source, sheet: Sheet, header: Header) -> Table:
 
 
 def _whole_header(sheet: Sheet, header: Header) -> Header:
-    """Headings merged downward make a header of several rows, in which a column's lowest heading counts."""
+    """Join a header of several rows, which cells merged downward show, into one.
+
+    The lowest heading counts.
+    """
     spans = [m for m in sheet.merges if m.top <= header.line <= m.bottom < m.top + _HEADER_ROWS]
     if not spans:
         return header
@@ -77,7 +82,10 @@ def _whole_header(sheet: Sheet, header: Header) -> Header:
 
 
 def _with_merged_cells(sheet: Sheet, first: int) -> Iterator[Row]:
-    """A merged cell stands in every row that it spans, unless the row has nothing of its own."""
+    """Yield a sheet's rows, with each merged cell from row `first` on repeated in the rows that it spans.
+
+    A row that has nothing of its own stays empty.
+    """
     waiting = sorted((merge for merge in sheet.merges if merge.top >= first), reverse=True)
     spanning: dict[int, tuple[int, object]] = {}  # by column: the last row, and the value
     for number, cells in sheet.rows():

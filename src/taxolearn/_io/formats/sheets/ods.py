@@ -21,6 +21,7 @@ _MOST_ROWS = 2**24
 
 
 def ods_sheets(source: Source, file: IO[bytes]) -> Iterator[Sheet | None]:
+    """Return the wanted sheets of an OpenDocument file, with None for an empty one."""
     found: dict[str, Sheet | None] = {}
     is_visible: dict[str, bool] = {}
     hidden_styles = set()
@@ -49,11 +50,13 @@ def ods_sheets(source: Source, file: IO[bytes]) -> Iterator[Sheet | None]:
 
 
 def _elements(file: IO[bytes]) -> Iterator[Element]:
+    """Yield the XML elements of the file's content, each as it closes."""
     with zipfile.ZipFile(file).open("content.xml") as content:
         yield from (element for _, element in iterparse(content))
 
 
 def _cells(row: Element, number: int, merges: list[Merge]) -> dict[int, object]:
+    """Return a row's filled cells by column, and add those that span rows to `merges`."""
     cells: dict[int, object] = {}
     column = 0
     for cell in row:
@@ -70,6 +73,7 @@ def _cells(row: Element, number: int, merges: list[Merge]) -> dict[int, object]:
 
 
 def _value(cell: Element) -> object:
+    """Return a cell's value: a number, a code as it is shown, a boolean, a date or a text."""
     text = "\n".join([_text(part) for part in cell if part.tag == _PARAGRAPH])
     match cell.get(f"{_OFFICE}value-type"):
         case "float" | "percentage" | "currency":
@@ -92,6 +96,7 @@ def _is_code(text: str, value: str) -> bool:
 
 
 def _text(element: Element) -> str:
+    """Return the text of an element, with its spaces, tabs and line breaks."""
     if element.tag in _BREAKS:
         return _BREAKS[element.tag] * min(int(element.get(f"{_TEXT}c", 1)), 1000)
     text = element.text or ""

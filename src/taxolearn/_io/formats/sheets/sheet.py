@@ -43,6 +43,8 @@ class Merge(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
+    """A sheet of a workbook, whose rows can be read more than once."""
+
     name: str
     rows: Callable[[], Iterator[Row]]  # each as wide as the sheet, or with no cells at all
     merges: list[Merge]  # their columns are places in those rows
@@ -50,6 +52,7 @@ class Sheet:
 
 @contextmanager
 def reading_workbook(source: Source) -> Iterator[None]:
+    """Turn any failure of a spreadsheet library into an InputError that names the file."""
     try:
         yield
     except InputError:
@@ -61,6 +64,7 @@ def reading_workbook(source: Source) -> Iterator[None]:
 
 
 def wanted_sheets(source: Source, is_visible: Mapping[str, bool]) -> list[str]:
+    """Return the name of the sheet that the user asked for, or else those of all visible sheets."""
     names = list(is_visible)
     if source.options.sheet is None:
         return [name for name in names if is_visible[name]]
@@ -74,6 +78,7 @@ def wanted_sheets(source: Source, is_visible: Mapping[str, bool]) -> list[str]:
 
 
 def visibility(book: CalamineWorkbook) -> dict[str, bool]:
+    """Map each sheet's name to whether it is a visible worksheet."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
@@ -81,6 +86,7 @@ def visibility(book: CalamineWorkbook) -> dict[str, bool]:
 
 
 def from_rectangle(source: Source, cells: CalamineSheet, formats: Callable[[], Formats]) -> Sheet | None:
+    """Make a sheet from calamine's cells, with numbers as `formats` show them. Return None if it is empty."""
     if cells.start is None:
         return None
     check_cells(source, cells.height * cells.width)
@@ -90,10 +96,12 @@ def from_rectangle(source: Source, cells: CalamineSheet, formats: Callable[[], F
         waiting = iter(formats())
         upcoming = next(waiting, None)
         for number, values in enumerate(cells.iter_rows(), 1):
-            row = [int(c) if type(c) is float and c.is_integer() and abs(c) < 1e18 else c for c in values]
+            row: list[object] = [
+                int(c) if type(c) is float and c.is_integer() and abs(c) < 1e18 else c for c in values
+            ]
             while upcoming and upcoming[0] <= number:
                 if upcoming[0] == number and 0 <= (at := upcoming[1] - left) < len(row):
-                    row[at] = shown(row[at], upcoming[2])  # type: ignore[call-overload]
+                    row[at] = shown(row[at], upcoming[2])
                 upcoming = next(waiting, None)
             yield number, row
 
@@ -105,7 +113,10 @@ def from_rectangle(source: Source, cells: CalamineSheet, formats: Callable[[], F
 def from_cells(
     source: Source, name: str, filled: dict[int, dict[int, object]], merges: list[Merge]
 ) -> Sheet | None:
-    """From the filled cells by row and column. Wide gaps between columns are closed up."""
+    """Make a sheet from its filled cells by row and column, or None if there are none.
+
+    Wide gaps between columns are closed up.
+    """
     used = set().union(*filled.values())
     if not used:
         return None
@@ -123,6 +134,7 @@ def from_cells(
 
 
 def check_cells(source: Source, count: int) -> None:
+    """Refuse a sheet that has too many cells."""
     if count > MAX_SHEET_CELLS:
         raise source.error(
             f"A sheet's filled rows and columns make more than {MAX_SHEET_CELLS:,} cells. Save it as CSV."
@@ -131,7 +143,10 @@ def check_cells(source: Source, count: int) -> None:
 
 @lru_cache(1024)
 def _tokens(format: str) -> Tokens:
-    """None unless the format for positive numbers can show a code otherwise than as its plain number."""
+    """Split a number format into placeholders and literals. Return () unless it can show a code.
+
+    Only the section for positive numbers counts, and it must differ from the plain number.
+    """
     section = _LAYOUT.sub("", format).split(";")[0]
     if len(section) > 60 or _TOKEN.sub("", section) or re.search("[$€£¥]|^#*0?$", section):
         return ()
@@ -140,11 +155,15 @@ def _tokens(format: str) -> Tokens:
 
 
 def shows_codes(format: str) -> bool:
+    """Tell whether a number format, like `0000`, can show a number as a code."""
     return bool(_tokens(format))
 
 
 def shown(value: object, format: str) -> object:
-    """A number as the sheet shows it. One that the format rounds is a measurement, and stays as it is."""
+    """Return a number with the text that its format shows, such as "0101". Other values stay as they are.
+
+    So does a number that the format rounds, which is a measurement.
+    """
     if not isinstance(value, int | float) or isinstance(value, bool) or not 0 <= value < 1e15:
         return value
     if not (tokens := _tokens(format)):
@@ -155,14 +174,17 @@ def shown(value: object, format: str) -> object:
     if float(digits) != value:
         return value
     whole, _, fraction = digits.partition(".")
-    text = _filled(before[::-1], whole.lstrip("0")[::-1], backward=True)
+    text = _fill_placeholders(before[::-1], whole.lstrip("0")[::-1], backward=True)
     if point < len(tokens):
-        text += "." + _filled(after, fraction.rstrip("0"), backward=False)
+        text += "." + _fill_placeholders(after, fraction.rstrip("0"), backward=False)
     return value if text == str(value) else Shown(text.strip(), value, format)
 
 
-def _filled(tokens: Tokens, digits: str, *, backward: bool) -> str:
-    """Deal the digits out, away from the point. The outermost placeholder takes all that are left."""
+def _fill_placeholders(tokens: Tokens, digits: str, *, backward: bool) -> str:
+    """Put digits into a format's placeholders, starting at the point.
+
+    The outermost takes all that are left.
+    """
     last = max((at for at, (place, _) in enumerate(tokens) if place in _DIGITS), default=-1)
     parts = [digits[::-1]] if last < 0 else []
     for at, (place, literal) in enumerate(tokens):

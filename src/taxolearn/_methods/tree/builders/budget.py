@@ -33,6 +33,8 @@ _TOLERANCE = 1.1  # new rows may cost this many times the budget
 
 
 class Treatment(NamedTuple):
+    """A way to train a tree: with which hard negatives, and with which lifts of its inner nodes' margins."""
+
     hard_negatives: sparse.csr_array | None = None  # rows by labels
     lifts: tuple[float, ...] = (0.0,)  # to try
 
@@ -41,13 +43,15 @@ Treat = Callable[[Sequence[LabelTree]], list[Treatment]]  # those worth trying f
 
 
 def plainly(trees: Sequence[LabelTree]) -> list[Treatment]:
+    """Offer only plain training, with no hard negatives and no lift, whatever the trees."""
     return [Treatment()]
 
 
 def by_shape(guesses: Callable[[], Guesses], trees: Sequence[LabelTree], *, levels: bool) -> list[Treatment]:
-    """Hard negatives let a binary subtree give a row back, but on short texts it gives back too many.
+    """Return the ways of training that are worth trying for trees of this shape.
 
-    A tree of even levels does well enough without, so it gets them only if `levels` asks.
+    Hard negatives let a binary subtree give a row back, but on short texts it gives back too many. A tree of
+    even levels does well enough without, so it gets them only if `levels` asks.
     """
     if any(map(mostly_pairs, trees)):
         return [Treatment(guesses().best(_PAIR_GUESSES), (1.2,)), Treatment(None, (0.6, 0.0))]
@@ -55,7 +59,7 @@ def by_shape(guesses: Callable[[], Guesses], trees: Sequence[LabelTree], *, leve
 
 
 def mostly_pairs(tree: LabelTree) -> bool:
-    """The shape of an HCST, even after some editing."""
+    """Tell whether most inner nodes below the root have two children, as in an HCST, even if edited."""
     counts = tree.child_counts[1:]
     return bool(2 * np.count_nonzero(counts == 2) > np.count_nonzero(counts))
 
@@ -72,10 +76,13 @@ def lifted(forest: Forest, lift: float) -> Forest:
 
 
 class Search(NamedTuple):
+    """Settings that limit how far the search of a forest goes."""
+
     slack: float = 0.0
     patience: int = PATIENCE
 
     def of(self, forest: Forest) -> Forest:
+        """Return the forest, set to search like this."""
         return forest.searching(self.slack, self.patience)
 
 
@@ -87,6 +94,8 @@ _GREEDY = _BY_PATIENCE[-1]
 
 
 class Budget(NamedTuple):
+    """A limit on the classifiers that a row meets on average, as a `ratio` to the number of labels."""
+
     ratio: float
     greedy: bool  # whether the search never goes back
     strict: bool  # whether a ratio that cannot be met is an error, or gets the cheapest model
@@ -105,7 +114,7 @@ class _Trial(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Contest:
-    """Trial models learn from most of the rows, and are measured on the rest."""
+    """Chooses among tree shapes, ways of training and searches, by trial models measured on held-out rows."""
 
     task: Task
     engine: Engine
@@ -113,7 +122,7 @@ class Contest:
     budget: Budget | None
 
     def winner(self, designs: Sequence[Design]) -> Forest:
-        """The most accurate that keeps to the budget, trained on all rows."""
+        """Find the most accurate forest that keeps to the budget, and train it on all rows."""
         if self.budget is None:
             shapes = [distinct_trees(design, None) for design in designs]
             if len(shapes) == 1 and len(self.treat(shapes[0])) == 1:
@@ -123,25 +132,29 @@ class Contest:
             trials = [trial for design in designs for trial in self._trials_within(self.budget, design)]
         best = min(trials, key=lambda trial: (trial.excess, -trial.merit))
         if best.excess and self.budget and self.budget.strict:
-            raise _unmet(self.budget.ratio, best.excess, self.task.n_labels)
+            raise _budget_error(self.budget.ratio, best.excess, self.task.n_labels)
         forest = lifted(self.engine.fit(self.task, best.trees, best.treatment.hard_negatives), best.lift)
         return replace(forest, slack=best.search.slack, patience=best.search.patience)
 
     def _trials_within(self, budget: Budget, design: Design) -> Iterator[_Trial]:
-        """Ever cheaper shapes, until greedy descent keeps to the budget."""
+        """Yield the trials of ever cheaper shapes of a design, until greedy descent keeps to the budget."""
         allowance = budget.ratio * self.task.n_labels
         descent = allowance * (1 if budget.greedy or budget.ratio >= 1 else _DESCENT_SHARE)
         trees: list[LabelTree] = []
         excess = math.inf
         for attempt in range(_SHAPES_TRIED + 1):
-            if (shaped := distinct_trees(design, descent if attempt < _SHAPES_TRIED else 0)) != trees:
-                yield from (trials := list(self._trials(trees := shaped, allowance)))
+            shaped = distinct_trees(design, descent if attempt < _SHAPES_TRIED else 0)
+            if shaped != trees:
+                trees = shaped
+                trials = list(self._trials(trees, allowance))
+                yield from trials
                 excess = min(trial.excess for trial in trials)
             if not excess:
                 return
             descent *= 0.98 * allowance / (allowance + excess)
 
     def _trials(self, trees: Sequence[LabelTree], allowance: float) -> Iterator[_Trial]:
+        """Yield a measured trial of these trees for each way of training, lift and affordable search."""
         rows, training, held_out = self._split
         for treatment in self.treat(trees):
             negatives = None if treatment.hard_negatives is None else treatment.hard_negatives[rows]
@@ -149,12 +162,14 @@ class Contest:
             for lift in treatment.lifts:
                 forest = lifted(fitted, lift)
                 excess = max(_cost(_GREEDY.of(forest), held_out.X) - allowance, 0)
-                for search in [_GREEDY] if excess else _affordable(forest, held_out.X, allowance):
+                searches = [_GREEDY] if excess else _affordable_searches(forest, held_out.X, allowance)
+                for search in searches:
                     merit = accuracy_merit(credits(search.of(forest), held_out), held_out)
                     yield _Trial(trees, treatment, lift, search, excess, merit)
 
     @cached_property
     def _split(self) -> tuple[np.ndarray, Task, Task]:
+        """The numbers of the trials' training rows, those rows, and the held-out rows."""
         every_row = np.arange(self.task.X.n_rows)
         folds = calibration_folds(row_keys(self.task.X), self.engine.seed)
         training, held_out = next(folds, (every_row, every_row))
@@ -162,14 +177,17 @@ class Contest:
 
 
 def accuracy_merit(right: np.ndarray, held_out: Task) -> float:
-    """Accuracy plus half its mean over labels. Trees that tie on rows can be far apart on rare labels."""
+    """Score a model by its accuracy, plus half the mean of its accuracy on each label.
+
+    Trees that tie on rows can be far apart on rare labels.
+    """
     totals = held_out.weights.astype(np.float64) @ held_out.Y
     rarity = held_out.Y @ np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
     return float(right.sum() / held_out.weights.sum() + right @ rarity / max(np.count_nonzero(totals), 1) / 2)
 
 
-def _affordable(forest: Forest, X: Rows, allowance: float) -> list[Search]:
-    """The first slack and the first patience that keep to the allowance."""
+def _affordable_searches(forest: Forest, X: Rows, allowance: float) -> list[Search]:
+    """Return the most thorough searches, by slack and by patience, whose cost on X keeps to the allowance."""
 
     def affordable(search: Search) -> bool:
         return _cost(search.of(forest), X) <= allowance
@@ -181,12 +199,13 @@ def _affordable(forest: Forest, X: Rows, allowance: float) -> list[Search]:
 
 
 def _cost(forest: Forest, X: Rows) -> float:
-    """The mean cost of a row; or more, if the rows are too few to show that the tolerance holds."""
+    """Return the mean number of classifiers that a row meets, or more if X is too small to be sure of it."""
     costs = forest.costs(X)
     return float(max(costs.mean(), (costs.mean() + 2.5 * costs.std() / math.sqrt(len(costs))) / _TOLERANCE))
 
 
-def _unmet(ratio: float, excess: float, n_labels: int) -> InputError:
+def _budget_error(ratio: float, excess: float, n_labels: int) -> InputError:
+    """Make the error for a budget that cannot be met, which names the least that can."""
     least = ratio * n_labels + excess
     return InputError(
         f"A budget of {ratio:g} cannot be met: it allows {ratio * n_labels:.3g} classifiers a row, "
@@ -196,6 +215,6 @@ def _unmet(ratio: float, excess: float, n_labels: int) -> InputError:
 
 
 def _rounded_up(ratio: float) -> float:
-    """The next number of three digits."""
+    """Round a ratio up to the next number of three significant digits."""
     digits = 2 - math.floor(math.log10(ratio))
     return 1.0 if ratio == 1 else round((math.floor(ratio * 10**digits + 1e-6) + 1) / 10**digits, digits)

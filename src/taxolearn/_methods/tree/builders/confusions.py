@@ -32,13 +32,16 @@ class Guesses(NamedTuple):
     n_labels: int
 
     def best(self, k: int) -> sparse.csr_array:
-        """Rows by labels: true at a row's best k."""
+        """Return an indicator of rows by labels, true at each row's k best."""
         labels = np.sort(self.labels[:, :k], axis=1)
         return indicator(offsets((labels >= 0).sum(axis=1)), labels[labels >= 0], self.n_labels)
 
 
 def held_out_guesses(task: Task, engine: Engine) -> Guesses:
-    """They come from the default tree, which is one-vs-rest up to 128 labels and stays quick beyond."""
+    """Rank each row's labels by cross-validation, with the default tree.
+
+    That is one-vs-rest up to 128 labels, and stays quick beyond.
+    """
     engine, shape = replace(engine, beam=0), (task.X.n_rows, _GUESSES)
     labels, margins = np.empty(shape, np.int32), np.empty(shape, np.float32)
     for training, held_out in dealt_folds(task, _FOLDS, engine.seed):
@@ -50,7 +53,7 @@ def held_out_guesses(task: Task, engine: Engine) -> Guesses:
 
 
 def confusions(task: Task, guesses: Guesses) -> sparse.csr_array:
-    """A symmetric matrix of labels by labels: the share of one's held-out rows that go to the other."""
+    """Build a symmetric matrix of labels by labels: the share of one's held-out rows that go to the other."""
     labels, margins, _ = guesses
     odds = np.exp(_SHARPNESS * (margins - margins[:, :1]), dtype=np.float64)
     shares = odds * (task.weights / odds.sum(axis=1))[:, None]
@@ -61,7 +64,7 @@ def confusions(task: Task, guesses: Guesses) -> sparse.csr_array:
 
 
 def _strongest_shares(totals: sparse.csr_array) -> sparse.csr_array:
-    """Each row as shares of its sum, without the diagonal or its smaller entries."""
+    """Turn each row into shares of its sum, and keep only its largest entries off the diagonal."""
     totals.sort_indices()
     rows = np.repeat(np.arange(totals.shape[0]), np.diff(totals.indptr))
     shares = np.where(rows == totals.indices, 0, totals.data / totals.sum(axis=1)[rows])
@@ -73,9 +76,10 @@ def _strongest_shares(totals: sparse.csr_array) -> sparse.csr_array:
 def spectral_split(
     confusions: sparse.csr_array, labels: np.ndarray, n_clusters: int, seed: int
 ) -> list[np.ndarray]:
-    """Cluster the labels' rows in the leading eigenvectors of D^-1/2 A D^-1/2, scaled to length 1.
+    """Split labels into clusters that are often confused, by spectral clustering.
 
-    The mean degree is added to D. Otherwise each scrap of a disconnected graph would claim an eigenvector.
+    It clusters the rows of the leading eigenvectors of D^-1/2 A D^-1/2, scaled to length 1. The mean degree
+    is added to D. Otherwise each scrap of a disconnected graph would claim an eigenvector.
     """
     if len(labels) <= n_clusters:
         return list(labels[:, None])

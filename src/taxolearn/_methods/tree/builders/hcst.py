@@ -32,19 +32,20 @@ _MOST_STEPS = 2000
 
 
 def joint_size(confusion: float, one: float, other: float) -> float:
-    """Our criterion: confusion over a power of the merged tree's size."""
+    """Score a merge of two trees, as their confusion over a power of their joint share of the rows."""
     return confusion / (one + other) ** _SIZE_POWER
 
 
 def size_difference(penalty: float) -> Criterion:
-    """The paper's criterion: confusion traded against the difference in size."""
+    """Return the paper's criterion for merging two trees, which trades confusion against unequal size."""
     return lambda confusion, one, other: math.log(confusion) - penalty * abs(one - other)
 
 
 class Merger:
-    """A forest that starts as one tree for each label. Trees are numbered in the order of their making.
+    """Builds a tree bottom-up, by merging the most confused trees of a forest that starts as single labels.
 
-    Only pairs with some confusion are ever listed, so memory follows the confusions.
+    Trees are numbered in the order of their making. Only pairs with some confusion are ever listed, so memory
+    follows the confusions.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class Merger:
         self._merges: list[Pair] = []
         self._descents = [float(task.n_labels)]  # before each merge, and after the last
         for tree in self._links:
-            self._offer(tree)
+            self._queue_merges(tree)
 
     def tree_within(self, descent: float) -> LabelTree:
         """Merge until a row meets at most `descent` classifiers on average, or no merge would save any."""
@@ -78,8 +79,11 @@ class Merger:
                 forest[n_labels + step] = [forest.pop(one), forest.pop(other)]
         return LabelTree.from_nested(list(forest.values()))
 
-    def _offer(self, tree: int) -> None:
-        """List the tree's merges with older trees. One that takes half the rows would save nothing."""
+    def _queue_merges(self, tree: int) -> None:
+        """Queue the tree's possible merges with older trees.
+
+        One that takes half the rows would save nothing.
+        """
         for other, confusion in self._links[tree].items():
             if other < tree and self._shares[tree] + self._shares[other] < 0.5:
                 mean = confusion / (self._n_labels[tree] * self._n_labels[other])
@@ -87,6 +91,7 @@ class Merger:
                 heapq.heappush(self._queue, (-merit, (other, tree)))
 
     def _best_pairs(self) -> list[Pair]:
+        """Return the best merges still possible: as many as the filter chooses among, or else one."""
         best: list[tuple[float, Pair]] = []
         while self._queue and len(best) < (self._judge.window if self._judge else 1):
             _, (one, other) = entry = heapq.heappop(self._queue)
@@ -97,6 +102,7 @@ class Merger:
         return [pair for _, pair in best]
 
     def _merge(self, one: int, other: int) -> None:
+        """Merge two trees into a new one, add up their confusions, and queue its possible merges."""
         merged = len(self._shares)
         self._merges.append((one, other))
         self._shares.append(self._shares[one] + self._shares[other])
@@ -109,13 +115,13 @@ class Merger:
                 if neighbour not in (one, other):
                     del self._links[neighbour][part]
                     links[neighbour] = self._links[neighbour][merged] = links.get(neighbour, 0) + confusion
-        self._offer(merged)
+        self._queue_merges(merged)
         if self._judge:
             self._judge.merge(one, other, merged)
 
 
 def _links(confusions: sparse.csr_array, sizes: np.ndarray) -> dict[int, dict[int, float]]:
-    """The graph, plus a faint chain in order of size, so that labels with no confusions can merge too."""
+    """Return each label's confusions as a dict, plus a faint chain in order of size so that any can merge."""
     others, values = confusions.indices.tolist(), confusions.data.tolist()
     links = {
         label: dict(zip(others[start:end], values[start:end], strict=True))
@@ -127,9 +133,10 @@ def _links(confusions: sparse.csr_array, sizes: np.ndarray) -> dict[int, dict[in
 
 
 class LearnabilityFilter:
-    """Allows a merge within the largest clique of the easiest pairs.
+    """Chooses, among the most confused pairs of trees, a merge that is easy to learn.
 
-    With `recode`, the projection is learned afresh for the current trees each time that their number halves.
+    It lies within the largest clique of the easiest pairs. With `recode`, the projection is learned afresh
+    for the current trees each time that their number halves.
     """
 
     def __init__(self, task: Task, engine: Engine, *, window: int = WINDOW, recode: bool = True) -> None:
@@ -143,12 +150,15 @@ class LearnabilityFilter:
             for label, (start, end) in enumerate(pairwise(rows.indptr))
         }
         self._rungs: dict[Pair, int] = {}
-        self._encode()
+        self._project_rows()
 
     def choose(self, pairs: list[Pair]) -> Pair:
-        """The first of these pairs that passes the filter. If none is learnable, the first of all."""
+        """Return the first of these pairs that passes the filter.
+
+        If none is learnable, return the first of all.
+        """
         if self._recode and 2 * len(self._labels) <= self._n_encoded:
-            self._encode()
+            self._project_rows()
         lowest = min(map(self._rung, pairs))
         if lowest == len(RUNGS):
             return pairs[0]
@@ -157,23 +167,29 @@ class LearnabilityFilter:
         return next(pair for pair in easy if clique.issuperset(pair))
 
     def merge(self, one: int, other: int, merged: int) -> None:
+        """Record that two trees have become the tree `merged`."""
         self._labels[merged] = self._labels.pop(one) + self._labels.pop(other)
         rows = np.concatenate([self._samples.pop(one), self._samples.pop(other)])
         self._samples[merged] = sample(rows, self._priorities)
 
     def _rung(self, pair: Pair) -> int:
+        """Return how hard two trees are to tell apart, as a position in RUNGS."""
         if pair not in self._rungs:
             self._rungs[pair] = lowest_rung(self._points, self._samples[pair[0]], self._samples[pair[1]])
         return self._rungs[pair]
 
-    def _encode(self) -> None:
+    def _project_rows(self) -> None:
+        """Learn the projection of the rows afresh, for the current trees."""
         self._n_encoded = len(self._labels)
         self._points = held_out_projection(self._task, list(self._labels.values()), self._engine)
         self._rungs.clear()
 
 
 def largest_clique(edges: Iterable[tuple[int, int]], most_steps: int = _MOST_STEPS) -> set[int]:
-    """Branch and bound, which is exact unless the steps run out. Earlier edges' vertices win ties."""
+    """Find the vertices of a graph's largest clique by branch and bound, exactly unless the steps run out.
+
+    Earlier edges' vertices win ties.
+    """
     neighbours: dict[int, set[int]] = {}
     for one, other in edges:
         neighbours.setdefault(one, set()).add(other)

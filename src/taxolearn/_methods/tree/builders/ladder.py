@@ -29,7 +29,7 @@ _PAIRS_DRAWN = 60
 
 
 def random_code(n_labels: int, length: int, sparsity: float, seed: int) -> np.ndarray:
-    """Labels by bits. In each bit a share `sparsity` of the labels is 0, and the rest is +1 and -1 evenly."""
+    """Draw a code of labels by bits. In each bit a share `sparsity` is 0, and the rest +1 and -1 evenly."""
     n_signed = max(min(2, n_labels), round(n_labels * (1 - sparsity)))
     column = np.pad(np.resize(np.array([1, -1], np.int8), n_signed), (0, n_labels - n_signed))
     rng = np.random.default_rng(seed)
@@ -37,7 +37,10 @@ def random_code(n_labels: int, length: int, sparsity: float, seed: int) -> np.nd
 
 
 def fit_code(task: Task, code: np.ndarray, engine: Engine) -> Blocks:
-    """One classifier for each bit. A row takes the sign of its labels' sum, and sits out where that is 0."""
+    """Train a classifier for each bit of a code.
+
+    A row's target is the sign of its labels' sum; 0 is left out.
+    """
 
     def fit_bit(bit: np.ndarray) -> Block:
         signs = task.Y @ bit.astype(np.int32)
@@ -49,7 +52,10 @@ def fit_code(task: Task, code: np.ndarray, engine: Engine) -> Blocks:
 
 
 def project(X: Rows, bits: Blocks) -> np.ndarray:
-    """Each bit's probability of +1. The margin that minimises the squared hinge is 2p - 1."""
+    """Return each row's probability of +1 in each bit.
+
+    The margin that minimises the squared hinge is 2p - 1.
+    """
     margins = (X.matrix @ bits.matrix(X.width).T).toarray() + bits.biases
     return np.clip((1 + margins) / 2, 0, 1)
 
@@ -72,13 +78,14 @@ def held_out_projection(task: Task, groups: Sequence[list[int]], engine: Engine)
 
 
 def trees_to_overfit(X: np.ndarray, positive: np.ndarray, most: int) -> int:
-    """The fewest boosted trees that make no error on these rows, or `most` + 1."""
+    """Count the fewest boosted trees that make no error on these rows, or return `most` + 1."""
     columns = np.ascontiguousarray(X.T, np.float32)
     return _boost(columns, np.argsort(columns, axis=1, kind="stable"), positive, most)
 
 
 @kernel
 def _boost(columns: np.ndarray, orders: np.ndarray, positive: np.ndarray, most: int) -> int:
+    """Boost trees of depth 2 until no row is wrong. Return how many it took, or `most` + 1."""
     n_rows = len(positive)
     margins, residuals = np.zeros(n_rows), np.zeros(n_rows)
     nodes = np.zeros(n_rows, np.int64)  # node v has the children 2v + 1 and 2v + 2
@@ -125,9 +132,9 @@ def _split(
 
 
 def lowest_rung(points: np.ndarray, left: np.ndarray, right: np.ndarray) -> int:
-    """The place of the first rung that tells every row of `left` from every row of `right`, or past the last.
+    """Return the position in RUNGS of the fewest boosted trees that tell the rows `left` from `right`.
 
-    A row on both sides, which has labels in both, is left out.
+    It is len(RUNGS) if none do. A row on both sides, which has labels in both, is left out.
     """
     left, right = np.setdiff1d(left, right), np.setdiff1d(right, left)
     if not (len(left) and len(right)):
@@ -137,12 +144,12 @@ def lowest_rung(points: np.ndarray, left: np.ndarray, right: np.ndarray) -> int:
 
 
 def ease(points: np.ndarray, left: np.ndarray, right: np.ndarray) -> float:
-    """The share of the ladder's rungs that overfit: 1 if one tree does, and 0 if sixteen do not."""
+    """Score how easily the rows `left` are told from `right`: 1 if one tree does, 0 if sixteen fail."""
     return 1 - lowest_rung(points, left, right) / len(RUNGS)
 
 
 def mean_ease(task: Task, groups: Sequence[list[int]], engine: Engine) -> float:
-    """The ease of pairs of these groups of labels, in a projection learned for the groups."""
+    """Return the mean `ease` of random pairs of these groups of labels, in a projection learned for them."""
     points, columns = held_out_projection(task, groups, engine), task.Y.tocsc()
     members = [columns[:, labels].indices for labels in groups]
     rng = np.random.default_rng(engine.seed)
@@ -155,6 +162,9 @@ def mean_ease(task: Task, groups: Sequence[list[int]], engine: Engine) -> float:
 
 
 def sample(rows: np.ndarray, priorities: np.ndarray) -> np.ndarray:
-    """The rows of lowest random priority. A sample of two samples is then a fair sample of their union."""
+    """Sample the rows of lowest random priority.
+
+    A sample of two samples is then a fair one of their union.
+    """
     rows = np.unique(rows)
     return rows[np.argsort(priorities[rows])[:SAMPLE_ROWS]]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import sparse
@@ -22,7 +22,7 @@ from taxolearn._methods.tree.builders.hcst import (
     size_difference,
 )
 from taxolearn._methods.tree.builders.kmeans import Split, fanouts_within, split, top_down_tree
-from taxolearn._methods.tree.label_tree import LabelTree
+from taxolearn._methods.tree.label_tree import LabelTree, NestedSequence
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.limits import MAX_DEPTH
 
@@ -40,19 +40,32 @@ _PENALTIES = (0.1, 0.3, 1, 3)  # in the paper's criterion, for a difference of o
 class Builder(Protocol):
     """A user's own way to shape a tree. See docs/learned-trees.md."""
 
-    build: Callable[..., Any]
+    def build(
+        self,
+        X: sparse.csr_array,
+        Y: sparse.csr_array,
+        *,
+        sample_weight: np.ndarray,
+        max_cost: float | None,
+        seed: int,
+    ) -> NestedSequence:
+        """Return a tree as nested lists of label numbers, whose descent should cost at most `max_cost`."""
 
 
 def kmeans_shaper(centroids: Rows, engine: Engine) -> Shaper:
+    """Return a shaper that splits the labels top-down, by k-means on their centroids."""
     return _top_down_shaper(centroids.n_rows, partial(split, centroids), math.inf, engine)
 
 
 def spectral_shaper(confusions: sparse.csr_array, engine: Engine) -> Shaper:
+    """Return a shaper that splits the labels top-down, by spectral clustering of their confusions."""
     n_labels = confusions.shape[0]
     return _top_down_shaper(n_labels, partial(spectral_split, confusions), _usual_descent(n_labels), engine)
 
 
 def _top_down_shaper(n_labels: int, divide: Split, usual_descent: float, engine: Engine) -> Shaper:
+    """Return a shaper that splits the labels with `divide`, at the fan-outs that a descent's cost allows."""
+
     def shape(descent: float | None) -> LabelTree:
         fanouts = fanouts_within(n_labels, usual_descent if descent is None else descent)
         return top_down_tree(n_labels, fanouts, divide, engine.seed, engine.threads)
@@ -63,16 +76,19 @@ def _top_down_shaper(n_labels: int, divide: Split, usual_descent: float, engine:
 def hcst_shaper(
     task: Task, confusions: sparse.csr_array, criterion: Criterion, judge: LearnabilityFilter | None
 ) -> Shaper:
+    """Return a shaper that merges the most confused labels bottom-up, into binary subtrees."""
     merger = Merger(task, confusions, criterion, judge)
     return lambda descent: merger.tree_within(_usual_descent(task.n_labels) if descent is None else descent)
 
 
 def _usual_descent(n_labels: int) -> float:
-    """What two even levels cost. For 100 labels, that is the ratio 0.2."""
+    """Return the cost of a descent through two even levels. For 100 labels, that is the ratio 0.2."""
     return 2 * math.sqrt(n_labels)
 
 
 def custom_shaper(builder: Builder, task: Task, seed: int) -> Shaper:
+    """Return a shaper that calls a user's builder, and checks that its tree holds every label."""
+
     def shape(descent: float | None) -> LabelTree:
         X, Y = task.X.matrix.copy(), task.Y.copy()
         root = builder.build(X, Y, sample_weight=task.weights.copy(), max_cost=descent, seed=seed)
@@ -86,7 +102,11 @@ def custom_shaper(builder: Builder, task: Task, seed: int) -> Shaper:
     return shape
 
 
-def _labels_in(level: list[Any], n_labels: int, place: str) -> set[int]:
+def _labels_in(level: list[object], n_labels: int, place: str) -> set[int]:
+    """Collect the label numbers in a user's nested lists, and refuse anything else.
+
+    `place` names the builder.
+    """
     labels: set[int] = set()
     for _ in range(MAX_DEPTH):
         nodes, level = level, []
@@ -106,33 +126,41 @@ def _labels_in(level: list[Any], n_labels: int, place: str) -> set[int]:
 
 
 def distinct_trees(shapers: Design, descent: float | None) -> list[LabelTree]:
-    """Copies of one shape would learn the same weights, so each shape is kept once."""
+    """Shape the trees of an ensemble, which share the cost `descent`, and keep each shape once.
+
+    Copies of one shape would learn the same weights.
+    """
     trees = [shape(None if descent is None else descent / len(shapers)) for shape in shapers]
     return [tree for at, tree in enumerate(trees) if tree not in trees[:at]]
 
 
 def spectral_designs(task: Task, members: Members) -> list[Design]:
+    """Return the one design in which each member of the ensemble has a spectral tree."""
     return [[spectral_shaper(*member) for member in members]]
 
 
 def hcst_designs(
     task: Task, members: Members, *, filtered: bool, criterion: Criterion = joint_size
 ) -> list[Design]:
-    return [
-        [
-            hcst_shaper(task, graph, criterion, LearnabilityFilter(task, engine) if filtered else None)
-            for graph, engine in members
-        ]
-    ]
+    """Return the one design in which each member has an HCST, with the learnability filter if `filtered`."""
+    shapers = []
+    for graph, engine in members:
+        judge = LearnabilityFilter(task, engine) if filtered else None
+        shapers.append(hcst_shaper(task, graph, criterion, judge))
+    return [shapers]
 
 
 def paper_designs(task: Task, members: Members, *, filtered: bool = True) -> list[Design]:
+    """Return an HCST design for each of several penalties in the paper's criterion."""
     criteria = [size_difference(penalty * task.n_labels) for penalty in _PENALTIES]
     return [hcst_designs(task, members, filtered=filtered, criterion=each)[0] for each in criteria]
 
 
 def budgeted_designs(task: Task, members: Members) -> list[Design]:
-    """Confusions group the labels better where there are rows enough, and centroids elsewhere."""
+    """Return the designs that compete under a budget: spectral, k-means and greedy HCST.
+
+    Confusions group the labels better where there are rows enough, and centroids elsewhere.
+    """
     centroids = label_centroids(task, members[0][1].threads)
     kmeans = [kmeans_shaper(centroids, engine) for _, engine in members]
     return [*spectral_designs(task, members), kmeans, *hcst_designs(task, members, filtered=False)]
