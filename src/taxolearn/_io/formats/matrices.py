@@ -99,7 +99,7 @@ def _label_cells(source: Source, y: np.ndarray | sparse.csr_array) -> list[objec
     if not sparse.issparse(y) and y.ndim and y.shape[1:] in ((), (1,)):
         if y.dtype.kind == "S":
             y = np.char.decode(y, "utf-8", "replace")
-        return y.ravel().tolist()
+        return list(y.ravel().tolist())
     if y.ndim != 2 or y.dtype.kind not in "biuf" or not np.isin(sparse.csr_array(y).data, (0, 1)).all():
         raise source.error("The labels must be one for each row, or a matrix of zeros and ones.")
     marks = sparse.csr_array(y != 0)

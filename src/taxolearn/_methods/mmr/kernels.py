@@ -52,15 +52,15 @@ class Gram:
         self.kernel, self.anchors = kernel, anchors
         self._dense = len(anchors.values) > _DENSE * anchors.n_rows * anchors.width
         if callable(kernel.kind):
-            self._table = self._for_user(anchors)
+            self._user_anchors = self._for_user(anchors)
         elif self._dense:
             rows = anchors.matrix.toarray()
             # Distances are the same from any origin, and rounding is least from the middle.
             self._origin = rows.mean(axis=0) if kernel.kind == "rbf" else np.float32(0)
             rows -= self._origin
-            self._table, self._squares = tiled(rows), np.square(rows).sum(axis=1)
+            self._tiles, self._squares = tiled(rows), np.square(rows).sum(axis=1)
         else:
-            self._table, self._squares = Rows.of(anchors.matrix.T.tocsr()), row_squares(anchors)
+            self._transposed, self._squares = Rows.of(anchors.matrix.T.tocsr()), row_squares(anchors)
 
     def __call__(self, X: Rows) -> np.ndarray:
         """Return the kernel's values, rows by anchors, as float32."""
@@ -73,9 +73,9 @@ class Gram:
         kernel = self.kernel
         if self._dense:
             rows = X.matrix.toarray() - self._origin
-            values, squares = dense_dots(rows, self._table)[:, : self.anchors.n_rows], (rows**2).sum(axis=1)
+            values, squares = dense_dots(rows, self._tiles)[:, : self.anchors.n_rows], (rows**2).sum(axis=1)
         else:
-            values, squares = sparse_product(X, self._table), row_squares(X)
+            values, squares = sparse_product(X, self._transposed), row_squares(X)
         if kernel.kind == "rbf":
             values -= self._squares / 2
             values -= squares[:, None] / 2
@@ -93,7 +93,7 @@ class Gram:
         shape = X.n_rows, self.anchors.n_rows
         if 0 in shape:
             return np.zeros(shape, np.float32)
-        found = function(self._for_user(X), self._table)
+        found = function(self._for_user(X), self._user_anchors)
         values = dense_copy(found, np.float32)
         if values.shape != shape:
             raise InputError(
