@@ -28,7 +28,7 @@ class Guess(Generic[Result]):
 
 
 def share(outcomes: Iterable[object]) -> float:
-    """The share of checks that pass; 0 if there are none."""
+    """Return the share of the outcomes that are true, or 0 if there are none."""
     passed = list(map(bool, outcomes))
     return sum(passed) / max(len(passed), 1)
 

@@ -79,7 +79,7 @@ def is_only_heading(cell: str) -> bool:
 
 
 def is_metadata(heading: str) -> bool:
-    """Whether it says something about a record, like "status", and nothing about its place."""
+    """Tell whether a heading is about a record, like "status", and not about its place in the taxonomy."""
     return not _METADATA.isdisjoint(words_of(heading))
 
 

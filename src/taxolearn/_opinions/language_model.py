@@ -223,6 +223,7 @@ class _RequestQueue:
         self._fault: _ServerFault | None = None
 
     def run(self) -> None:
+        """Send all the questions. Raise `_ServerFault` if the server fails; keep what has arrived."""
         pool = ThreadPoolExecutor(_AT_ONCE)
         try:
             while self._running or (self._waiting and not self._fault):

@@ -114,6 +114,7 @@ class Function:
         return getattr(self.function, "__name__", type(self.function).__name__)
 
     def advise(self, questions: Sequence[Question], taxonomy: Taxonomy, keep: Keep) -> None:
+        """Call the function on each question, and hand its checked answer to `keep`."""
         check = Checker(taxonomy)
         for at, question in enumerate(questions):
             answer = self.function(question)

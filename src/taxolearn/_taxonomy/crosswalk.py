@@ -10,7 +10,7 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 
 @dataclass(frozen=True, eq=False)
 class Crosswalk:
-    """The new codes of each old one. A code that `changes` does not list stays, if `new` has it."""
+    """Maps each old code to its new ones. A code that `changes` does not list stays, if `new` has it."""
 
     old: Taxonomy
     new: Taxonomy

@@ -138,6 +138,7 @@ def _level_labels(y: ArrayLike, taxonomy: Taxonomy | None) -> tuple[list[str], T
 
 
 def _is_missing(value: object) -> bool:
+    """Tell whether a value is None, NaN, pandas' NA or an empty text."""
     return type(value).__name__ == "NAType" or not as_id(value)
 
 

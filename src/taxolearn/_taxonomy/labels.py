@@ -54,10 +54,12 @@ class Labels:
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
+        """Each label's id as text, by label number."""
         return tuple(map(as_id, self.values))
 
     @cached_property
     def numbers(self) -> dict[str, int]:
+        """Each label's number, by its id."""
         return {label_id: number for number, label_id in enumerate(self.ids)}
 
     @cached_property
@@ -108,6 +110,7 @@ class Labels:
 
     @cached_property
     def _classes_and_none(self) -> np.ndarray:
+        """The labels and then None, which the number -1 picks."""
         return np.array([*self.values, None], object)
 
     def in_own_form(

@@ -187,4 +187,5 @@ def lowered(scores: np.ndarray, shift: float) -> np.ndarray:
 
 
 def _log_odds(scores: np.ndarray) -> np.ndarray:
+    """Convert probabilities to log odds, keeping them clear of 0 and 1."""
     return logit(scores.clip(1e-4, 1 - 1e-4))

@@ -148,6 +148,7 @@ class Promise:
 
     @property
     def _answers_nothing(self) -> bool:
+        """Whether no threshold passed, so that every row goes to review."""
         return self.accept_threshold == self.parent_threshold == NEVER
 
     def _restricted(self) -> Promise:

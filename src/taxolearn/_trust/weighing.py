@@ -33,6 +33,7 @@ class Pairs(NamedTuple):
     support: np.ndarray  # the model's probability for the opinion's label
 
     def take(self, rows: np.ndarray) -> Pairs:
+        """Return the pairs of these rows alone."""
         return Pairs(*(column[rows] for column in self))
 
     @property
@@ -60,9 +61,10 @@ class Weighing:
 
     @classmethod
     def fit(cls, pairs: Pairs, model_right: np.ndarray, opinion_right: np.ndarray) -> Weighing:
-        """Fit from a trusting start and from a distrusting one, and keep the likelier.
+        """Learn the weights from rows on which it is known whether the model and the opinion were right.
 
-        So a few decisions expose a useless adviser, and no decisions take an adviser at its word.
+        They are fitted from a trusting start and from a distrusting one, and the likelier is kept. So a few
+        decisions expose a useless adviser, and no decisions take an adviser at its word.
         """
         features, differ = pairs.features, ~pairs.agree
         cases = [(pairs.agree, opinion_right), (differ, opinion_right), (differ, model_right)]

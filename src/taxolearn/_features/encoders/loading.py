@@ -13,15 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import load_file
 
-from taxolearn._features.encoders.files import (
-    EncoderFiles,
-    EncoderLayout,
-    NotSupported,
-    cache_folder,
-    inside,
-    pinned,
-    read_layout,
-)
+from taxolearn._features.encoders.files import EncoderFiles, cache_folder, inside, pinned
+from taxolearn._features.encoders.layout import EncoderLayout, NotSupported, read_layout
 from taxolearn._features.encoders.model import (
     Network,
     OnnxNetwork,
@@ -64,15 +57,15 @@ def default_encoder(texts: Sequence[str], *, large: bool = False) -> str:
 def sentence_model(name: str, prompt: str | None = None, drops_unknown: bool = True) -> SentenceModel:
     """Load an encoder by its name on Hugging Face or its folder, ready to run. The last two are cached."""
     with opened(name) as files:
-        described = read_layout(files, prompt, drops_unknown=drops_unknown)
+        layout = read_layout(files, prompt, drops_unknown=drops_unknown)
         network: Network
-        if described.is_static:
-            network = TokenVectors(load_file(files.path(inside(described.folder, "model.safetensors"))))
-        elif graph := files.first(*(inside(described.folder, file) for file in _GRAPHS)):
+        if layout.is_static:
+            network = TokenVectors(load_file(files.path(inside(layout.folder, "model.safetensors"))))
+        elif graph := files.first(*(inside(layout.folder, file) for file in _GRAPHS)):
             network = _load_onnx(files, graph)
         else:
-            network = OnnxNetwork(_converted(files, described.folder))
-        return SentenceModel(described.tokenizer, network, described.pooling, files.digest())
+            network = OnnxNetwork(_converted(files, layout.folder))
+        return SentenceModel(layout.tokenizer, network, layout.pooling, files.digest())
 
 
 class Tunable(NamedTuple):
@@ -80,21 +73,21 @@ class Tunable(NamedTuple):
 
     name: str
     folder: Path  # from which transformers can load the network
-    described: EncoderLayout
+    layout: EncoderLayout
 
 
 def tunable(name: str, prompt: str | None = None) -> Tunable:
     """Fetch an encoder for fine-tuning. Refuse one that has no PyTorch weights, or that ONNX cannot hold."""
     import_pytorch()
     with opened(pinned(name)) as files:
-        described = read_layout(files, prompt)
-        if described.is_static or not _weight_files(files, described.folder):
+        layout = read_layout(files, prompt)
+        if layout.is_static or not _weight_files(files, layout.folder):
             raise InputError(
                 f"The encoder {name!r} cannot be fine-tuned: it has no transformer's weights for PyTorch. "
                 f"Choose one that has them, such as {ENGLISH}, or leave fine-tuning out."
             )
-        _converted(files, described.folder)  # a network that ONNX cannot hold fails now, not once it is tuned
-        return Tunable(name, _weights_folder(files, described.folder), described)
+        _converted(files, layout.folder)  # a network that ONNX cannot hold fails now, not once it is tuned
+        return Tunable(name, _weights_folder(files, layout.folder), layout)
 
 
 @lru_cache(maxsize=2)

@@ -54,6 +54,7 @@ class Tokenizer:
         self._most_characters = max(10_000, 20 * length)  # spares the work on what will be cut off
 
     def ids(self, text: str) -> list[int]:
+        """Return the token ids of the prompt and a text, truncated to the encoder's length."""
         ids = self._encode(self.prompt + text[: self._most_characters]).ids
         return ids if self._dropped is None else [token for token in ids if token != self._dropped]
 

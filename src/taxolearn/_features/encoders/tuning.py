@@ -185,7 +185,7 @@ def fine_tuned(
 
     The first has not seen the rows `held_out`.
     """
-    tokenizer, rng = source.described.tokenizer, np.random.default_rng(seed)
+    tokenizer, rng = source.layout.tokenizer, np.random.default_rng(seed)
     tokens = [np.array(tokenizer.ids(text), np.int32) for text in texts]
     has_tokens = np.array([len(ids) > 0 for ids in tokens], bool)
     rows = np.flatnonzero(has_tokens & (weights != 0) & (Y.sum(axis=1) > 0))
@@ -197,7 +197,7 @@ def fine_tuned(
     work, results = [data.costs(stage).sum() for stage in stages], []
     with _torch_settings(threads, seed) as device:
         with opened(source.name):
-            network = SentenceVectors(source.folder, source.described.pooling)
+            network = SentenceVectors(source.folder, source.layout.pooling)
         labels = np.zeros((Y.shape[1], network.width()), np.float32)
         for stage, cost in zip(stages, work, strict=True):
             labels = _train(network.to(device), labels, data, stage, seconds * cost / sum(work), rng)

@@ -168,6 +168,7 @@ class Attribute:
 
     @property
     def is_binary(self) -> bool:
+        """Whether its values are 0 and 1."""
         return sorted(self.values) == ["0", "1"]
 
     @property

@@ -13,7 +13,7 @@ _COLUMNS = ["id", "parent", "name", "description", "synonyms"]
 
 
 def is_plain_xml(source: Source) -> bool:
-    """Whether it is XML, and not RDF."""
+    """Tell whether a file is XML other than RDF."""
     start = source.sample.lstrip()
     return (
         bool(re.match(r"<(\?xml|!DOCTYPE|ClaML|[\w:]+\s+xmlns)", start)) and "22-rdf-syntax-ns" not in start

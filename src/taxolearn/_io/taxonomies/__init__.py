@@ -17,7 +17,8 @@ from taxolearn._io.table import Expected
 from taxolearn._io.taxonomies.choice import TaxonomyReading, choose_reading, table_guesses
 from taxolearn._io.taxonomies.header import expected_header
 from taxolearn._io.taxonomies.nested import json_guesses
-from taxolearn._io.taxonomies.ontologies import obo_outline, skos_outline
+from taxolearn._io.taxonomies.obo import obo_outline
+from taxolearn._io.taxonomies.skos import skos_outline
 from taxolearn._io.taxonomies.text import has_cells, is_aligned, text_guesses
 from taxolearn._io.taxonomies.writing import write_outline
 from taxolearn._taxonomy.outline import Outline

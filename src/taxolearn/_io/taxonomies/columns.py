@@ -62,6 +62,7 @@ class Column:
 
     @cached_property
     def has_codes(self) -> bool:
+        """Whether most cells look like codes, and not like names."""
         return self.role != "date" and share(map(is_code, self.sample)) > 0.7
 
     @cached_property
@@ -71,6 +72,7 @@ class Column:
 
     @cached_property
     def has_sentences(self) -> bool:
+        """Whether most cells are whole sentences."""
         return share(value.endswith(".") and value.count(" ") > 4 for value in self.sample) > 0.5
 
     @cached_property
@@ -235,6 +237,7 @@ class Columns:
         return max(columns, key=self._is_in_language, default=None)
 
     def _is_in_language(self, column: Column) -> bool:
+        """Tell whether a column's heading names the wanted language, as in "name_de"."""
         return (self.options.language or "en").lower() in words_of(column.heading)
 
 

@@ -258,6 +258,7 @@ def _names_a_rank(column: Column) -> bool:
 
 
 def _is_sparse_or_repeats(column: Column) -> bool:
+    """Tell whether a quarter or more of a column's cells are empty or repeat another."""
     return len(column.values) <= 0.75 * len(column.cells)
 
 

@@ -31,6 +31,7 @@ class KeyResolver:
 
     @cached_property
     def _numbers(self) -> dict[Decimal | None, list[str]]:
+        """The keys, grouped by the number that a spreadsheet would make of them."""
         return by_number(self._keys.values)
 
     def listed(self, column: Column, row: int) -> list[str]:

@@ -111,6 +111,7 @@ def _has_paths(texts: list[str], options: TaxonomyOptions) -> bool:
 
 
 def _is_indented(texts: list[str]) -> bool:
+    """Tell whether over a fifth of the lines are indented, and the first is no row of a table."""
     return share(text[0].isspace() for text in texts) > 0.2 and not re.search(r"\S\t", texts[0])
 
 

@@ -17,6 +17,8 @@ from taxolearn._methods.scorer import Step
 from taxolearn._runtime.jit import kernel
 from taxolearn._taxonomy.labels import Labels, indicator
 
+Weights = tuple[sparse.csr_array, np.ndarray]  # nodes by features, and a bias for each node
+
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
@@ -104,6 +106,7 @@ class NodeScorer:
         return len(self.weights)
 
     def top_k(self, X: Rows, k: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's k best label numbers and their margins, among the `allowed` labels."""
         return joined([best_k(self._label_margins(margins), k, allowed) for margins in self._node_margins(X)])
 
     def label_sets(self, X: Rows) -> sparse.csr_array:

@@ -37,6 +37,7 @@ class KernelInputs:
     kernel: Kernel
 
     def take(self, rows: np.ndarray) -> KernelInputs:
+        """Return the inputs of these rows alone."""
         X = self.X.take(rows)
         return replace(self, X=X, anchors=X if self.anchors is self.X else self.anchors.take(rows))
 

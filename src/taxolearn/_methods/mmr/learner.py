@@ -71,6 +71,7 @@ class MMRLearner(Learner):
     wants_scaled_columns = False  # a kernel's settings speak of the user's own units
 
     def fit(self, task: Task, labels: Labels, threads: int) -> MMR:
+        """Choose any automatic settings, train the model, and warn if the solver did not converge."""
         choices, solver, seed = self._settings(), self._solver(), seed_of(self.random_state)
         kernel = self._kernel(task)
         members, outputs = distinct_outputs(task.Y, labels.exclusive)
@@ -96,11 +97,13 @@ class MMRLearner(Learner):
         return model
 
     def answers_without_rows(self, labels: Labels) -> Sequence[str]:
+        """Return the categories that `candidates` allows as answers, even if no row has them."""
         if self.candidates not in ("leaves", "nodes") or not labels.exclusive:
             return ()
         return labels.hierarchy.leaves if self.candidates == "leaves" else labels.hierarchy.ids
 
     def for_folds(self, scorer: Scorer) -> MMRLearner:
+        """Return the learner with the settings that it chose for `scorer` fixed."""
         return replace(self, **cast(MMR, scorer).choices)
 
     @property

@@ -86,10 +86,12 @@ class Inversion:
 
     @cached_property
     def _matrix(self) -> sparse.csr_array:
+        """`vectors` as a SciPy matrix."""
         return self.vectors.rows.matrix
 
     @cached_property
     def _candidate_members(self) -> Rows:
+        """The labels of each candidate output."""
         return self.members.rows.take(self.candidates)
 
 
@@ -149,6 +151,7 @@ class MMR:
         return np.concatenate([self.inversion.best(scores) for scores in self.scores(X)])
 
     def top_k(self, X: Rows, k: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's k best label numbers and their margins, among the `allowed` labels."""
         return joined([best_k(self.inversion.margins(scores), k, allowed) for scores in self.scores(X)])
 
     def label_sets(self, X: Rows) -> sparse.csr_array:
@@ -191,6 +194,7 @@ class LinearMMR(MMR):
         return [Step(np.array([label]), margin, margin - contributions.sum(), contributions)]
 
     def _images(self, X: Rows) -> np.ndarray:
+        """Compute W phi(x) for each row, as X times the weights."""
         return sparse_product(X, self.weights.rows)
 
 
@@ -212,11 +216,14 @@ class KernelMMR(MMR):
 
     @property
     def _widest(self) -> int:
+        """The width of the widest dense table that scoring makes."""
         return max(super()._widest, len(self.support))
 
     def _images(self, X: Rows) -> np.ndarray:
+        """Compute W phi(x) for each row, from its kernel values with the support rows."""
         return self._gram(X) @ self.weights.rows.matrix
 
     @cached_property
     def _gram(self) -> Gram:
+        """The kernel between any rows and the support rows."""
         return Gram(self.kernel, self.support.rows)

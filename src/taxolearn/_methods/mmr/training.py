@@ -118,6 +118,7 @@ class Sample:
     weights: np.ndarray
 
     def take(self, rows: np.ndarray) -> Sample:
+        """Return the sample of these rows alone."""
         return Sample(self.inputs.take(rows), self.outputs[rows], self.weights[rows])
 
 

@@ -160,6 +160,7 @@ class VectorLearner(Learner):
     linear: Learner
 
     def fit(self, task: Task, labels: Labels, threads: int) -> Scorer:
+        """Compare the linear method and networks on held-out rows, and train the best on all rows."""
         if n_weights(task.X.width, Outputs.of(labels, task.Y)[0].width) > _MOST_WEIGHTS:
             log.info("There are too many columns or labels for a network, so the model is linear.")
             return self.linear.fit(task, labels, threads)
@@ -180,11 +181,13 @@ class VectorLearner(Learner):
         return best.fit(task, labels, threads)
 
     def for_folds(self, scorer: Scorer) -> Learner:
+        """Return the method that gave `scorer`, with fewer networks, so that a fold need not choose again."""
         if isinstance(scorer, Networks):
             return replace(self._networks(Dropout(*scorer.dropout)), n_networks=2)
         return self.linear.for_folds(scorer)
 
     def suited_to(self, n_rows: int, word_pairs: bool) -> VectorLearner:
+        """Return the learner with its linear method's open settings settled for such data."""
         return replace(self, linear=self.linear.suited_to(n_rows, word_pairs))
 
     def _networks(self, dropout: Dropout) -> NetworkLearner:

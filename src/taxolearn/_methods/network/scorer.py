@@ -122,6 +122,7 @@ class Network:
 
     @cached_property
     def _tiles(self) -> list[np.ndarray]:
+        """Each layer's weights, laid out for `dense_dots`."""
         return [tiled(weights.T) for weights in self.weights]
 
 
@@ -152,6 +153,7 @@ class Networks:
         return self.outputs.node_ids
 
     def top_k(self, X: Rows, k: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's k best label numbers and their margins, among the `allowed` labels."""
         return joined([best_k(self._margins(table), k, allowed) for table in self._probabilities(X)])
 
     def node_probabilities(self, X: Rows) -> np.ndarray:

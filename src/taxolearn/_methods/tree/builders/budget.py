@@ -65,7 +65,7 @@ def mostly_pairs(tree: LabelTree) -> bool:
 
 
 def lifted(forest: Forest, lift: float) -> Forest:
-    """Raise the inner nodes' margins.
+    """Return the forest with `lift` added to the margins of its inner nodes.
 
     Every margin below 1 lowers a path's score, which favours shallow labels. After a lift of 1, an inner node
     costs nothing once it says yes, and the leaves decide.
