@@ -8,6 +8,8 @@ BLIND, RULING, CORRECTION, EXAMPLE = "blind", "ruling", "correction", "example"
 
 @dataclass(eq=False)
 class Act:
+    """One decision, with all that its maker had seen."""
+
     row: tuple  # its batch and its id
     text: str
     who: str
@@ -33,6 +35,8 @@ class Sample:
 
 @dataclass
 class Twin:
+    """The facts of a project, and the laws worked out from them in the slowest, plainest way."""
+
     level: float
     texts: dict = field(default_factory=dict)  # by row
     acts: list = field(default_factory=list)
@@ -45,6 +49,7 @@ class Twin:
         return len(self.crosswalks)
 
     def moved(self, label, version, to=None):
+        """Return the codes that a label of one taxonomy version has become in a later one."""
         codes = {label}
         for crosswalk in self.crosswalks[version:to]:
             codes = {new for code in codes for new in crosswalk.get(code, code)}
@@ -54,9 +59,11 @@ class Twin:
         return self.moved(act.label, act.version)
 
     def on(self, text):
+        """Return all acts on a text, oldest first."""
         return [act for act in self.acts if act.text == text]
 
     def view(self, text):
+        """Return the events that someone who gets a row with this text now has seen."""
         return [act for act in self.events if act.text == text]
 
     def add(self, *acts):
@@ -69,15 +76,18 @@ class Twin:
             self.events.append(act)
 
     def live(self, text):
+        """Return the acts on a text that are not undone."""
         return [act for act in self.on(text) if not act.is_undone]
 
     def standing(self, text):
+        """Return the acts on a text that are neither undone nor replaced."""
         live = self.live(text)
         return [
             old for at, old in enumerate(live) if not any(self.replaces(new, old) for new in live[at + 1 :])
         ]
 
     def replaces(self, new, old):
+        """Tell whether a later act takes the place of an earlier one."""
         if new.kind == EXAMPLE:
             return False
         if len(self.meaning(old)) > 1 and new.version > old.version:
@@ -90,7 +100,7 @@ class Twin:
         return new.row == old.row or (is_in_reach and self.meaning(new) != self.meaning(old))
 
     def own_word(self, row):
-        """Give the meanings of the decisions that stand on a row, and whether people raced on its text."""
+        """Return the acts that stand on a row, and whether two people's acts on its text crossed."""
         standing = self.standing(self.texts[row])
         personal = [act for act in standing if act.kind != EXAMPLE and act.row[0] == row[0]]
         own = [act for act in personal if act.row == row] or [act for act in standing if act.row == row][-1:]

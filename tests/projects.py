@@ -23,7 +23,7 @@ def frame(**columns):
 
 
 def taught(folder, n_rows=600, noise=0.2, **settings):
-    """A project with examples."""
+    """Create a project with a batch of examples."""
     project = Project.create(folder, TAXONOMY, preset="fast", **settings)
     texts, labels = topic_texts(n_rows, noise=noise)
     project.add(frame(text=texts, label=labels), batch="examples")
@@ -31,7 +31,7 @@ def taught(folder, n_rows=600, noise=0.2, **settings):
 
 
 def add_work(project, name, n_rows, noise=0.2, seed=1):
-    """Gives the true label of each id."""
+    """Add a batch of rows to code, and return the true label of each id."""
     texts, labels = topic_texts(n_rows, noise=noise, seed=seed)
     ids = [f"{name}-{number}" for number in range(n_rows)]
     project.add(frame(id=ids, text=texts), batch=name)
@@ -39,18 +39,19 @@ def add_work(project, name, n_rows, noise=0.2, seed=1):
 
 
 def exported_lines(project, **options):
+    """Return the lines of an export, as dicts."""
     with tempfile.TemporaryDirectory() as scratch:
         project.export(path := Path(scratch, "rows.jsonl"), **options)
         return list(map(json.loads, path.read_bytes().splitlines()))
 
 
 def exported(project, **options):
-    """The rows by their ids."""
+    """Return the lines of an export, by their ids."""
     return {row["id"]: row for row in exported_lines(project, **options)}
 
 
 def sheet(project, **options):
-    """An export as a frame, by its ids."""
+    """Return an export as a frame, indexed by its ids."""
     return pd.DataFrame(exported_lines(project, **options)).set_index("id", drop=False).rename_axis(None)
 
 
@@ -59,12 +60,13 @@ def certificate(project, batch="may"):
 
 
 def answers(project, *ids):
+    """Return the label and the source of each of these rows."""
     rows = exported(project)
     return [(rows[id]["label"], rows[id]["source"]) for id in ids]
 
 
 def code(project, truth, *reasons, by="first"):
-    """Do the queue's rows that have one of these reasons, and give their number."""
+    """Code the queued rows that have one of these reasons, and return their number."""
     ids = [id for id, row in exported(project, queue=True).items() if row["reason"] in reasons]
     if ids:
         project.label(frame(id=ids, label=[truth[id] for id in ids]), by=by)
@@ -72,7 +74,7 @@ def code(project, truth, *reasons, by="first"):
 
 
 def dump(project):
-    """All that the database holds."""
+    """Return all that the database holds, by table."""
     with project._store.reading() as db:
         tables = db.column("SELECT name FROM sqlite_schema WHERE rootpage AND type = 'table'")
         tables.remove("leases")  # which hold the time

@@ -14,6 +14,7 @@ def arrive(page, port, name="first"):
 
 
 def on_desk(page):
+    """Return the first of the other cells of the row that the page shows."""
     return page.inner_text("#others dd")
 
 

@@ -1,1 +1,1 @@
-"""The coding project: rows, decisions, audits and models, in one SQLite database. All SQL is here."""
+"""The coding project: rows, decisions, audits and models, in one SQLite database."""

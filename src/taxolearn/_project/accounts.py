@@ -15,7 +15,10 @@ LOCAL_URL = "http://127.0.0.1:8000/"
 
 
 def add_user(db: Database, name: str, role: str | None, url: str) -> str:
-    """Give a new sign-in link, which ends the user's earlier one. Only its hash is kept."""
+    """Add or update a user, and return a new sign-in link, which ends their earlier one.
+
+    Only the hash of its secret is kept.
+    """
     if role not in (None, *ROLES):
         raise InputError(f"The role must be coder or lead, not {role!r}.")
     if not re.fullmatch(r"https?://[^\s/#?]+(/[^\s#?]*)?", url):
@@ -27,7 +30,7 @@ def add_user(db: Database, name: str, role: str | None, url: str) -> str:
 
 
 def remove_user(db: Database, name: str) -> None:
-    """End a user's link, and free the rows in their hand. Their decisions stay."""
+    """Delete a user, which ends their link, and free the rows in their hand. Their decisions stay."""
     if (user := user_named(db, name)) is None:
         known = listing([each.name for each in users.listed(db)], 12) or "none"
         raise InputError(f"There is no user {name!r}. The users are: {known}.")
@@ -41,9 +44,10 @@ def user_named(db: Database, name: str) -> User | None:
 
 
 def user_with_secret(db: Database, secret: str) -> User | None:
+    """Return the user whose sign-in link has this secret, or None."""
     return users.with_digest(db, _digest(secret))
 
 
 def _digest(secret: str) -> str:
-    """A secret has 256 random bits, so a quick hash without salt is enough."""
+    """Hash a sign-in secret. It has 256 random bits, so a quick hash without salt is enough."""
     return sha256(secret.encode(errors="replace")).hexdigest()

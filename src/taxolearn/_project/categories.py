@@ -17,19 +17,25 @@ _CHARACTERS = 300  # of each
 
 
 class CodeFinder:
-    """Searches the store's index of coded rows, so that each decision and undo counts at once."""
+    """Searches the taxonomy for a code, helped by the rows that people have coded.
+
+    It reads those from the store's index, so that each decision and undo counts at once.
+    """
 
     def __init__(self) -> None:
         self._lock, self._searches = threading.Lock(), dict[tuple[int, int], CategorySearch]()
 
     def find(self, db: Database, query: str, n: int, skip: int, row: Row | None) -> list[Category]:
-        """Search for someone who is coding `row`. Rows with its very text would give an answer away."""
+        """Return n categories that fit a query, after the first `skip`, for someone who is coding `row`.
+
+        Coded rows with that row's very text are left out, since they would give an answer away.
+        """
         found = words.coded_with(db, search_words(query), _HITS, row.key if row else None)
         context = row_text(row.inputs) if row else ""
         return self.prepared(db).find(query, n, skip=skip, context=context, coded=_as_coded(found))
 
     def prepared(self, db: Database) -> CategorySearch:
-        """Give the search. It is made anew for a new taxonomy, and whenever the decisions have doubled."""
+        """Return the cached search. It is rebuilt for a new taxonomy, and when the decisions have doubled."""
         revisions = catalogue.revisions(db)
         state = revisions.version, decisions.last(db).bit_length()
         with self._lock:
@@ -40,4 +46,5 @@ class CodeFinder:
 
 
 def _as_coded(rows: Iterable[tuple[list[object], LabelSet]]) -> list[CodedRow]:
+    """Turn rows' inputs and labels into the shortened texts and labels that the search takes."""
     return [(row_text(inputs)[:_CHARACTERS], labels) for inputs, labels in rows]

@@ -22,7 +22,7 @@ from taxolearn._project.facts import (
     Verdict,
 )
 from taxolearn._project.store import answers, audits, catalogue, decisions
-from taxolearn._project.store.audits import Drawn
+from taxolearn._project.store.audits import DrawnAnswer
 from taxolearn._project.store.database import Database
 from taxolearn._runtime.errors import counted
 from taxolearn._trust.audit import Claim, Tally, last_passed, risk_of_look
@@ -46,46 +46,50 @@ class AuditEvidence:
             if each.finding > Finding.PENDING or revisions.moved(each.labels, version) is not None
         ]
         population = list(audits.population(db, audit))
-        self._steps = 1 + max((step for step, _, _ in population), default=0)
-        whole = (
-            (step, rows) for step, labels, rows in population if revisions.moved(labels, version) is not None
-        )
+        self._steps = 1 + max((each.step for each in population), default=0)
+        unsplit = [each for each in population if revisions.moved(each.labels, version) is not None]
         split = (each for each in self.sample if revisions.moved(each.labels, version) is None)
-        self._rows = self._summed(whole) + self._counted(split)
+        self._rows = self._summed((each.step, each.rows) for each in unsplit) + self._counted(split)
         progress = audits.progress(db, audit)
-        self._unseen = self._summed((step, unseen) for step, unseen, _ in progress)
-        self._found = self._summed((step, found) for step, _, found in progress)
+        self._unseen = self._summed((each.step, each.unseen) for each in progress)
+        self._found = self._summed((each.step, each.errors) for each in progress)
         if target.measure == ACCURACY:
             batch = audit.round.batch
-            budget = (1 - target.level) * answers.size(db, batch) - audits.unvouched(db, audit)
+            budget = (1 - target.level) * answers.size(db, batch) - audits.errors_outside(db, audit)
         self._claim = Claim(target.level, risk_of_look(target.confidence_level, audit.look), budget)
 
     def passed(self, *, if_upheld: bool = False) -> int | None:
-        """Give the last step that passes, or that would if every open doubt were ruled for the machine."""
-        doubts = self._counted(each for each in self.sample if if_upheld and each.finding == Finding.DOUBTED)
-        errors = self._counted(each for each in self.sample if each.finding.is_error) - doubts
-        found = errors if if_upheld else self._found
+        """Return the last step of the audit that passes on the present evidence, or None.
+
+        With `if_upheld`, every open disagreement counts as ruled for the machine.
+        """
+        errors, found = self._counted(each for each in self.sample if each.finding.is_error), self._found
+        if if_upheld:
+            errors -= self._counted(each for each in self.sample if each.finding == Finding.DOUBTED)
+            found = errors
         tally = Tally(self._rows, self._counted(self.sample), errors, self._unseen, found)
         return last_passed(tally, self.audit.first_step, self._claim)
 
     def holds(self) -> int | None:
-        """Give the last step that a run has let through, and that still passes."""
+        """Return the last step that a verdict has certified and that still passes, or None."""
         if self.audit.is_closed or self.audit.verdict is None or self.audit.verdict.step is None:
             return None
         return None if (passed := self.passed()) is None else min(self.audit.verdict.step, passed)
 
-    def drawn(self, step: int | None) -> list[Drawn]:
-        """Give the sample up to a step; by default, all of it."""
+    def drawn(self, step: int | None) -> list[DrawnAnswer]:
+        """Return the sample up to a step; by default, all of it."""
         return [each for each in self.sample if step is None or each.step <= step]
 
     def found(self, step: int) -> int:
         """Count the errors that people have found up to a step, in the sample or not."""
         return int(self._found[: step + 1].sum())
 
-    def _counted(self, drawn: Iterable[Drawn]) -> np.ndarray:
+    def _counted(self, drawn: Iterable[DrawnAnswer]) -> np.ndarray:
+        """Count some drawn answers by their step."""
         return self._summed((each.step, 1) for each in drawn)
 
     def _summed(self, counts: Iterable[tuple[int, int]]) -> np.ndarray:
+        """Add up pairs of a step and a count into an array with a total for each step."""
         sums = np.zeros(self._steps, int)
         for step, count in counts:
             sums[step] += count
@@ -100,7 +104,7 @@ class Certificates:
         self.holding = {number: each.holds() for number, each in self.evidence.items()}
 
     def of(self, assurance: str, audit: int | None, step: int | None) -> str:
-        """Give what an export says of an answer with this assurance, audit and step."""
+        """Return what an export's column `certificate` says of an answer with this standing."""
         if assurance != CERTIFIED or audit is None or step is None:
             return assurance
         if (last := self.holding[audit]) is None or step > last:
@@ -109,25 +113,27 @@ class Certificates:
 
 
 def answers_of(source: str) -> str:
-    """Name a source's answers, for a sentence."""
-    return {MATCH: "the matches", RULE: "the rules' answers", OPINION: "the second opinion's answers"}.get(
-        source, f"the {source}'s answers"
-    )
+    """Return the words for a source's answers in a sentence, such as "the model's answers"."""
+    special = {MATCH: "the matches", RULE: "the rules' answers", OPINION: "the second opinion's answers"}
+    return special.get(source, f"the {source}'s answers")
 
 
 def judge(db: Database, audit: Audit, batch_name: str) -> str | None:
-    """Record how far an audit passes, once people have coded its whole sample. Say so, if that is news."""
+    """Store a verdict on an audit whose whole sample is coded. Return a sentence about it, if it is new."""
     if audit.is_closed or audits.queued(db, audit, AUDIT, most=1):
         return None
     before = verdict = audit.verdict
     # Rows that a verdict turns away may take a decision from another batch, which is evidence in turn. So
     # judge until nothing changes. After the first time a verdict can only fall, which makes that end.
-    while (latest := _verdict(db, audit, None if verdict is before else verdict)).terms != (
-        verdict and verdict.terms
-    ):
-        audits.add_verdict(db, audit, verdict := latest)
+    ceiling = None
+    while True:
+        latest = _verdict(db, audit, ceiling)
+        if verdict is not None and latest.terms == verdict.terms:
+            break
+        verdict = ceiling = latest
+        audits.add_verdict(db, audit, latest)
         answers.refresh_audit(db, audit)
-    if verdict is None or (before and before.step == verdict.step):
+    if before and before.step == verdict.step:
         return None
     passed = verdict.step
     news = f"The audit of {answers_of(audit.source)} in {batch_name!r} has {counted(verdict.errors, 'error')}"
@@ -138,6 +144,7 @@ def judge(db: Database, audit: Audit, batch_name: str) -> str | None:
 
 
 def _verdict(db: Database, audit: Audit, at_most: Verdict | None) -> Verdict:
+    """Work out the verdict that an audit's evidence supports now, but none better than `at_most`."""
     evidence = AuditEvidence(db, audit)
     passed = evidence.passed()
     if at_most and passed is not None:
@@ -150,24 +157,22 @@ def _verdict(db: Database, audit: Audit, at_most: Verdict | None) -> Verdict:
 
 
 def _are_rulings_worth_it(db: Database, evidence: AuditEvidence, passed: int | None) -> bool:
-    """Tell whether rulings on the open doubts could spare more texts than they are."""
+    """Tell whether rulings on the doubted answers could certify more texts than need a ruling."""
     audit, sample = evidence.audit, evidence.sample
     doubted = {each.key for each in sample if each.finding == Finding.DOUBTED}
     if not doubted or len(doubted) > _MOST_DOUBTED * len({each.key for each in sample}):
         return False
-    if (
-        passed is None
-        and len(decisions.people(db)) < 2
-        and _is_near_miss(audit, evidence.drawn(audit.first_step))
-    ):
+    has_narrowly_failed = passed is None and _is_near_miss(audit, evidence.drawn(audit.first_step))
+    if has_narrowly_failed and len(decisions.people(db)) < 2:
         return False  # with nobody to rule, a second sample is the better hope
-    best = evidence.passed(if_upheld=True)
-    return best is not None and audits.texts_between(db, audit, -1 if passed is None else passed, best) > len(
-        doubted
-    )
+    if (best := evidence.passed(if_upheld=True)) is None:
+        return False
+    spared = audits.texts_between(db, audit, -1 if passed is None else passed, best)
+    return spared > len(doubted)
 
 
-def _is_near_miss(audit: Audit, sample: Sequence[Drawn]) -> bool:
+def _is_near_miss(audit: Audit, sample: Sequence[DrawnAnswer]) -> bool:
+    """Tell whether a sample's error rate meets the audit's target, though it may not prove that."""
     return sum(each.finding.is_error for each in sample) <= (1 - audit.round.target.level) * len(sample)
 
 

@@ -9,28 +9,49 @@ from statistics import median
 from scipy.special import betaincinv
 
 from taxolearn._project.facts import DECISION, Decision, Finding, Reach
-from taxolearn._project.ledger import Text
 from taxolearn._project.store import audits, catalogue, decisions
 from taxolearn._project.store.database import Database
+from taxolearn._project.text_decisions import TextDecisions
 
 _TAIL = 0.025  # of a 95% interval
-_USUAL_RATE, _WORTH = 0.05, 5  # for ranking only: a coder with few checked rows is taken to be ordinary
+_PRIOR_RATE, _PRIOR_ROWS = 0.05, 5  # for ranking only: a coder with few checked rows is taken to be ordinary
 _UPHELD, _OVERRULED, _DISPUTED = "upheld", "overruled", "disputed"
 
 
 @dataclass(frozen=True)
 class CoderRecord:
+    """One coder's work, and how often others overruled it. Print it.
+
+    Attributes
+    ----------
+    name : str
+        The coder.
+    rows : int
+        The rows that they coded from the queue.
+    seconds : float or None
+        Their median time for a row on the page.
+    checked : int
+        Of their rows, those that another person or an audit has checked.
+    overruled : int
+        Of the checked rows, those that someone gave another label.
+    disputed : int
+        Rows on which another person differs, and nobody has ruled yet.
+    low, high : float
+        A 95% interval for the share of their rows that would be overruled.
+    """
+
     name: str
-    rows: int  # coded from the queue
-    seconds: float | None  # the median for a row, on the page
-    checked: int  # of those rows, by another person or an audit
+    rows: int
+    seconds: float | None
+    checked: int
     overruled: int
-    disputed: int  # another person differs, and nobody has ruled yet
-    low: float  # a 95% interval for the share of their rows that would be overruled
+    disputed: int
+    low: float
     high: float
 
     @property
     def rate(self) -> float | None:
+        """The share of their checked rows that were overruled; None if none was checked."""
         return self.overruled / self.checked if self.checked else None
 
     def __str__(self) -> str:
@@ -49,22 +70,32 @@ class CoderRecord:
 
 @dataclass(frozen=True)
 class Agreement:
+    """How often two people gave a text the same label.
+
+    Attributes
+    ----------
+    first, second : str
+        Their names.
+    texts : int
+        The texts that both have decided.
+    agree : int
+        Of those, the texts to which they gave the same labels.
+    """
+
     first: str
     second: str
-    texts: int  # that both have decided
+    texts: int
     agree: int
 
 
 def records(db: Database) -> list[CoderRecord]:
-    """Give each coder's record, from the least often overruled to the most."""
-    revisions, counts, seconds = (
-        catalogue.revisions(db),
-        defaultdict[str, Counter[str]](Counter),
-        defaultdict(list),
-    )
-    findings = {x.key: x.finding for audit in audits.all_audits(db) for x in audits.sample(db, audit)}
+    """Return each coder's record, from the least often overruled to the most."""
+    revisions, findings = catalogue.revisions(db), dict[int, Finding]()
+    for audit in audits.all_audits(db):
+        findings.update((each.key, each.finding) for each in audits.sample(db, audit))
+    counts, seconds = defaultdict[str, Counter[str]](Counter), defaultdict(list)
     for made in decisions.personal_by_text(db):
-        for decision, outcome in _outcomes(Text(made, revisions)):
+        for decision, outcome in _outcomes(TextDecisions(made, revisions)):
             own = counts[decision.who]
             own["rows"] += 1
             if outcome:
@@ -77,8 +108,11 @@ def records(db: Database) -> list[CoderRecord]:
     return sorted(found, key=lambda each: (_likely_rate(each), each.name))
 
 
-def _outcomes(text: Text) -> Iterator[tuple[Decision, str | None]]:
-    """Yield each person's last coding of a row, with what other people made of it."""
+def _outcomes(text: TextDecisions) -> Iterator[tuple[Decision, str | None]]:
+    """Yield each person's last coding of each row with this text, and what others made of it.
+
+    That is upheld, overruled, disputed or, if nobody checked it, None.
+    """
     codings = {(x.row, x.who): x for x in text.made if x.kind == DECISION and x.reach == Reach.OWN}
     in_batch, on_row = defaultdict(list), defaultdict(list)
     for each in text.made:
@@ -96,8 +130,8 @@ def _outcomes(text: Text) -> Iterator[tuple[Decision, str | None]]:
             yield own, None
 
 
-def _are_alike(text: Text, earlier: Decision, later: Decision) -> bool:
-    """A code that was split since agrees with each of its parts."""
+def _are_alike(text: TextDecisions, earlier: Decision, later: Decision) -> bool:
+    """Tell whether two decisions give the same labels. A split code agrees with each of its parts."""
     if earlier.taxonomy == later.taxonomy:
         return earlier.labels == later.labels
     ours, theirs = text.meaning(earlier), text.meaning(later)
@@ -105,8 +139,11 @@ def _are_alike(text: Text, earlier: Decision, later: Decision) -> bool:
 
 
 def _record(name: str, counts: Counter[str], seconds: list[float]) -> CoderRecord:
+    """Build a coder's record from the counts of their outcomes, with a Clopper-Pearson interval."""
     # Agreeing with an audited answer is a check only where the coder's disagreements were ruled on.
-    checked = counts[_UPHELD] + counts[_OVERRULED] + (0 if counts["doubted"] else counts["agreed"])
+    checked = counts[_UPHELD] + counts[_OVERRULED]
+    if not counts["doubted"]:
+        checked += counts["agreed"]
     overruled = counts[_OVERRULED]
     low = betaincinv(overruled, checked - overruled + 1, _TAIL) if overruled else 0
     high = betaincinv(overruled + 1, checked - overruled, 1 - _TAIL) if overruled < checked else 1
@@ -118,17 +155,21 @@ def _record(name: str, counts: Counter[str], seconds: list[float]) -> CoderRecor
 
 def _likely_rate(record: CoderRecord) -> float:
     """Estimate a coder's share of errors. Until someone rules, either side of a dispute may be wrong."""
-    errors = record.overruled + record.disputed / 2 + _USUAL_RATE * _WORTH
-    return errors / (record.checked + record.disputed + _WORTH)
+    errors = record.overruled + record.disputed / 2 + _PRIOR_RATE * _PRIOR_ROWS
+    return errors / (record.checked + record.disputed + _PRIOR_ROWS)
 
 
 def agreement(db: Database) -> list[Agreement]:
-    """Compare each two people's latest decisions on a text, under one taxonomy."""
+    """Count, for each two people, the texts that both decided and those on which they agree.
+
+    It compares their latest decisions on a text under one taxonomy.
+    """
     texts, agree = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for made in decisions.personal_by_text(db):
         latest = {(each.taxonomy, each.who): each for each in made}
         for first, second in combinations([latest[each] for each in sorted(latest)], 2):
             if first.taxonomy == second.taxonomy:
                 texts[first.who, second.who] += 1
-                agree[first.who, second.who] += first.labels == second.labels
+                if first.labels == second.labels:
+                    agree[first.who, second.who] += 1
     return [Agreement(*pair, count, agree[pair]) for pair, count in texts.most_common()]

@@ -1,12 +1,12 @@
 """Asking the project's adviser about the rows that the model is unsure of."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from taxolearn._opinions.pairs import questions_about
 from taxolearn._opinions.questions import EXAMPLES, Opinion, Question
 from taxolearn._opinions.replies import consult
-from taxolearn._project.cards import Dealer
+from taxolearn._project.cards import CardMaker
 from taxolearn._project.facts import ProjectBatch, Row, as_table
 from taxolearn._project.machine import Machine, ask
 from taxolearn._project.sources.opinion import is_for_adviser
@@ -19,7 +19,10 @@ from taxolearn._runtime.errors import counted
 
 @dataclass(frozen=True)
 class _StoredReplies:
-    """Each reply is saved as it arrives, so that none that was paid for is lost."""
+    """An adviser's replies by the text's key, kept in the database.
+
+    Each is saved as it arrives, so that none that was paid for is lost.
+    """
 
     db: Database
     adviser: str
@@ -34,7 +37,7 @@ class _StoredReplies:
 
 
 def budget_left(db: Database, machine: Machine, batch: ProjectBatch) -> int | None:
-    """Give how many more of a batch's texts may be asked about. None is any number."""
+    """Return how many more of a batch's texts may be asked about. None is any number."""
     if machine.adviser is None or machine.model is None or batch.upload.opinion:
         return 0
     if machine.settings.llm_rows is None:
@@ -43,7 +46,10 @@ def budget_left(db: Database, machine: Machine, batch: ProjectBatch) -> int | No
 
 
 def ask_adviser(store: Store, machine: Machine, batch: ProjectBatch, scope: Scope) -> str | None:
-    """Ask about a scope's unsure texts, those with the most errors to expect first. Say how that went."""
+    """Ask the adviser about a scope's unsure texts, and return a sentence on how that went, or None.
+
+    Those with the most errors to expect go first.
+    """
     adviser, model = machine.adviser, machine.model
     assert adviser is not None
     assert model is not None
@@ -53,14 +59,16 @@ def ask_adviser(store: Store, machine: Machine, batch: ProjectBatch, scope: Scop
             budget = budget_left(db, machine, batch)
 
         def questions(keys: list[int]) -> list[Question]:
+            """Build the adviser's question for each of these texts."""
             asked = [rows[key] for key in keys]
             inputs = model.read(as_table(model.schema, (row.inputs for row in asked)))
             bare = questions_about(model, inputs, machine.threads)
             with db.reading():
-                dealer = Dealer(db)
-                return [_with_examples(each, row, dealer) for each, row in zip(bare, asked, strict=True)]
+                card_maker = CardMaker(db)
+                return [_with_examples(each, row, card_maker) for each, row in zip(bare, asked, strict=True)]
 
-        keys, replies = [key for key, _ in errors.most_common()], _StoredReplies(db, adviser.name, batch.id)
+        keys = sorted(errors, key=lambda key: -errors[key])
+        replies = _StoredReplies(db, adviser.name, batch.id)
         answered = consult(adviser, machine.revisions.taxonomy(), keys, questions, replies, budget)
         unanswered = sum(key not in replies for key in keys)
     if not (answered or unanswered):
@@ -74,19 +82,23 @@ def ask_adviser(store: Store, machine: Machine, batch: ProjectBatch, scope: Scop
 
 def _unsure(
     db: Database, machine: Machine, batch: ProjectBatch, scope: Scope
-) -> tuple[Counter[int], dict[int, Row]]:
-    """Give the errors to expect in each text whose confidence is below the target, and a row with it."""
-    sources, errors, first = machine.own_sources(db, batch), Counter[int](), dict[int, Row]()
+) -> tuple[dict[int, float], dict[int, Row]]:
+    """Find a scope's texts whose score is below the target.
+
+    Return two dicts by the text's key: the errors to expect in its rows, and one of those rows.
+    """
+    sources, errors, first = machine.own_sources(db, batch), defaultdict[int, float](float), dict[int, Row]()
     for rows in proposals.rows_in(db, scope):
         for row, offer in zip(rows, ask(sources, rows), strict=True):
             score = offer.score or 0
             if is_for_adviser(offer) and score < machine.settings.target.level and any(row.inputs):
-                errors[row.key] += 1 - score  # type: ignore[assignment]
+                errors[row.key] += 1 - score
                 first.setdefault(row.key, row._replace(cells=[]))
     return errors, first
 
 
-def _with_examples(question: Question, row: Row, dealer: Dealer) -> Question:
-    nearest = dealer.neighbours(row, list(question.candidates), with_own_text=False)[:EXAMPLES]
+def _with_examples(question: Question, row: Row, card_maker: CardMaker) -> Question:
+    """Return the question with the nearest decided rows as its examples."""
+    nearest = card_maker.neighbours(row, list(question.candidates), with_own_text=False)[:EXAMPLES]
     examples = ((each.text, "|".join(label.id for label in each.labels)) for each in nearest)
     return replace(question, examples=tuple(examples))

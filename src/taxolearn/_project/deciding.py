@@ -41,14 +41,17 @@ class Recorder:
         self.since = decisions.last(db)
 
     def decision(self, entry: Entry, answer: Answer, *, overrule: bool = False) -> Decision:
-        """Make an entry a decision. If it does not tell what its maker saw, it is on the row as it is."""
+        """Build the decision that an entry stands for, without storing it.
+
+        An entry that does not tell what its maker saw is taken to be on the row as it is now.
+        """
         kind, reach, seen = entry.kind, entry.reach, entry.seen
         if kind is None:
             # Nobody asked for the default double coding, so there a bare label is a correction.
             is_unasked = answer.reason == REVIEW and self._settings.double_code is None
             (kind, reach), seen = ACTS[act_on(answer, from_queue=not is_unasked)], answer.seen
-        elif (named := decisions.numbered(self._db, seen)) and named.key != entry.key:
-            seen = 0  # the project was restored from a backup, and has given that number again
+        elif _is_lost(self._db, seen, entry.key):
+            seen = 0
         if kind == RULING and self.who in (answer.parties or ()) and not overrule:
             kind, reach = DECISION, Reach.OWN  # nobody rules on their own decision, but they may change it
         is_first = reach == Reach.OWN and answer.labels is None and answer.reason == REVIEW
@@ -57,21 +60,34 @@ class Recorder:
         return Decision(0, *facts, is_doubled=is_doubled, note=entry.note, shown=entry.shown)
 
     def add(self, decision: Decision, request: str | None = None) -> int:
-        self._coded += decision.reach == Reach.OWN
+        """Store a decision, with the model whose suggestions its row had, and return its number."""
+        if decision.reach == Reach.OWN:
+            self._coded += 1
         return decisions.add(
             self._db, decision._replace(model=queue.suggester(self._db, decision.row)), request
         )
 
     def _is_drawn_for_second_coder(self, entry: Entry) -> bool:
+        """Decide, by a hash of its text, whether an entry's row also goes to a second coder."""
         share = self._settings.double_code
         if share is None:
             share = _FIRST_SHARE if self._coded < _FIRST_ROWS else _LATER_SHARE
         return hashed(f"{self._settings.seed}\n{entry.key}") % 10_000 < share * 10_000
 
 
+def _is_lost(db: Database, seen: int, key: int) -> bool:
+    """Tell whether the decision that a stamp saw on a text was lost when a backup was restored.
+
+    Its number has then not been given yet, or was given again on another text.
+    """
+    if named := decisions.numbered(db, seen):
+        return named.key != key
+    return seen > decisions.highest_number(db)
+
+
 @contextmanager
 def recording(db: Database, who: str) -> Iterator[Recorder]:
-    """Record some decisions, and then bring all that follows from them up to date."""
+    """Yield a `Recorder` for a person, and then update all that follows from their new decisions."""
     recorder, was_team = Recorder(db, who), len(decisions.coders(db)) > 1
     yield recorder
     if decisions.last(db) > recorder.since:
@@ -96,10 +112,15 @@ def decide(
     request: str | None = None,
     overrule: bool = False,
 ) -> int:
-    """Record one decision, and give its number. With no `stamp`, it is on the last card that `who` got."""
+    """Check one person's labels for a row, store them as a decision, and return its number.
+
+    With no `stamp`, it is on the last card that `who` got. If it only repeats the row's last decision, that
+    one's number is returned.
+    """
     revisions, handout = catalogue.revisions(db), queue.handout(db, row.number, who)
-    given = stamp or (handout[0] if handout else None)
-    seen = None if given is None else _checked_stamp(db, given, row, who)
+    if not stamp:
+        stamp = handout.stamp if handout else None
+    seen = None if stamp is None else _checked_stamp(db, stamp, row, who)
     version = taxonomy or (seen.taxonomy if seen else revisions.version)
     if not 0 < version <= revisions.version:
         raise InputError(f"The project has no taxonomy {version}. Decide the row again.")
@@ -112,7 +133,8 @@ def decide(
         )
     entry = Entry(0, row.number, row.batch, row.key, chosen, version, checked_note(note), tuple(shown))
     if seen:
-        entry = entry._replace(kind=ACTS[seen.act][0], reach=ACTS[seen.act][1], seen=seen.seen)
+        kind, reach = ACTS[seen.act]
+        entry = entry._replace(kind=kind, reach=reach, seen=seen.seen)
     with recording(db, who) as recorder:
         decision = recorder.decision(entry, answers.answer(db, row.number), overrule=overrule)
         if (repeated := _repeated(db, decision, is_stamped=seen is not None)) and not request:
@@ -121,6 +143,7 @@ def decide(
 
 
 def _checked_stamp(db: Database, text: str, row: Row, who: str) -> Stamp:
+    """Parse a stamp, and raise an `InputError` unless this project made it for this row and text."""
     stamp, batch = Stamp.parse(text), batches.batch_of(db, row)
     if stamp is None or stamp != stamp.sealed(catalogue.settings(db).key, batch, row.id, row.key):
         raise InputError(f"The row {listing([row.id])} is not as it was shown to {who}. Open it again.")
@@ -128,7 +151,7 @@ def _checked_stamp(db: Database, text: str, row: Row, who: str) -> Stamp:
 
 
 def _repeated(db: Database, decision: Decision, *, is_stamped: bool) -> Decision | None:
-    """Give the last decision on the row, if this one only says it again."""
+    """Return the last decision on the row if this one only repeats it, and otherwise None."""
     trail = decisions.on_row(db, decision.row)
     if not trail or trail[-1].kind in (EXAMPLE, UNDO) or (is_stamped and trail[-1].seen != decision.seen):
         return None
@@ -138,20 +161,24 @@ def _repeated(db: Database, decision: Decision, *, is_stamped: bool) -> Decision
     return trail[-1] if all(getattr(trail[-1], x) == getattr(decision, x) for x in fields) else None
 
 
-def _seconds(db: Database, who: str, handout: tuple[str, float] | None) -> float | None:
-    """Give the time since the card was handed out or, as cards come several at a time, since the last one."""
+def _seconds(db: Database, who: str, handout: queue.Handout | None) -> float | None:
+    """Return how long a person took over a card, and restart their clock; None if that is not known.
+
+    The time counts from the handout or, as cards come several at a time, from their last decision.
+    """
     if handout is None:
         return None
-    seconds = time.time() - handout[1]
+    seconds = time.time() - handout.given_at
     queue.restart_clock(db, who)
     return seconds if 0 <= seconds <= _LONGEST_ROW else None
 
 
 def undo(db: Database, decision: int | str, who: str) -> Decision:
-    """Bring back what held before a decision, given by its number or request. Twice is as good as once."""
-    undone = (
-        decisions.requested(db, decision) if isinstance(decision, str) else decisions.numbered(db, decision)
-    )
+    """Take back a decision, given by its number or request key, and return it. Twice equals once."""
+    if isinstance(decision, str):
+        undone = decisions.requested(db, decision)
+    else:
+        undone = decisions.numbered(db, decision)
     if undone is None or undone.kind == UNDO:
         raise InputError(f"There is no decision {decision} to undo.")
     made = answers.texts(db, [undone.key])[undone.key].made
@@ -166,16 +193,21 @@ def undo(db: Database, decision: int | str, who: str) -> Decision:
 
 
 def _builds_on(later: Decision, earlier: Decision) -> bool:
+    """Tell whether a later decision rests on an earlier: it rules or corrects, or has the same maker."""
     return later.reach > Reach.OWN or later.who == earlier.who
 
 
 def _add_undo(db: Database, undone: Decision, who: str, note: str) -> None:
+    """Store the undo that takes back a decision."""
     facts = undone.row, undone.batch, undone.key, UNDO, Reach.OWN, (), who, db.latest("taxonomies"), undone.id
     decisions.add(db, Decision(0, *facts, undoes=undone.id, note=note))
 
 
 def send_back(db: Database, coder: str, who: str, batch: str | None) -> int:
-    """Queue again, for someone else, the rows that rest on one coder's word alone. Give their number."""
+    """Undo a coder's decisions that nobody else has confirmed, and return the number of their rows.
+
+    Those rows are queued again, for someone else.
+    """
     if coder not in (known := decisions.people(db)):
         raise InputError(
             f"Nobody called {listing([coder])} has decided a row. These have: {listing(known, 12)}."
@@ -183,7 +215,8 @@ def send_back(db: Database, coder: str, who: str, batch: str | None) -> int:
     chosen, rows = {each.id for each in batches.chosen_batches(db, batch)}, set()
     own = [each for each in decisions.by_person(db, coder) if each.batch in chosen]
     texts = answers.texts(db, {each.key for each in own})
-    doubted = {x.row for x in own if x.id in texts[x.key].standing_ids and not decisions.is_backed(db, x)}
+    standing = [each for each in own if each.id in texts[each.key].standing_ids]
+    doubted = {each.row for each in standing if not decisions.is_backed(db, each)}
     with recording(db, who):
         for each in own:
             if each.row in doubted and batches.has_text(db, each.row, each.key):
@@ -195,10 +228,14 @@ def send_back(db: Database, coder: str, who: str, batch: str | None) -> int:
 
 
 def find_row(db: Database, id: str, batch: str | None, who: str | None = None) -> Row:
-    """Give the row with an id. Where several batches have it, `batch` or else a card in hand must tell."""
+    """Return the row with an id, or raise an `InputError` if none or several have it.
+
+    Where several batches have it, `batch` must tell which, or else a card that `who` has in hand.
+    """
     number = None if batch is None else batches.find_batch(db, batch).id
     found = [row for row in batches.rows_named(db, id) if number in (None, row.batch)]
-    found = found or [row for row in batches.rows_padded(db, id) if number in (None, row.batch)]
+    if not found:
+        found = [row for row in batches.rows_padded(db, id) if number in (None, row.batch)]
     if len(found) > 1 and who is not None:
         found = [row for row in found if queue.handout(db, row.number, who)] or found
     if not found:
@@ -213,6 +250,7 @@ def find_row(db: Database, id: str, batch: str | None, who: str | None = None) -
 
 
 def checked_name(name: str, what: str = "A coder's name") -> str:
+    """Return a name with its spacing tidied, or raise an `InputError` that calls it `what`."""
     check_characters([name], what)
     name = " ".join(name.split())
     # Persian and Indic names need the zero-width joiners, which do not count as printable.
@@ -222,6 +260,7 @@ def checked_name(name: str, what: str = "A coder's name") -> str:
 
 
 def checked_note(note: str) -> str:
+    """Return a note without outer spaces, or raise an `InputError` if it is too long or no valid text."""
     check_characters([note], "A note")
     if len(note) > _MAX_NOTE:
         raise InputError(f"A note has at most {_MAX_NOTE:,} characters. Shorten it.")

@@ -26,6 +26,9 @@ PROVISIONAL, CERTIFIED, WITHDRAWN = "provisional", "certified", "withdrawn"
 PROMISED, UNAUDITED = "promised", "unaudited"
 BATCH_CERTIFIED = "batch accuracy"  # a certificate of accuracy vouches for no row on its own
 
+# No audit could judge so few matches, or answers by rules. They are accepted, and marked as unaudited.
+TOO_FEW_TO_AUDIT = 50
+
 # What a round is for, if it comes before the audit, and the basis of a row that it keeps out of the queue.
 TRIAL, LESSON = "trial", "lesson"
 DEFERRED = "deferred"
@@ -39,7 +42,7 @@ EXAMPLE, DECISION, RULING, UNDO = "example", "decision", "ruling", "undo"
 
 
 class Reach(IntEnum):
-    """Which decisions a new one replaces, among those that its maker saw."""
+    """Which earlier decisions a new one replaces, among those that its maker saw."""
 
     OWN = 0  # their own on the row: it was coded without sight of an answer
     ROW = 1  # anyone's on the row
@@ -48,7 +51,7 @@ class Reach(IntEnum):
 
 
 class Finding(IntEnum):
-    """What people made of a drawn answer."""
+    """The outcome of people's check on one answer in an audit's sample."""
 
     RIGHT = 0
     UPHELD = 1  # a coder differed, and a second person ruled for the machine
@@ -58,11 +61,14 @@ class Finding(IntEnum):
 
     @property
     def is_error(self) -> bool:
+        """Whether it counts against the machine, as a row that nobody has coded yet does too."""
         return self > Finding.UPHELD
 
 
 @dataclass(frozen=True)
 class Target:
+    """What a project's certificates promise: a level of precision or accuracy, at a confidence level."""
+
     measure: str  # PRECISION or ACCURACY
     level: float
     confidence_level: float
@@ -70,29 +76,50 @@ class Target:
 
 @dataclass(frozen=True)
 class ProjectSettings:
+    """A project's settings. Print it, or use its `figures`.
+
+    Attributes
+    ----------
+    target : Target
+        What the certificates promise: its `measure` ("precision" or "accuracy"), `level` and
+        `confidence_level`.
+    preset : str
+        How the models are trained.
+    seed : int
+        The seed for training, and for drawing the audits.
+    key : str
+        A random secret. It tells this project's files from another's, and hides how candidates are shuffled.
+    double_code : float or None
+        The share of the coded rows that go to a second coder; None for the default.
+    encoder : str or None
+        The pretrained text encoder.
+    llm, llm_url : str or None
+        The language model that gives second opinions, and its address.
+    llm_rows : int or None
+        The most texts of each batch to send to it.
+    """
+
     target: Target
     preset: str
     seed: int
     # Random. It tells this project's files from another's, and hides how candidates are shuffled.
     key: str = field(repr=False)
-    double_code: float | None = None  # None is the default share
+    double_code: float | None = None
     encoder: str | None = None
     llm: str | None = None
     llm_url: str | None = None
-    llm_rows: int | None = None  # the most to send for each batch
+    llm_rows: int | None = None
 
     @property
     def recipe(self) -> str:
-        """How models are trained."""
+        """The preset and the encoder, in words. A model trained by another recipe is out of date."""
         return f"{self.preset} with {self.encoder}" if self.encoder else self.preset
 
     @property
     def figures(self) -> dict[str, object]:
-        """The settings as `Project.set` takes them."""
-        target, others = (
-            self.target,
-            {name: value for name, value in vars(self).items() if name not in ("target", "key", "seed")},
-        )
+        """The settings as a dict, under the names that `Project.set` takes."""
+        target = self.target
+        others = {name: value for name, value in vars(self).items() if name not in ("target", "key", "seed")}
         return {
             target.measure: target.level,
             "confidence_level": target.confidence_level,
@@ -101,9 +128,11 @@ class ProjectSettings:
         }
 
     def __str__(self) -> str:
-        target, double = self.target, "as by default" if self.double_code is None else f"{self.double_code:g}"
-        budget = "" if self.llm_rows is None else f", for at most {self.llm_rows:,} rows of a batch"
-        adviser = f" Second opinions from {self.llm} at {self.llm_url}{budget}." if self.llm else ""
+        target, adviser = self.target, ""
+        double = "as by default" if self.double_code is None else f"{self.double_code:g}"
+        if self.llm:
+            budget = "" if self.llm_rows is None else f", for at most {self.llm_rows:,} rows of a batch"
+            adviser = f" Second opinions from {self.llm} at {self.llm_url}{budget}."
         return (
             f"{target.measure.capitalize()} {target.level:g} at a confidence level of "
             f"{target.confidence_level:g}; preset {self.recipe}; double coding {double}; seed {self.seed}."
@@ -113,9 +142,9 @@ class ProjectSettings:
 
 @dataclass(frozen=True)
 class Upload:
-    """How one file of a batch was read."""
+    """How one file of a batch was read: its columns, and the role of each."""
 
-    digest: str
+    digest: str  # a hash of its cells
     columns: list[str]
     kinds: dict[str, str]  # of the columns that a model reads, under the project's names for them
     headings: dict[str, str]  # this file's, for those of them that it has
@@ -125,7 +154,7 @@ class Upload:
     hidden: list[str] = field(default_factory=list)  # from coders
     weight: str | None = None
     weight_decimal: str = "."
-    ending: str = ""
+    ending: str = ""  # of the file's name
     options: dict[str, str | int] = field(default_factory=dict)  # those that suit later files too
     opinion: str | None = None  # the column of a second opinion
     opinion_confidence: str | None = None
@@ -133,6 +162,8 @@ class Upload:
 
 @dataclass(frozen=True)
 class ProjectBatch:
+    """A named batch of rows, with the reading of its latest file."""
+
     id: int
     name: str
     upload: Upload  # the latest
@@ -150,7 +181,7 @@ class Row(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """A person's act. An example is one that came in a file of rows."""
+    """One stored act of a person: a label, a ruling or an undo. An example came in a file of rows."""
 
     id: int
     row: int
@@ -173,7 +204,7 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True)
 class Round:
-    """One fixing of the machine's answers, for some of a batch's rows."""
+    """One pass in which the machine answered some of a batch's rows. Its answers are then fixed."""
 
     id: int
     batch: int
@@ -201,11 +232,12 @@ class Advice(NamedTuple):
 
     @property
     def agrees(self) -> bool:
+        """Whether the adviser gave the same label as the model."""
         return self.model_labels == (self.label,)
 
 
 class Offer(NamedTuple):
-    """What the sources so far have said of a row."""
+    """The answer, score and suggestions that the sources asked so far have given a row."""
 
     source: str | None = None
     labels: LabelSet | None = None
@@ -231,9 +263,8 @@ class Proposal(NamedTuple):
     labels: LabelSet | None
     score: float | None  # the expected chance that people agree
     origin: int | None  # a match's decision, or a rule's place in its set
-    basis: (
-        str | None
-    )  # for accepting it without an audit: PROMISED or UNAUDITED. Before one: PROVISIONAL or DEFERRED
+    # Why it counts without an audit (PROMISED, UNAUDITED), or how it waits for one (PROVISIONAL, DEFERRED).
+    basis: str | None
     audit: int | None
     step: int | None  # the first of the audit's thresholds that lets it through
     is_drawn: bool
@@ -243,7 +274,10 @@ class Proposal(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    """How far a run let an audit's answers through. `certificates.py` checks that this still holds."""
+    """The result of judging an audit: the last step of its thresholds whose answers are certified.
+
+    `certificates.py` checks that this still holds.
+    """
 
     step: int | None  # the last that passed
     sample: int = 0  # up to that step, or else up to the first that was tested
@@ -252,12 +286,17 @@ class Verdict:
 
     @property
     def terms(self) -> tuple[int | None, bool]:
-        """What it does to rows."""
+        """The part of the verdict that changes rows: its step, and whether it asks for rulings."""
         return self.step, self.asks_rulings
 
 
 @dataclass(frozen=True)
 class Audit:
+    """A random sample of one source's answers in a round, which people code to certify the rest.
+
+    The answers are sorted into steps, from the surest to the least sure.
+    """
+
     id: int
     round: Round
     source: str
@@ -268,6 +307,7 @@ class Audit:
 
     @property
     def verdict(self) -> Verdict | None:
+        """The latest verdict, or None if the audit has not been judged."""
         return self.verdicts[-1] if self.verdicts else None
 
 
@@ -288,47 +328,47 @@ class TrainedModel:
     id: int
     taxonomy: int
     last_decision: int
-    rows: int
+    rows: int  # that it was trained on
     several: bool  # whether it gives several labels a row
     preset: str
     model_id: str  # as `predict` would give it for its file
 
 
 class Answer(NamedTuple):
-    """How a row stands."""
+    """A row's present state: its labels, where they came from, and its place in the queue."""
 
     labels: LabelSet | None = None  # in the taxonomy in force
     source: str | None = None
     origin: int | None = None  # a decision, a rule's place in its set, or the model that recoded it
     confidence: float | None = None
     assurance: str = ""  # empty where no machine's answer needs one
-    choices: Choices | None = None
+    choices: Choices | None = None  # the candidates, if its code was split
     sides: tuple[LabelSet, ...] | None = None  # the labels that a ruling is between
-    reason: str | None = None
-    priority: float | None = None
+    reason: str | None = None  # why it is in the queue
+    priority: float | None = None  # in the queue, lowest first
     parties: tuple[str, ...] | None = None  # who have had their say, so that it goes to someone else
     is_settled: bool = False  # people have spoken on it, or its codes were split: no round answers it
     is_due: bool = False  # the next run answers it
     proposal: int | None = None
     audit: int | None = None
     step: int | None = None
-    relies: bool = False  # on its audit: nobody has seen the answer, and it still stands
+    relies: bool = False  # it rests on its audit: nobody has seen the answer, and it still stands
     is_error: bool = False  # people gave another label than its audit's
     seen: int = 0  # the last decision on its text
 
 
 def match_key(inputs: Sequence[object]) -> int | None:
-    """Give a number that is the same for rows that differ only in case and spacing; None for an empty row."""
+    """Hash a row's inputs to its text's key, whatever their case and spacing; None for an empty row."""
     parts = ["" if value is None else folded(str(value)) for value in inputs]
     return hashed("\n".join(parts)) if any(parts) else None
 
 
 def hashed(text: str) -> int:
-    """Give a signed 64-bit hash, which SQLite can hold."""
+    """Hash a text to a signed 64-bit number, which SQLite can hold."""
     return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
 
 
-def as_table(schema: Schema, inputs: Iterable[Sequence[object]]) -> dict[str, list]:
-    """Turn the inputs of some rows into a model's X."""
+def as_table(schema: Schema, inputs: Iterable[Sequence[object]]) -> dict[str, list[object]]:
+    """Turn the inputs of some rows into the dict of columns that a model reads."""
     rows = list(inputs)
     return {name: [row[at] for row in rows] for at, name in enumerate(schema.kinds)}

@@ -3,8 +3,19 @@
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
-from taxolearn._project.cards import listed, row_text
-from taxolearn._project.facts import EXAMPLE, MATCH, OPINION, PERSON, RULE, UNDO, Answer, Decision, Reach
+from taxolearn._project.cards import row_text, shown_labels
+from taxolearn._project.facts import (
+    EXAMPLE,
+    MATCH,
+    MODEL,
+    OPINION,
+    PERSON,
+    RULE,
+    UNDO,
+    Answer,
+    Decision,
+    Reach,
+)
 from taxolearn._project.store import (
     answers,
     audits,
@@ -20,12 +31,39 @@ from taxolearn._taxonomy.ids import CANNOT_BE_CODED, folded
 from taxolearn._taxonomy.search import Category
 
 _MOST_CODES = 20  # that a query may name
+_MOST_ERASED = 20  # rows that head the list when there is no query
 
 
 @dataclass(frozen=True)
 class TrailEntry:
+    """One decision in a row's history.
+
+    Attributes
+    ----------
+    number : int
+        The decision's number, for `Project.undo`.
+    kind : str
+        "example", "decision", "ruling" or "undo".
+    labels : list of Category
+        The labels given, in the taxonomy of that time.
+    who : str
+        Who made it; for an example, its batch.
+    made_at : str
+        When, in ISO 8601 and UTC.
+    note : str
+        Their note.
+    shown : list of str
+        The suggestions that they saw.
+    model : int or None
+        The number of the model that had suggested those.
+    taxonomy : int
+        The version of the taxonomy.
+    is_correction : bool
+        Whether its maker saw the row's label. Then it holds for equal texts too.
+    """
+
     number: int
-    kind: str  # "example", "decision", "ruling" or "undo"
+    kind: str
     labels: list[Category]
     who: str
     made_at: str
@@ -33,7 +71,7 @@ class TrailEntry:
     shown: list[str]
     model: int | None
     taxonomy: int
-    is_correction: bool  # its maker saw the row's label, and it holds for equal texts
+    is_correction: bool
 
     def __str__(self) -> str:
         parts = (
@@ -41,20 +79,38 @@ class TrailEntry:
             self.kind,
             ", ".join(each.id for each in self.labels),
             f"by {self.who}",
-            self.note and f"({self.note})",
+            f"({self.note})" if self.note else "",
         )
         return " ".join(filter(None, parts))
 
 
 @dataclass(frozen=True)
 class RowHistory:
-    id: str  # empty for a row that was erased
+    """A row with its answer, and every decision on it. Print it.
+
+    Attributes
+    ----------
+    id : str
+        The row's id; empty if it was erased.
+    batch, text : str
+        The name of its batch, and its inputs as one text.
+    labels : list of Category
+        Its labels now; empty while it is open.
+    source : str or None
+        What gave them: "person", "match", "rule", "model" or "opinion".
+    trail : list of TrailEntry
+        The decisions on it, oldest first.
+    origin : str
+        Whose decision, which rule or which model gave its answer, in words.
+    """
+
+    id: str
     batch: str
     text: str
     labels: list[Category]
     source: str | None
-    trail: list[TrailEntry]  # oldest first
-    origin: str  # whose decision, which rule or which model, in words
+    trail: list[TrailEntry]
+    origin: str
 
     def __str__(self) -> str:
         labels = ", ".join(each.id for each in self.labels) or "open"
@@ -63,7 +119,7 @@ class RowHistory:
         )
 
     def seen_by(self, coder: str) -> "RowHistory":
-        """Keep only a coder's own part, so that they learn nothing of anyone else's answer."""
+        """Return the history with only one coder's decisions, so that they learn no one else's answer."""
         own = [each for each in self.trail if each.who == coder and each.kind != EXAMPLE]
         return replace(self, labels=own[-1].labels if own else [], source=None, trail=own, origin="")
 
@@ -71,11 +127,12 @@ class RowHistory:
 def history(
     db: Database, query: str, batch: str | None, who: str | None, most: int, skip: int
 ) -> list[RowHistory]:
-    """Give the rows with this id or label, or with these words in their text, coder or note; newest first."""
+    """Find the rows with this id or label, or with these words in their text, coder or note."""
     number = None if batch is None else batches.find_batch(db, batch).id
     found = words.search(db, query, _codes_named(db, query), number, who)
     if folded(query) in ("", "erased") and batch is None and who is None:
-        found = chain(summaries.erased_rows(db)[: None if query.strip() else _MOST_CODES], found)
+        erased = summaries.erased_rows(db)
+        found = chain(erased if query.strip() else erased[:_MOST_ERASED], found)
     distinct = dict[int, None]()
     while len(distinct) < skip + most and (row := next(found, None)) is not None:
         distinct[row] = None
@@ -84,7 +141,7 @@ def history(
 
 
 def _codes_named(db: Database, query: str) -> list[str | None]:
-    """Give the categories whose code is the query, or whose name holds it. None is "cannot be coded"."""
+    """Return the codes that equal the query, or whose name contains it. None is "cannot be coded"."""
     taxonomy, wanted = catalogue.taxonomy(db), folded(query)
     if query.strip() in taxonomy:
         return [query.strip()]
@@ -95,11 +152,16 @@ def _codes_named(db: Database, query: str) -> list[str | None]:
 
 
 def _row_history(db: Database, row: int, batch_names: dict[int, str]) -> RowHistory:
+    """Gather one row's text, labels and decisions, and where its answer came from."""
     revisions, answer = catalogue.revisions(db), answers.answer(db, row)
     batch, id, inputs, is_gone = summaries.last_seen(db, row)
 
     def entry(each: Decision) -> TrailEntry:
-        taxonomy, labels = revisions.taxonomy(each.taxonomy), () if each.kind == UNDO else listed(each.labels)
+        """Turn a decision into a line of the trail, with the categories of its own taxonomy."""
+        taxonomy, labels = (
+            revisions.taxonomy(each.taxonomy),
+            () if each.kind == UNDO else shown_labels(each.labels),
+        )
         categories = [Category.of(taxonomy, label) for label in labels]
         facts = each.who, each.made_at, each.note, list(each.shown), each.model, each.taxonomy
         return TrailEntry(each.id, each.kind, categories, *facts, each.reach == Reach.TEXT)
@@ -110,7 +172,7 @@ def _row_history(db: Database, row: int, batch_names: dict[int, str]) -> RowHist
         id or "",
         batch_names[batch],
         row_text(inputs),
-        [Category.of(revisions.taxonomy(), label) for label in listed(answer.labels)],
+        [Category.of(revisions.taxonomy(), label) for label in shown_labels(answer.labels)],
         answer.source,
         list(map(entry, decisions.on_row(db, row))),
         "The batch's latest file does not have it." if is_gone else _origin(db, answer, batch, batch_names),
@@ -118,6 +180,7 @@ def _row_history(db: Database, row: int, batch_names: dict[int, str]) -> RowHist
 
 
 def _origin(db: Database, answer: Answer, batch: int, batch_names: dict[int, str]) -> str:
+    """Say in a sentence where an answer came from: whose decision, which rule or which model."""
     if answer.source is None:
         return "People have given it different labels." if answer.sides else "It has no answer yet."
     if answer.source in (PERSON, MATCH):
@@ -126,7 +189,7 @@ def _origin(db: Database, answer: Answer, batch: int, batch_names: dict[int, str
         what = "an example" if decision.kind == EXAMPLE else f"{decision.who}'s {decision.kind}"
         if answer.source == PERSON:
             return "It came as an example." if decision.kind == EXAMPLE else f"{what}."
-        id = summaries.last_seen(db, decision.row)[1]
+        id = summaries.last_seen(db, decision.row).id
         return f"Matches {what} on {f'row {id}' if id else 'an erased row'} of {batch_names[decision.batch]}."
     if answer.choices is not None:
         return f"Recoded by model {answer.origin}, with a confidence of {answer.confidence:.0%}."
@@ -136,8 +199,10 @@ def _origin(db: Database, answer: Answer, batch: int, batch_names: dict[int, str
         return f"Rule {answer.origin + 1}: {catalogue.rules(db, round.rule_set)[answer.origin].condition}."
     if answer.source == RULE:
         return "A rule."
-    sure, advice = f"with a confidence of {answer.confidence:.0%}", opinions.advice_of(db, proposal.id)
-    if advice is None:
+    sure = f"with a confidence of {answer.confidence:.0%}"
+    if answer.source not in (MODEL, OPINION):
+        return f"The {answer.source}, {sure}."
+    if (advice := opinions.advice_of(db, proposal.id)) is None:
         return f"Model {round.model}, {sure}."
     if answer.source == OPINION:
         return f"The second opinion of {advice.adviser}, {sure}."

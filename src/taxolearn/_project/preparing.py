@@ -20,17 +20,21 @@ _NEARLY_DONE = 0.2  # of a round's texts may be left, since coders skip some
 
 
 def pending(db: Database, batch: int) -> Round | None:
-    """Give a batch's latest round, if that only prepares for its audit."""
+    """Return a batch's latest round if it is a trial or a lesson, and otherwise None."""
     rounds = audits.rounds(db, batch)
     return rounds[-1] if rounds and rounds[-1].purpose else None
 
 
 def is_done(db: Database, round: Round) -> bool:
+    """Tell whether people have coded nearly all the texts that a trial or a lesson queued."""
     return proposals.still_queued(db, round) <= _NEARLY_DONE * round.asked
 
 
 def trial(offers: np.ndarray, n_checked: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw the places of some texts with an opinion, unless the adviser is known or has said little."""
+    """Draw the offers that people should check to test a new adviser, and return their indices.
+
+    There are none if `n_checked` of its opinions are enough already, or if it has given too few.
+    """
     texts = _one_of_each(offers, offers["is_advised"])
     if n_checked >= _TRIED or len(texts) < _WORTH_A_TRIAL:
         return texts[:0]
@@ -38,11 +42,12 @@ def trial(offers: np.ndarray, n_checked: int, rng: np.random.Generator) -> np.nd
 
 
 def starts_from_nothing(offers: np.ndarray, n_examples: int) -> bool:
+    """Tell whether there are so few examples, and so many texts, that lessons should come first."""
     return n_examples < _FEW_EXAMPLES and len(np.unique(offers["key"])) >= _WORTH_LESSONS
 
 
-def beyond_hope(offers: np.ndarray, target: Target, batch_rows: int) -> np.ndarray:
-    """Give the places of the texts that no audit is likely to let through."""
+def unlikely_to_pass(offers: np.ndarray, target: Target, batch_rows: int) -> np.ndarray:
+    """Return the index of one offer for each text that no audit is likely to certify."""
     hopeful = np.zeros(len(offers), bool)
     scored = np.flatnonzero(~np.isnan(offers["score"]))
     ranked = scored[np.argsort(-offers["score"][scored], kind="stable")]
@@ -60,20 +65,21 @@ def beyond_hope(offers: np.ndarray, target: Target, batch_rows: int) -> np.ndarr
     return _one_of_each(offers, ~hopeful)
 
 
-def lesson_size(n_hopeless: int, n_examples: int, batch_rows: int) -> int:
-    """Give the size of the next lesson, or 0 if the audit is due. Lessons grow, so that they are few."""
+def lesson_size(n_unlikely: int, n_examples: int, batch_rows: int) -> int:
+    """Return the size of the next lesson, or 0 if the audit is due. Lessons grow, so as to be few."""
     share, least, most = _LESSON
     smallest = int(np.clip(share * batch_rows, least, most))
-    return 0 if n_hopeless < smallest else min(n_hopeless, max(smallest, n_examples // 2))
+    return 0 if n_unlikely < smallest else min(n_unlikely, max(smallest, n_examples // 2))
 
 
 def _one_of_each(offers: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Return the index of one offer for each distinct text, among those that a mask chooses."""
     places = np.flatnonzero(chosen)
     return places[np.unique(offers["key"][places], return_index=True)[1]]
 
 
 def in_words(round: Round) -> str:
-    """Say what a round is for, and what to do next."""
+    """Return a few sentences on what a trial or a lesson is for, and on what to do next."""
     if round.purpose == LESSON:
         why = f"the model is to learn from {round.asked:,} texts that people must code in any case"
     else:

@@ -30,13 +30,25 @@ _DISPUTED: Match = (), 0.0
 
 @dataclass(frozen=True)
 class Published:
-    """What `publish` wrote. Print it."""
+    """What `Project.publish` wrote. Print it.
+
+    Attributes
+    ----------
+    model_id : str
+        The file's id, which its answers carry.
+    model : int
+        The model's number in the project.
+    matches, rules : int
+        How many known texts and rules the file holds.
+    columns : list of str
+        The columns that a file to predict must have.
+    """
 
     model_id: str
-    model: int  # its number in the project
+    model: int
     matches: int
     rules: int
-    columns: list[str]  # that a file must have
+    columns: list[str]
 
     def __str__(self) -> str:
         return (
@@ -46,16 +58,17 @@ class Published:
 
 
 def publish(store: Store, target: Place, threads: int) -> Published:
+    """Write the model in use to a file, with the project's matches and rules built in."""
     check_output(target, [store.folder])
     with store.reading() as db:
-        training = catalogue.training_in_use(db)
+        training = catalogue.model_in_use(db)
         if training is None or not store.model_path(training.id).exists():
             raise InputError("The project has no model to publish. Add examples, and run it.")
-        machine = Machine.of(store, db, threads)
+        machine = Machine.load(store, db, threads)
         assert machine.model
         model, schema = machine.model, machine.model.schema
         matches = _matches(db, schema, model.labels.exclusive)
-        rules, columns = _rules(db, schema, machine.rules)
+        rules, columns = _rules(db, schema, machine.scored_rules(db))
     wider = replace(schema, kinds=schema.kinds | dict.fromkeys(columns, CATEGORICAL), rule_columns=columns)
     model = _with_overrides(replace(model, schema=wider), matches, rules)
     write_model(model, target)
@@ -64,7 +77,7 @@ def publish(store: Store, target: Place, threads: int) -> Published:
 
 
 def _matches(db: Database, schema: Schema, exclusive: bool) -> dict[int, Match]:
-    """Ask the project's own source about every decided text, and file its word under the model's key."""
+    """Return the labels and the score of a match for every decided text, by the model's key for it."""
     source, matches = Matches(db), dict[int, Match]()
     for chunk in batches.decided_texts(db):
         rows = [Row(0, 0, "", key, [], inputs) for key, inputs in chunk if match_key(inputs) == key]
@@ -81,27 +94,30 @@ def _matches(db: Database, schema: Schema, exclusive: bool) -> dict[int, Match]:
 
 
 def _rules(db: Database, schema: Schema, rules: list[Rule]) -> tuple[list[Rule], tuple[str, ...]]:
-    """Give the rules with the project's names for its columns, and the further columns that they read."""
+    """Return the rules with the project's names for its columns, and the further columns that they read."""
     uploads = [batch.upload for batch in batches.all_batches(db)]
     names = {heading_key(name): name for upload in uploads for name in upload.columns}
     names |= {heading_key(own): name for upload in uploads for name, own in upload.headings.items()}
     names |= {heading_key(name): name for name in schema.kinds}
     kept = []
     for rule in rules:
-        if rule.column and heading_key(rule.column) not in names:
-            log.warning(f"The rule on {rule.condition} is left out, since no batch has that column.")
+        if not rule.column:
+            kept.append(rule)
+        elif heading_key(rule.column) in names:
+            kept.append(replace(rule, column=names[heading_key(rule.column)]))
         else:
-            kept.append(replace(rule, column=rule.column and names[heading_key(rule.column)]))
-    return kept, tuple(dict.fromkeys(x.column for x in kept if x.column and x.column not in schema.kinds))
+            log.warning(f"The rule on {rule.condition} is left out, since no batch has that column.")
+    further = (rule.column for rule in kept if rule.column and rule.column not in schema.kinds)
+    return kept, tuple(dict.fromkeys(further))
 
 
 def _with_overrides(model: Model, matches: dict[int, Match], rules: list[Rule]) -> Model:
+    """Return a copy of the model that answers by these matches and rules before it predicts."""
     if model.labels.exclusive:  # it has no way to give several labels
         rules = [replace(x, labels=None, review=True) if len(x.labels or ()) > 1 else x for x in rules]
     keys = sorted(matches)
-    places = {
-        labels: at for at, labels in enumerate(sorted({(), *(labels for labels, _ in matches.values())}))
-    }
+    label_sets = sorted({(), *(labels for labels, _ in matches.values())})
+    places = {labels: at for at, labels in enumerate(label_sets)}
     overrides = Overrides(
         np.array(keys, np.int64),
         np.array([places[matches[key][0]] for key in keys], np.int32),

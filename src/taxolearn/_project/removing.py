@@ -10,29 +10,54 @@ from taxolearn._runtime.errors import InputError, counted, listing
 
 @dataclass(frozen=True)
 class Removed:
+    """What `Project.remove` took out, or would. Print it.
+
+    Attributes
+    ----------
+    batch : str
+        The batch's name.
+    rows, examples : int
+        Its rows, and the labels that came in its file.
+    decisions : int
+        The decisions that named people made in it.
+    is_done : bool
+        False for a dry run.
+    """
+
     batch: str
     rows: int
     examples: int
-    decisions: int  # that named people made
-    is_done: bool  # False for a dry run
+    decisions: int
+    is_done: bool
 
     @property
     def contents(self) -> str:
+        """What the batch holds, in words."""
         parts = f"{counted(self.rows, 'row')}, {counted(self.examples, 'example')}"
         return f"the batch {self.batch!r}: {parts} and {counted(self.decisions, 'decision')} by people"
 
     def __str__(self) -> str:
-        return (
-            f"Removed {self.contents}."
-            if self.is_done
-            else f"It would remove {self.contents}. Nothing changed."
-        )
+        if self.is_done:
+            return f"Removed {self.contents}."
+        return f"It would remove {self.contents}. Nothing changed."
 
 
 @dataclass(frozen=True)
 class Erased:
-    batches: list[str]  # that had a row with the id
-    models: int  # that had learned from it, and were deleted
+    """What `Project.erase` deleted, or would. Print it.
+
+    Attributes
+    ----------
+    batches : list of str
+        The batches that had a row with the id.
+    models : int
+        How many models had learned from it, and were deleted.
+    is_done : bool
+        False for a dry run.
+    """
+
+    batches: list[str]
+    models: int
     is_done: bool
 
     def __str__(self) -> str:
@@ -48,7 +73,8 @@ class Erased:
 
 
 def remove(store: Store, name: str, *, dry_run: bool, drop_decisions: bool) -> Removed:
-    with store.alone():
+    """Delete a batch and all that was said of it, and take back the answers of models that it taught."""
+    with store.exclusive():
         with store.writing() as db:
             batch = batches.find_batch(db, name)
             removed = Removed(
@@ -67,7 +93,8 @@ def remove(store: Store, name: str, *, dry_run: bool, drop_decisions: bool) -> R
 
 
 def erase(store: Store, id: str, batch: str | None, *, dry_run: bool) -> Erased:
-    with store.alone():
+    """Blank the rows with this id, in one batch or in all, and delete their traces from the disk."""
+    with store.exclusive():
         with store.writing() as db:
             names = {each.id: each.name for each in batches.chosen_batches(db, batch)}
             rows = {row: names[own] for row, own in removal.rows_ever_named(db, id) if own in names}

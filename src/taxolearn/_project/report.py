@@ -10,8 +10,9 @@ from taxolearn import __version__
 from taxolearn._io.writer import write_table
 from taxolearn._project.coders import records
 from taxolearn._project.facts import ProjectBatch
+from taxolearn._project.shares import batch_shares
 from taxolearn._project.sources.rules import with_records
-from taxolearn._project.status import batch_shares, batch_status
+from taxolearn._project.status import batch_status
 from taxolearn._project.store import audits, batches, catalogue, opinions
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
@@ -22,6 +23,7 @@ _MOST_LEVELS = 8
 
 
 def write_report(store: Store, target: Place, name: str, level: int | None) -> None:
+    """Write a batch's report: an HTML page if the target ends so, and otherwise a table of its shares."""
     check_output(target, [store.folder])
     with store.reading() as db:
         batch = batches.find_batch(db, name)
@@ -35,6 +37,7 @@ def write_report(store: Store, target: Place, name: str, level: int | None) -> N
 
 
 def _page(db: Database, batch: ProjectBatch, level: int | None, project: str) -> str:
+    """Render a batch's report as HTML."""
     pages = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -54,7 +57,7 @@ def _page(db: Database, batch: ProjectBatch, level: int | None, project: str) ->
         rounds=rounds,
         was_upgraded=catalogue.migration(db) is not None,
         advisers=opinions.advisers(db, batch.id),
-        models=catalogue.trainings_by_number(db),
+        models=catalogue.trained_models_by_number(db),
         revisions=revisions,
         rule_sets={number: with_records(db, catalogue.rules(db, number)) for number in rule_sets},
         coders=records(db),
@@ -63,7 +66,7 @@ def _page(db: Database, batch: ProjectBatch, level: int | None, project: str) ->
 
 
 def _levels(db: Database, batch: ProjectBatch, level: int | None) -> dict[str, list[Share]]:
-    """Give the shares at one level, or else at each level above the codes and for the codes themselves."""
+    """Return the shares at one level, or else at each level above the codes and for the codes themselves."""
     if level is not None:
         return {f"Level {level}": batch_shares(db, batch, level)}
     taxonomy, as_coded = catalogue.taxonomy(db), batch_shares(db, batch)

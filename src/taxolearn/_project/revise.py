@@ -1,7 +1,6 @@
 """Moving a project to a revised taxonomy, whole or not at all."""
 
 from dataclasses import replace
-from typing import Any
 
 from taxolearn._data.options import CrosswalkKeywords
 from taxolearn._io.crosswalks import read_crosswalk
@@ -16,16 +15,22 @@ from taxolearn._taxonomy.ids import CANNOT_BE_CODED
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
 
-def revise(store: Store, taxonomy: Taxonomy, data: Any, options: CrosswalkKeywords, *, dry_run: bool) -> str:
-    """Put a taxonomy in force, and say what that did. The caller holds `store.alone`."""
+def revise(
+    store: Store, taxonomy: Taxonomy, data: object, options: CrosswalkKeywords, *, dry_run: bool
+) -> str:
+    """Put a new taxonomy in force, move the labels by the crosswalk in `data`, and say what that did.
+
+    The caller holds `store.exclusive`.
+    """
     with store.reading() as db:
         revisions = catalogue.revisions(db)
     old = revisions.taxonomy()
     if old == taxonomy and (data is None or _is_last_revision(revisions, data, options)):
         return "The project has this taxonomy already. Nothing changed."
-    crosswalk = (
-        Crosswalk(old, taxonomy, {}) if data is None else read_crosswalk(data, old, taxonomy, **options)
-    )
+    if data is None:
+        crosswalk = Crosswalk(old, taxonomy, {})
+    else:
+        crosswalk = read_crosswalk(data, old, taxonomy, **options)
     with store.writing() as db:
         rules = catalogue.rules(db)
         _check_gaps(db, crosswalk, rules)
@@ -46,7 +51,7 @@ def revise(store: Store, taxonomy: Taxonomy, data: Any, options: CrosswalkKeywor
     )
 
 
-def _is_last_revision(revisions: Revisions, data: Any, options: CrosswalkKeywords) -> bool:
+def _is_last_revision(revisions: Revisions, data: object, options: CrosswalkKeywords) -> bool:
     """Tell whether a crosswalk was just applied. One that reuses codes must not move the rows twice."""
     if not revisions.crosswalks:
         return False
@@ -58,9 +63,10 @@ def _is_last_revision(revisions: Revisions, data: Any, options: CrosswalkKeyword
 
 
 def _check_gaps(db: Database, crosswalk: Crosswalk, rules: list[Rule]) -> None:
-    users = {
-        code: f"the rule {rule.condition}" for rule in rules for code in (*(rule.labels or ()), *rule.within)
-    }
+    """Raise an `InputError` if a code that a row or a rule uses has no place in the new taxonomy."""
+    users: dict[str, str] = {}  # what uses each code
+    for rule in rules:
+        users |= dict.fromkeys((*(rule.labels or ()), *rule.within), f"the rule {rule.condition}")
     users |= {code: f"the row {listing([id])}" for code, id in proposals.codes_in_use(db)}
     if gaps := {code: user for code, user in users.items() if not crosswalk.targets([code])}:
         code, user = next(iter(gaps.items()))
@@ -72,7 +78,10 @@ def _check_gaps(db: Database, crosswalk: Crosswalk, rules: list[Rule]) -> None:
 
 
 def _moved_rule(rule: Rule, crosswalk: Crosswalk) -> Rule:
-    """Move a rule's codes. One whose label was split limits its rows to the candidates."""
+    """Return a rule with its codes in the new taxonomy.
+
+    One whose label was split limits its rows to the candidates.
+    """
     if rule.labels is not None and (labels := crosswalk.moved(rule.labels)) is not None:
         return replace(rule, labels=labels)
     within = [code for code in crosswalk.targets(rule.labels or rule.within) if code != CANNOT_BE_CODED]

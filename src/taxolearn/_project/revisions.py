@@ -11,7 +11,10 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 
 
 class Revisions:
-    """Moves labels to later taxonomies. Versions count from 1, and a fact keeps that of its making."""
+    """A project's taxonomies and the crosswalks between them, which move labels to later versions.
+
+    Versions count from 1, and a stored fact keeps the version under which it was made.
+    """
 
     def __init__(self, first: Taxonomy, crosswalks: Sequence[Crosswalk] = ()) -> None:
         self.crosswalks = crosswalks
@@ -20,7 +23,7 @@ class Revisions:
         self.choices = lru_cache(1 << 16)(self._choices)
 
     def taxonomy(self, version: int | None = None) -> Taxonomy:
-        """Give one version; by default, that in force."""
+        """Return the taxonomy of one version; by default, that in force."""
         return self._taxonomies[(version or self.version) - 1]
 
     def check_not_retired(self, codes: Iterable[str], version: int) -> None:
@@ -32,27 +35,27 @@ class Revisions:
                 )
 
     def _choices(self, labels: LabelSet, version: int, to: int | None = None) -> Choices:
-        """Give the codes that each label may have become."""
+        """Return the codes that each label of `version` may have become in version `to`, or in the latest."""
         return self.narrowed(tuple((label,) for label in labels), version, to)
 
     def narrowed(self, choices: Choices, version: int, to: int | None = None) -> Choices:
-        """Move each group of candidates to a later version."""
+        """Move each group of candidates from `version` to the version `to`, or to the latest."""
         for crosswalk in self.crosswalks[version - 1 : (to or self.version) - 1]:
             choices = tuple(tuple(sorted(crosswalk.targets(group))) for group in choices)
         return tuple(sorted(set(choices) - {(CANNOT_BE_CODED,)}))
 
     def moved(self, labels: LabelSet, version: int) -> LabelSet | None:
-        """Give the labels in the taxonomy in force, unless one was split or dropped."""
-        return chosen(self.choices(labels, version))
+        """Return what labels of `version` are in the taxonomy in force; None if one was split or dropped."""
+        return single_labels(self.choices(labels, version))
 
     def candidates(self, labels: Sequence[str], version: int) -> list[str]:
-        """Give all that some ranked labels may have become, in their order."""
+        """Return all codes in force that some ranked labels of `version` may have become, in order."""
         for crosswalk in self.crosswalks[version - 1 :]:
             labels = crosswalk.targets(labels)
         return list(labels)
 
 
 @lru_cache(1 << 16)
-def chosen(choices: Choices) -> LabelSet | None:
-    """Give the labels, if each has just one candidate."""
+def single_labels(choices: Choices) -> LabelSet | None:
+    """Return the labels if each group has just one candidate, and otherwise None."""
     return tuple(group[0] for group in choices) if all(len(group) == 1 for group in choices) else None

@@ -42,7 +42,10 @@ def run(
     redo: str | None = None,
     adviser: Adviser | None = None,
 ) -> Iterator[str]:
-    """Judge audits, train, and answer batches. Yield what was done. The caller holds `store.alone`."""
+    """Judge audits, train and answer batches, and yield a sentence on each thing done.
+
+    The caller holds `store.exclusive`.
+    """
     with store.reading() as db:
         redone, all_batches = None if redo is None else batches.find_batch(db, redo), batches.all_batches(db)
     if model is not None:
@@ -51,13 +54,13 @@ def run(
     for batch in all_batches:
         yield from _judge(store, batch)
     with store.reading() as db:
-        batch_waits = redone is not None or any(_waits(db, batch) for batch in all_batches)
+        batch_waits = redone is not None or any(_waits_for_answers(db, batch) for batch in all_batches)
         is_due = model is None and models.is_training_due(store, db, batch_waits=batch_waits)
-        lessons = models.Lessons.read(db) if is_due else None
-    if lessons and (trained := models.learn(store, lessons, threads)):
+        training_set = models.TrainingSet.read(db) if is_due else None
+    if training_set and (trained := models.learn(store, training_set, threads)):
         yield trained
     with store.reading() as db:
-        machine = Machine.of(store, db, threads, adviser)
+        machine = Machine.load(store, db, threads, adviser)
     for batch in all_batches:
         is_redone = batch == redone
         while answered := list(_answer(store, machine, batch, is_redone=is_redone)):
@@ -71,25 +74,26 @@ def run(
     _suggest_again(store, machine)
     if moved := recode(store, machine):
         yield f"The model gave {moved:,} rows of split categories their new code."
-    if lessons:
-        models.refresh_suspects(store, lessons, threads)
+    if training_set:
+        models.refresh_suspects(store, training_set, threads)
 
 
 def _judge(store: Store, batch: ProjectBatch) -> list[str]:
+    """Judge each finished audit of a batch, and return a sentence on each new verdict."""
     with store.writing() as db:
         news = [certificates.judge(db, each, batch.name) for each in audits.all_audits(db, batch.id)]
     return list(filter(None, news))
 
 
 def _answer(store: Store, machine: Machine, batch: ProjectBatch, *, is_redone: bool) -> Iterator[str]:
-    """Get the second opinions that a batch lacks, and hold a round if one is due."""
+    """Get the second opinions that a batch lacks, hold a round if one is due, and yield what was done."""
     with store.reading() as db:
-        scope = _scope(db, batch, machine, is_redone=is_redone)
+        scope = _choose_scope(db, batch, machine, is_redone=is_redone)
         unadvised = _scope_to_ask(db, batch, machine, scope)
     if unadvised and (news := ask_adviser(store, machine, batch, unadvised)):
         yield news
         with store.reading() as db:
-            scope = _scope(db, batch, machine, is_redone=is_redone)
+            scope = _choose_scope(db, batch, machine, is_redone=is_redone)
     if scope:
         round = hold_round(store, machine, batch, scope, may_prepare=not is_redone)
         yield f"Answered the batch {batch.name!r}."
@@ -98,6 +102,7 @@ def _answer(store: Store, machine: Machine, batch: ProjectBatch, *, is_redone: b
 
 
 def _forecast(round: Round) -> str:
+    """Say in a sentence how many texts people are likely to code under each kind of target."""
     (precision, accuracy), level = round.forecast, f"{round.target.level:g}"
     premise = {TRIAL: "If the second opinion is as good as it says", LESSON: "With no better model than this"}
     return (
@@ -107,27 +112,28 @@ def _forecast(round: Round) -> str:
 
 
 def _scope_to_ask(db: Database, batch: ProjectBatch, machine: Machine, scope: Scope | None) -> Scope | None:
-    """Give the rows that are about to be answered, and open ones that an earlier run could not ask about."""
+    """Return the rows to ask the adviser about, or None.
+
+    They are those about to be answered, and open ones that an earlier run could not ask about.
+    """
     if machine.adviser is None or budget_left(db, machine, batch) == 0:
         return None
     if scope and scope.is_whole:
         return scope
     if not opinions.lacks_replies(db, machine.adviser.name, batch.id, machine.settings.target.level):
         return scope
-    begun = [
-        x
-        for x in audits.all_audits(db, batch.id)
-        if not (x.is_closed or has_failed(x)) and audits.was_seen(db, x)
-    ]
+    live = [each for each in audits.all_audits(db, batch.id) if not (each.is_closed or has_failed(each))]
+    begun = [each for each in live if audits.was_seen(db, each)]
     if any(each.source == POOLED for each in begun):
         return None  # that audit has the whole batch's allowance
-    return Scope(batch.id, True, [each.id for each in begun])
+    return Scope(batch.id, is_whole=True, kept=[each.id for each in begun])
 
 
-def _waits(db: Database, batch: ProjectBatch) -> bool:
-    return bool(proposals.scope_size(db, Scope(batch.id))) or any(
-        map(has_failed, audits.all_audits(db, batch.id))
-    )
+def _waits_for_answers(db: Database, batch: ProjectBatch) -> bool:
+    """Tell whether a batch waits for answers: it has rows that are due, or an audit that has failed."""
+    if proposals.scope_size(db, Scope(batch.id)):
+        return True
+    return any(map(has_failed, audits.all_audits(db, batch.id)))
 
 
 def has_failed(audit: Audit) -> bool:
@@ -136,17 +142,20 @@ def has_failed(audit: Audit) -> bool:
     return not audit.is_closed and verdict is not None and verdict.step is None and not verdict.asks_rulings
 
 
-def _scope(db: Database, batch: ProjectBatch, machine: Machine, *, is_redone: bool) -> Scope | None:
-    """Choose the rows to answer. Only a redo touches those that are certified."""
+def _choose_scope(db: Database, batch: ProjectBatch, machine: Machine, *, is_redone: bool) -> Scope | None:
+    """Choose the rows of a batch that this run answers; None if there are none.
+
+    Only a redo touches those that are certified.
+    """
     rounds = audits.rounds(db, batch.id)
     live = [each for each in audits.all_audits(db, batch.id) if not each.is_closed]
     failed = [each for each in live if has_failed(each)]
-    unbegun = [each for each in live if not audits.was_seen(db, each)]
+    unstarted = [each for each in live if not audits.was_seen(db, each)]
 
     def whole(closing: list[Audit]) -> Scope:
-        return Scope(
-            batch.id, True, [x.id for x in live if x not in closing], sorted({x.id for x in closing})
-        )
+        """Return the scope of the whole batch, but for the rows of open audits other than those `closing`."""
+        kept = [each.id for each in live if each not in closing]
+        return Scope(batch.id, is_whole=True, kept=kept, closing=sorted({each.id for each in closing}))
 
     if not rounds:
         scope = whole([])
@@ -155,19 +164,17 @@ def _scope(db: Database, batch: ProjectBatch, machine: Machine, *, is_redone: bo
     elif rounds[-1].target != machine.settings.target:
         scope = whole([each for each in live if each.verdict is None or each.verdict.step is None])
     elif opinions.came_after(db, rounds[-1]):
-        scope = whole(failed + unbegun)
+        scope = whole(failed + unstarted)
     elif rounds[-1].purpose:
-        is_outdated = (rounds[-1].taxonomy, rounds[-1].rule_set) != (
-            machine.revisions.version,
-            machine.rule_set,
-        )
-        if not (is_outdated or preparing.is_done(db, rounds[-1]) or _waits(db, batch)):
+        last = rounds[-1]
+        is_outdated = last.taxonomy != machine.revisions.version or last.rule_set != machine.rule_set
+        if not (is_outdated or preparing.is_done(db, rounds[-1]) or _waits_for_answers(db, batch)):
             return None
-        scope = whole(failed + unbegun)
+        scope = whole(failed + unstarted)
     else:
-        ruled = _ruled_otherwise(db, batch, machine) if rounds[-1].rule_set != machine.rule_set else []
-        if _should_start_over(db, rounds[-1], machine, live, unbegun, are_rules_new=bool(ruled)):
-            scope = whole(failed + unbegun)
+        ruled = _changed_by_rules(db, batch, machine) if rounds[-1].rule_set != machine.rule_set else []
+        if _should_start_over(db, rounds[-1], machine, live, unstarted, are_rules_new=bool(ruled)):
+            scope = whole(failed + unstarted)
         else:
             scope = Scope(batch.id, closing=[each.id for each in failed])
         scope = replace(scope, also=ruled)
@@ -192,17 +199,20 @@ def _should_start_over(
     last: Round,
     machine: Machine,
     live: list[Audit],
-    unbegun: list[Audit],
+    unstarted: list[Audit],
     *,
     are_rules_new: bool,
 ) -> bool:
-    """A newer model never overrules an audit, and is not worth new answers for a few open rows."""
+    """Tell whether to answer the whole batch again, and not just its new and changed rows.
+
+    A newer model never overrules an audit, and is not worth new answers for a few open rows.
+    """
     counts = summaries.counts(db, last.batch)
     due, rows = sum(each.rows for each in counts if each.is_due), sum(each.rows for each in counts)
-    if due > _WORTH_STARTING_OVER * rows and len(unbegun) == len(live):
+    if due > _WORTH_STARTING_OVER * rows and len(unstarted) == len(live):
         return True
-    if unbegun and (are_rules_new or last.taxonomy != machine.revisions.version):
-        return len(unbegun) == len(live)
+    if unstarted and (are_rules_new or last.taxonomy != machine.revisions.version):
+        return len(unstarted) == len(live)
     whole = next((each for each in reversed(audits.rounds(db, last.batch)) if each.is_whole), last)
     if whole.model == machine.model_number or any(each.source in (MODEL, POOLED) for each in live):
         return False
@@ -210,18 +220,16 @@ def _should_start_over(
     return open_rows >= _WORTH_ANOTHER_TRY or (open_rows > 0 and all(each.source != MODEL for each in counts))
 
 
-def _ruled_otherwise(db: Database, batch: ProjectBatch, machine: Machine) -> list[int]:
-    """Give the rows on which the rules in force have another effect than those of their round had."""
+def _changed_by_rules(db: Database, batch: ProjectBatch, machine: Machine) -> list[int]:
+    """Return the numbers of a batch's rows that the rules in force treat otherwise than the old did."""
     rules, changed = Rules(machine.rules, batch), []
     for row, old, version in proposals.changeable(db, batch.id):
         if old.source == MATCH or (old.is_held and old.origin is None):  # people's word comes before any rule
             continue
         (new,) = rules.offer([row], [Offer()])
-        labels = (
-            machine.revisions.moved(old.labels, version)
-            if old.source == RULE and old.labels is not None
-            else None
-        )
+        labels = None
+        if old.source == RULE and old.labels is not None:
+            labels = machine.revisions.moved(old.labels, version)
         branch = tuple(sorted(machine.revisions.candidates(old.branch or (), version))) or None
         if (labels, bool(old.is_held), branch) != (new.labels, new.is_held, new.branch):
             changed.append(row.number)
@@ -229,7 +237,7 @@ def _ruled_otherwise(db: Database, batch: ProjectBatch, machine: Machine) -> lis
 
 
 def _suggest_again(store: Store, machine: Machine) -> None:
-    """Give queued rows the suggestions of the model in use, though their batch's answers stay fixed."""
+    """Update the queued rows' suggestions by the model in use. Their batch's answers stay fixed."""
     if machine.model is None or machine.training is None:
         return
     source = ModelSource(machine.model, machine.threads)
@@ -239,11 +247,9 @@ def _suggest_again(store: Store, machine: Machine) -> None:
             by_number = {each.id: each for each in batches.all_batches(db)}
             opinion_source = cache(lambda number: machine.opinion_source(db, by_number[number]))
             for chunk in proposals.with_old_suggestions(db, machine.training.id):
-                rows = [row for row, _, _ in chunk]
-                branches = (
-                    machine.revisions.candidates(branch or (), version) for _, branch, version in chunk
-                )
-                offers = source.offer(rows, [Offer(branch=tuple(x) or None) for x in branches])
+                rows = [each.row for each in chunk]
+                branches = [machine.revisions.candidates(each.branch or (), each.taxonomy) for each in chunk]
+                offers = source.offer(rows, [Offer(branch=tuple(branch) or None) for branch in branches])
                 for number, group in groupby(zip(rows, offers, strict=True), lambda pair: pair[0].batch):
                     own, offered = zip(*group, strict=True)
                     opinion = opinion_source(number)
@@ -253,7 +259,7 @@ def _suggest_again(store: Store, machine: Machine) -> None:
 
 
 def void_answers_of(db: Database, dropped: list[int]) -> None:
-    """Take back the answers of models that learned from a removed batch, unless an audit has begun."""
+    """Take back the answers that `dropped` models gave, except those whose audit has begun."""
     for batch in batches.all_batches(db):
         rounds = audits.rounds(db, batch.id)
         latest_whole = max((each.id for each in rounds if each.is_whole), default=0)

@@ -20,9 +20,12 @@ _FORM = re.compile(r"([drc])(\d{1,18})t(\d{1,6})-([0-9a-f]{8})([0-9a-f]{6})-([0-
 
 
 class Stamp(NamedTuple):
-    """It starts with a letter and has no spaces, so that no spreadsheet changes it."""
+    """A short code on a card or an exported line that records what its reader saw.
 
-    act: str
+    It starts with a letter and has no spaces, so that no spreadsheet changes it.
+    """
+
+    act: str  # a key of ACTS
     seen: int  # the last decision on the text
     taxonomy: int
     said: str  # a hash of the labels that were shown
@@ -34,10 +37,12 @@ class Stamp(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Stamp | None:
+        """Read a stamp from its text; None if the text is no stamp."""
         found = _FORM.fullmatch(text.strip().lower())
         return cls(found[1], int(found[2]), int(found[3]), *found.groups()[3:]) if found else None
 
     def sealed(self, secret: str, batch: ProjectBatch, id: str, key: int) -> Stamp:
+        """Return the stamp with a seal that ties it to this project, batch, row id and text."""
         message = "\n".join(map(str, (secret, batch.name, id, key, *self[:-1])))
         return self._replace(seal=_digest(message, 4))
 
@@ -45,11 +50,10 @@ class Stamp(NamedTuple):
 def stamp(
     secret: str, taxonomy: int, batch: ProjectBatch, row: Row, answer: Answer, *, from_queue: bool
 ) -> Stamp:
-    """Stamp a row. In the queue it is shown without its labels."""
+    """Make the sealed stamp for a row as it is shown. In the queue, that is without its labels."""
     said = labels_hash(None if from_queue else answer.labels)
-    text = text_hash(
-        x for x, kind in zip(row.inputs, batch.upload.kinds.values(), strict=True) if kind == TEXT
-    )
+    kinds = batch.upload.kinds.values()
+    text = text_hash(value for value, kind in zip(row.inputs, kinds, strict=True) if kind == TEXT)
     unsealed = Stamp(act_on(answer, from_queue=from_queue), answer.seen, taxonomy, said, text)
     return unsealed.sealed(secret, batch, row.id, row.key)
 
@@ -61,7 +65,7 @@ def has_stamps(path: Path) -> bool:
 
 
 def act_on(answer: Answer, *, from_queue: bool) -> str:
-    """Tell what a label on a row would be, as the row stands."""
+    """Return the key in `ACTS` for what a new label on a row would be: decision, ruling or correction."""
     if answer.labels is not None and not (from_queue and answer.reason):
         return "c"
     return "d" if answer.sides is None else "r"
@@ -69,12 +73,15 @@ def act_on(answer: Answer, *, from_queue: bool) -> str:
 
 @lru_cache(1 << 16)
 def labels_hash(labels: LabelSet | None) -> str:
+    """Hash a set of labels to eight hex digits."""
     return _digest(repr(labels), 4)
 
 
 def text_hash(texts: Iterable[object]) -> str:
+    """Hash a row's texts to six hex digits, whatever their case and spacing."""
     return _digest("\n".join(folded(as_text(text)) for text in texts), 3)
 
 
 def _digest(text: str, size: int) -> str:
+    """Hash a text to `size` bytes, in hex."""
     return blake2b(text.encode(), digest_size=size).hexdigest()

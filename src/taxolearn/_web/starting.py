@@ -1,4 +1,4 @@
-"""The ways in. They import the extra's packages only when called."""
+"""Starting a server. The packages of the extra `server` are imported only when one starts."""
 
 from __future__ import annotations
 
@@ -29,10 +29,35 @@ def create_app(
     max_batch: int = MAX_BATCH,
     examples: bool = False,
 ) -> FastAPI:
-    """An ASGI application with the model loaded and warm. While it runs, it follows changes to the file.
+    """Build an ASGI application that answers with a model. It needs the extra `server`.
 
-    With a `token`, requests need the header `Authorization: Bearer TOKEN`. With `examples`, clients
-    can read the training texts that the model keeps.
+    The model is loaded and warm. While the application runs, it follows changes to the model's file.
+
+    Parameters
+    ----------
+    model_path : str or path
+        The model's file.
+    token : str, optional
+        A secret that requests must send, in the header `Authorization: Bearer TOKEN`.
+    max_body_bytes : int, default=4000000
+        The largest request body that is accepted.
+    max_batch : int, default=1000
+        The most rows in one request.
+    examples : bool, default=False
+        Let clients read the training texts that the model keeps.
+
+    Returns
+    -------
+    fastapi.FastAPI
+        The application, for any ASGI server or to mount in another.
+
+    Examples
+    --------
+    >>> from taxolearn import TextClassifier
+    >>> from taxolearn.server import create_app
+    >>> texts, labels = ["bakes bread", "works on a ward"], ["baker", "nurse"]
+    >>> TextClassifier(preset="fast").fit(texts, labels).save("jobs.model")
+    >>> app = create_app("jobs.model", token="a-long-secret")
     """
     check_token(token)
     check_whole("max_body_bytes", max_body_bytes, 1)
@@ -57,9 +82,30 @@ def serve(
     root_path: str = "",
     workers: int = 1,
 ) -> None:
-    """Run `create_app`'s application until interrupted. Port 0 takes any free port.
+    """Serve a model over HTTP until interrupted, by `create_app`'s application.
 
-    `allowed_hosts` and `root_path` are the names and the prefix by which a proxy offers it.
+    Parameters
+    ----------
+    model_path : str or path
+        The model's file.
+    host : str, default="127.0.0.1"
+        The address to listen on.
+    port : int, default=8000
+        The port to listen on; 0 takes any free one.
+    token : str, optional
+        A secret that requests must send, in the header `Authorization: Bearer TOKEN`.
+    max_body_bytes : int, default=4000000
+        The largest request body that is accepted.
+    max_batch : int, default=1000
+        The most rows in one request.
+    examples : bool, default=False
+        Let clients read the training texts that the model keeps.
+    allowed_hosts : collection of str, optional
+        The host names under which a proxy offers the server.
+    root_path : str, default=""
+        The prefix under which a proxy offers it, such as "/codes".
+    workers : int, default=1
+        The number of processes that answer.
     """
     make_app = partial(
         create_app,
@@ -102,11 +148,13 @@ def run(
     with _listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         local, host = ip_address(address).is_loopback, f"[{host}]" if ":" in host else host
-        if token is None and not local and check_exposed:
-            check_exposed()
-        elif token is None and not local:
-            log.warning("Anyone who can reach this machine can use it. Set a token to prevent that.")
-        names = [host, *names] if names or (local and token is None) else ["*"]
+        if token is None and not local:
+            if check_exposed:
+                check_exposed()
+            else:
+                log.warning("Anyone who can reach this machine can use it. Set a token to prevent that.")
+        checks_host = bool(names) or (local and token is None)
+        names = [host, *names] if checks_host else ["*"]
         configure = partial(
             uvicorn.Config,
             http=Connection,
@@ -130,11 +178,13 @@ def run(
 
 
 def check_token(token: str | None) -> None:
+    """Raise an `InputError` if a token is given that cannot be sent in a header."""
     if token is not None and not re.fullmatch(r"[!-~]+", token):
         raise InputError("The token is empty, or has spaces or characters outside ASCII. Choose another.")
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    """Open a listening socket, or raise an `InputError` that says why that failed."""
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

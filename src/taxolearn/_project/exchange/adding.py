@@ -4,7 +4,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from taxolearn._data.cells import as_text
 from taxolearn._io.table import Table
@@ -36,16 +35,42 @@ _SAME_TEXTS, _SAME_TEXTS_ELSEWHERE = 0.5, 0.8
 
 @dataclass(frozen=True)
 class Added:
-    batch: str | None  # None if the project had the file already
-    examples: int  # new labels that came with it
-    work: int  # new rows without one
-    known: int  # rows that the project had already
-    changed: int = 0  # rows with another text than before
-    dropped: int = 0  # rows that the corrected file lacks
-    left_out: int = 0  # for an unknown label, or because they were erased
-    conflicts: list[str] = field(default_factory=list)  # ids of examples whose text has another label too
+    """What `Project.add` did, or would do. Print it.
+
+    Attributes
+    ----------
+    batch : str or None
+        The batch's name; None if the project had the file already.
+    examples : int
+        New labels that came with the file.
+    work : int
+        New rows without a label.
+    known : int
+        Rows that the project had already.
+    changed : int
+        Rows with another text than before.
+    dropped : int
+        Rows of the batch that the corrected file lacks.
+    left_out : int
+        Rows that were skipped for an unknown label, or because they were erased.
+    conflicts : list of str
+        The ids of examples whose text has another label too.
+    is_replacement : bool
+        Whether the file replaced that of an earlier batch.
+    is_done : bool
+        False for a dry run.
+    """
+
+    batch: str | None
+    examples: int
+    work: int
+    known: int
+    changed: int = 0
+    dropped: int = 0
+    left_out: int = 0
+    conflicts: list[str] = field(default_factory=list)
     is_replacement: bool = False
-    is_done: bool = True  # False for a dry run
+    is_done: bool = True
 
     def __str__(self) -> str:
         if self.batch is None:
@@ -71,21 +96,39 @@ class Added:
 
 @dataclass(frozen=True)
 class FilePreview:
-    """How a file would be read."""
+    """How `Project.add` would read a file.
+
+    Attributes
+    ----------
+    columns : list of str
+        Its headings.
+    rows : list of list of str
+        Its first few rows.
+    summary : str
+        The reading in words.
+    inputs : list of str
+        The columns that a model would read.
+    label, id : str or None
+        The columns of labels and of ids.
+    fault : str
+        Why its columns cannot be used as they are; empty if they can.
+    is_export : bool
+        Whether it is an export of this project, and so for `Project.label`.
+    """
 
     columns: list[str]
-    rows: list[list[str]]  # the first few
+    rows: list[list[str]]
     summary: str = ""
-    inputs: list[str] = field(default_factory=list)  # the columns that a model reads
+    inputs: list[str] = field(default_factory=list)
     label: str | None = None
     id: str | None = None
-    fault: str = ""  # why its columns cannot be used as they are
-    is_export: bool = False  # of this project, so that it is for `label`
+    fault: str = ""
+    is_export: bool = False
 
 
 @dataclass(frozen=True)
-class Placing:
-    """Where a file is to go."""
+class AddOptions:
+    """The options of `add` that say which batch a file becomes, and what it may change."""
 
     batch: str | None = None
     replace: bool = False
@@ -94,7 +137,8 @@ class Placing:
     keeps_examples: bool = False  # it is an export, whose column of examples may be older than the taxonomy
 
 
-def preview(store: Store, data: Any, choice: ColumnChoice) -> FilePreview:
+def preview(store: Store, data: object, choice: ColumnChoice) -> FilePreview:
+    """Work out how a file would be read, with its first rows, and store nothing."""
     with store.reading() as db:
         earlier = batches.all_batches(db)
         with open_rows(data, earlier, choice) as (table, keywords):
@@ -110,16 +154,17 @@ def preview(store: Store, data: Any, choice: ColumnChoice) -> FilePreview:
     return replace(seen, summary=file.summary, inputs=file.inputs, label=label, id=id)
 
 
-def add(store: Store, data: Any, placing: Placing, choice: ColumnChoice) -> Added:
-    wish = None if placing.batch is None else checked_name(placing.batch, "A batch's name")
-    with store.alone() if placing.replace else nullcontext(), store.connected() as db:
+def add(store: Store, data: object, options: AddOptions, choice: ColumnChoice) -> Added:
+    """Read a file and store it as a new batch, or as the corrected file of an earlier one."""
+    name = None if options.batch is None else checked_name(options.batch, "A batch's name")
+    with store.exclusive() if options.replace else nullcontext(), store.connected() as db:
         with db.reading():
             earlier, revisions = batches.all_batches(db), catalogue.revisions(db)
             with open_rows(data, earlier, choice) as (table, keywords):
                 if exported := _exported_batches(db, table):
-                    batch = _batch_of_export(db, table, exported, wish, placing)
+                    batch = _batch_of_export(db, table, exported, name, options)
                     strip_export(table, batch, revisions.version)
-                    wish = batch.name
+                    name = batch.name
                     choice = replace(choice, id=batch.upload.id_column or "id", reads_labels=False)
                     log.info("Only the export's rows are read. For the labels in it, use: project label")
                 file = RowFile(table, revisions, earlier, choice, keywords)
@@ -133,25 +178,21 @@ def add(store: Store, data: Any, placing: Placing, choice: ColumnChoice) -> Adde
         log.info(f"Read {table.name} ({file.summary}).")
         with db.writing():
             schema = batches.schema(db)
-            if catalogue.revisions(db).version != revisions.version or (
-                schema and schema.kinds != upload.kinds
-            ):
+            has_other_columns = schema is not None and schema.kinds != upload.kinds
+            if has_other_columns or catalogue.revisions(db).version != revisions.version:
                 raise InputError("The project changed while the file was read. Add it again.")
-            added = _store(
-                db,
-                table,
-                upload,
-                _stem(data),
-                replace(placing, batch=wish, keeps_examples=bool(exported)),
-                size,
-            )
-            if placing.dry_run:
+            options = replace(options, batch=name, keeps_examples=bool(exported))
+            added = _store(db, table, upload, _stem(data), options, size)
+            if options.dry_run:
                 db.rollback()
-    return replace(added, left_out=added.left_out + file.left_out, is_done=not placing.dry_run)
+    return replace(added, left_out=added.left_out + file.left_out, is_done=not options.dry_run)
 
 
 def _exported_batches(db: Database, table: Table) -> set[int]:
-    """Give the batches whose rows a table starts with, if it is an export of this project."""
+    """Return the numbers of the batches that a table's first rows were exported from.
+
+    The set is empty unless the table is an export of this project.
+    """
     if not is_export(table):
         return set()
     secret, id_at, stamp_at = catalogue.settings(db).key, table.first_of("id"), table.first_of("stamp")
@@ -159,84 +200,88 @@ def _exported_batches(db: Database, table: Table) -> set[int]:
     for cells in peek(table, 200):
         stamp = Stamp.parse(cell_text(cells, stamp_at))
         for row in batches.rows_named(db, cell_text(cells, id_at)):
-            seals = (
-                stamp.sealed(secret, by_number[row.batch], row.id, x)
-                for x in batches.keys_of(db, row.number)
-                if stamp
-            )
-            if stamp is None or stamp in seals:
+            batch, keys = by_number[row.batch], batches.keys_of(db, row.number)
+            if stamp is None or any(stamp == stamp.sealed(secret, batch, row.id, key) for key in keys):
                 found.add(row.batch)
     return found
 
 
 def _batch_of_export(
-    db: Database, table: Table, exported: set[int], wish: str | None, placing: Placing
+    db: Database, table: Table, exported: set[int], name: str | None, options: AddOptions
 ) -> ProjectBatch:
-    if not placing.replace or is_queue(table):
+    """Return the batch that an export replaces, or raise if the export is not meant for `add`."""
+    if not options.replace or is_queue(table):
         raise table.error(
             "It is an export of this project. Hand its labels in with `project label`. "
             "For corrected texts, add a batch's whole export with --replace."
         )
-    if wish is None and len(exported) > 1:
+    if name is None and len(exported) > 1:
         raise table.error("It has the rows of several batches. Name the one to replace with --batch.")
-    return (
-        batches.find_batch(db, wish) if wish else next(x for x in batches.all_batches(db) if x.id in exported)
-    )
+    if name:
+        return batches.find_batch(db, name)
+    return next(each for each in batches.all_batches(db) if each.id in exported)
 
 
-def _stem(data: Any) -> str:
-    """Give a file's name without its endings; nothing for a data frame."""
+def _stem(data: object) -> str:
+    """Return a file's name without its endings, to name a batch; "" for a data frame."""
     path = Path(file_name(data))
     stem = (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).stem
     return " ".join("".join(filter(str.isprintable, stem))[:90].split())
 
 
-def _store(db: Database, table: Table, upload: Upload, stem: str, placing: Placing, size: int) -> Added:
+def _store(db: Database, table: Table, upload: Upload, stem: str, options: AddOptions, size: int) -> Added:
+    """Store the staged file of `size` rows as a new or a replaced batch, and report what changed.
+
+    A file that the project has already changes nothing, and one that could be a mistake is refused.
+    """
     earlier, has_ids = batches.all_batches(db), upload.id_column is not None
-    candidates = [each for each in earlier if not placing.replace or placing.batch in (None, each.name)]
-    if any(_is_same(each.upload, upload) for each in candidates):
+    candidates = [each for each in earlier if not options.replace or options.batch in (None, each.name)]
+    if any(_is_same(each.upload, upload, is_replacement=options.replace) for each in candidates):
         return Added(None, 0, 0, size)
     overlaps = staging.overlaps(db, has_ids=has_ids)
-    former = _former_batch(earlier, overlaps, stem, placing, has_ids=has_ids)
-    if former and not placing.replace:
+    former = _former_batch(earlier, overlaps, stem, options, has_ids=has_ids)
+    if former and not options.replace:
         raise table.error(
             f"It looks like another version of the batch {former.name!r}. To correct that batch, pass "
             "--replace. To add it as a batch of its own, give it a new name with --batch."
         )
-    if placing.replace and not former:
-        if placing.batch:
-            batches.find_batch(db, placing.batch)  # which names those that there are
+    if options.replace and not former:
+        if options.batch:
+            batches.find_batch(db, options.batch)  # which names those that there are
         raise table.error("It is like no batch of the project. Name the one to replace with --batch.")
     if former and has_ids != (former.upload.id_column is not None) and former.id not in overlaps:
         raise table.error(
             f"Its ids are not those of the batch {former.name!r}. Check --id, or remove that batch."
         )
-    name = former.name if former else placing.batch or _free_name(earlier, stem or "batch")
-    batch = ProjectBatch(former.id if former else batches.add_batch(db, name), name, upload)
+    if former:
+        number, name = former.id, former.name
+    else:
+        name = options.batch or _free_name(earlier, stem or "batch")
+        number = batches.add_batch(db, name)
+    batch = ProjectBatch(number, name, upload)
     change, since = staging.line_up(db, batch, has_ids=has_ids), decisions.last(db)
-    if change.dropped_decisions and not (placing.drop_decisions or placing.dry_run):
+    if change.dropped_decisions and not (options.drop_decisions or options.dry_run):
         raise table.error(
             f"It lacks {counted(change.dropped, 'row')} of the batch {name!r}, on which people made "
             f"{counted(change.dropped_decisions, 'decision')}. Put them back, or pass --drop-decisions."
         )
-    examples = staging.store(db, batch, keeps_examples=placing.keeps_examples)
+    examples = staging.store(db, batch, keeps_examples=options.keeps_examples)
     known = size - change.erased - change.new
     found = change.changed, change.dropped, change.erased, staging.conflicts(db, batch.id, since)
     return Added(name, examples, change.work, known, *found, former is not None)
 
 
-def _is_same(stored: Upload, new: Upload) -> bool:
-    """Tell whether two files have the same cells, in the same roles."""
-    roles: tuple[str, ...] = (
-        "digest",
-        "columns",
-        "headings",
-        "id_column",
-        "label_columns",
-        "hidden",
-        "weight",
-    )
-    roles += ("opinion", "opinion_confidence")
+def _is_same(stored: Upload, new: Upload, *, is_replacement: bool) -> bool:
+    """Tell whether two files have the same cells, in the same roles.
+
+    A replacement must also have been read alike, since it may be there to correct a misreading.
+    """
+    roles = ["digest", "columns", "headings", "id_column", "label_columns", "hidden", "weight"]
+    roles += ["opinion", "opinion_confidence"]
+    if is_replacement:
+        roles += ["weight_decimal", "label_sep"]
+        if any(stored.options.get(name) != new.options.get(name) for name in ("decimal", "path_sep")):
+            return False
     return all(getattr(stored, role) == getattr(new, role) for role in roles)
 
 
@@ -244,25 +289,28 @@ def _former_batch(
     earlier: list[ProjectBatch],
     overlaps: dict[int, BatchOverlap],
     stem: str,
-    placing: Placing,
+    options: AddOptions,
     *,
     has_ids: bool,
 ) -> ProjectBatch | None:
-    """Give the batch of which a file is another version, by its name or by its rows."""
-    if placing.batch is not None:
-        return next((each for each in earlier if each.name == placing.batch), None)
+    """Return the batch of which a file is another version, by its name or by its rows; or None."""
+    if options.batch is not None:
+        return next((each for each in earlier if each.name == options.batch), None)
     shares = {number: each.texts / max(each.rows, 1) for number, each in overlaps.items()}
     for each in earlier:
         is_alike = each.id in overlaps and (has_ids or shares[each.id] >= _SAME_TEXTS)
-        if each.name == stem and (placing.replace or is_alike):
+        if each.name == stem and (options.replace or is_alike):
             return each
     # Without ids, equal texts in another file are only repeats.
-    comparable = [x for x in earlier if x.id in shares and (has_ids or placing.replace)]
+    comparable = [x for x in earlier if x.id in shares and (has_ids or options.replace)]
     best = max(comparable, key=lambda each: (shares[each.id], each.id), default=None)
-    least = _SAME_TEXTS_ELSEWHERE if stem and not placing.replace else _SAME_TEXTS
+    least = _SAME_TEXTS_ELSEWHERE if stem and not options.replace else _SAME_TEXTS
     return best if best and shares[best.id] >= least else None
 
 
 def _free_name(earlier: list[ProjectBatch], stem: str) -> str:
+    """Return `stem`, with a number after it if a batch has that name already."""
     taken = {each.name for each in earlier}
-    return next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in taken)
+    if stem not in taken:
+        return stem
+    return next(f"{stem}-{n}" for n in count(2) if f"{stem}-{n}" not in taken)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from taxolearn._io.table import heading_key
 from taxolearn._io.writer import Target, renamed_inputs, write_table
-from taxolearn._project.cards import Dealer, listed
+from taxolearn._project.cards import CardMaker, shown_labels
 from taxolearn._project.certificates import Certificates
 from taxolearn._project.exchange.labelling import lines_not_handed_in
 from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns
@@ -31,9 +31,9 @@ Line = tuple[Row, list[object]]  # a row, and the cells to add to its own
 def export(
     store: Store, target: Target, name: str | None, *, is_queue: bool, who: str | None, protect_formulas: bool
 ) -> int:
-    """Write a file, and give the number of its rows."""
+    """Write the rows with their answers, or the queue, to a file. Return the number of rows."""
     check_output(target, [store.folder])
-    _check_holds_no_work(store, target)
+    _check_no_work_is_lost(store, target)
     with store.reading() as db:
         chosen, lines = batches.chosen_batches(db, name), _Lines(db)
         if is_queue:
@@ -58,10 +58,11 @@ def export(
     return count
 
 
-def _check_holds_no_work(store: Store, target: Target) -> None:
-    if target in (None, "-") or not Path(target or "").is_file():
+def _check_no_work_is_lost(store: Store, target: Target) -> None:
+    """Raise an `InputError` if the file to be replaced has labels that were not handed in."""
+    if target is None or target == "-" or not Path(target).is_file():
         return
-    if lines := lines_not_handed_in(store, Path(target or "")):
+    if lines := lines_not_handed_in(store, Path(target)):
         raise InputError(
             f"{target} has labels on {counted(len(lines), 'line')} that were not handed in "
             f"({listing(lines)}). Hand it in with `project label`, or export to another name."
@@ -69,6 +70,7 @@ def _check_holds_no_work(store: Store, target: Target) -> None:
 
 
 def _certificates(db: Database, chosen: Sequence[ProjectBatch]) -> Iterator[list[object]]:
+    """Yield the lines of a workbook's sheet of certificates: a header, and then one for each batch."""
     yield ["Batch", "Rows", "Open rows", "State", "Certificate", "Drift"]
     for batch in chosen:
         own = batch_status(db, batch)
@@ -78,7 +80,10 @@ def _certificates(db: Database, chosen: Sequence[ProjectBatch]) -> Iterator[list
 def _own_columns(
     chosen: Sequence[ProjectBatch], *, with_hidden: bool
 ) -> tuple[list[str], dict[int, list[int | None]]]:
-    """Give the columns of all batches, and where each batch has them, but for an "id" that gave the ids."""
+    """Return the headings of all the batches' columns, and where each batch has each of them.
+
+    A column "id" that gave the ids is left out, since the export has its own.
+    """
     names: dict[str, str] = {}
     found = {}
     for batch in chosen:
@@ -94,20 +99,24 @@ def _own_columns(
 
 
 def _placed(row: Row, places: list[int | None]) -> list[object]:
+    """Return a row's cells in the export's order of columns, with None where its batch has none."""
     return [None if at is None else row.cells[at] for at in places]
 
 
 class _Lines:
+    """Builds the cells that an export adds to each row."""
+
     def __init__(self, db: Database) -> None:
         self._db, self._revisions, self._secret = db, catalogue.revisions(db), catalogue.settings(db).key
         self._separator = batches.label_separator(db) or "|"
         self._spelled = lru_cache(1 << 16)(self._codes_and_names)
 
     def answers(self, chosen: Sequence[ProjectBatch]) -> Iterator[Line]:
+        """Yield every row of these batches, with the cells of its answer."""
         model_ids = catalogue.model_ids(self._db)
         for batch in chosen:
             certificates = Certificates(self._db, batch.id)
-            for row, answer, coder, note, model in summaries.listed(self._db, batch.id):
+            for row, answer, coder, note, model in summaries.exported_rows(self._db, batch.id):
                 confidence = None if answer.confidence is None else round(answer.confidence, 4)
                 certificate = certificates.of(answer.assurance, answer.audit, answer.step)
                 cells = [row.id, *self._spelled(answer.labels), answer.source or "", confidence, certificate]
@@ -116,24 +125,23 @@ class _Lines:
                 yield row, [*cells, batch.name, str(own)]
 
     def queue(self, chosen: Sequence[ProjectBatch], who: str | None) -> Iterator[Line]:
-        """Yield each text once, with no answer filled in."""
-        dealer, names = Dealer(self._db), {batch.id: batch.name for batch in chosen}
+        """Yield a row for each queued text that suits `who`, with suggestions and no answer filled in."""
+        card_maker, names = CardMaker(self._db), {batch.id: batch.name for batch in chosen}
         for row, answer in queue.in_order(self._db, list(names), who):
-            question = dealer.question(row, answer, from_queue=True)
+            question = card_maker.question(row, answer, from_queue=True)
             why = "" if question.reason == RECODE else question.remark
             offered = question.sides or [(label,) for label in question.candidates]
-            suggested = [
-                cell
-                for labels in [*offered, *[None] * SUGGESTIONS][:SUGGESTIONS]
-                for cell in self._spelled(labels)
-            ]
+            suggested: list[str] = []
+            for rank in range(SUGGESTIONS):
+                suggested += self._spelled(offered[rank] if rank < len(offered) else None)
             cells = [row.id, "", "", "", None, question.reason, "", why]
             yield row, [*cells, *suggested, names[row.batch], str(question.stamp)]
 
     def _codes_and_names(self, labels: LabelSet | None) -> tuple[str, str]:
+        """Return the two cells for some labels: their codes and their names, each joined."""
         taxonomy = self._revisions.taxonomy()
         names = [taxonomy.name(label) for label in labels or () if label in taxonomy]
-        return self._separator.join(listed(labels)), self._separator.join(names) if any(names) else ""
+        return self._separator.join(shown_labels(labels)), self._separator.join(names) if any(names) else ""
 
     def _old_labels(self, row: Row, labels: LabelSet | None) -> Iterator[str]:
         """Yield a row's codes in each earlier taxonomy, the latest first."""
@@ -141,4 +149,4 @@ class _Lines:
         former = proposals.former_labels(self._db, row.number) if crosswalks else {}
         for version in range(len(crosswalks), 0, -1):
             labels = crosswalks[version - 1].traced_back(labels, former.get(version))
-            yield self._separator.join(listed(labels))
+            yield self._separator.join(shown_labels(labels))

@@ -6,9 +6,9 @@ from functools import cache
 from taxolearn._data.cells import as_text
 from taxolearn._data.schema import TEXT
 from taxolearn._io.labels.reader import LabelReader
-from taxolearn._io.table import Table, heading_key
+from taxolearn._io.table import Table
 from taxolearn._project.deciding import checked_note, find_row
-from taxolearn._project.exchange.faults import Doubt, Faults, Slips, Zeros, could_be
+from taxolearn._project.exchange.faults import AmbiguousCode, LineFaults, LostZeros, SlipDetector, could_be
 from taxolearn._project.exchange.layout import cell_text, is_export, is_queue, own_column
 from taxolearn._project.exchange.unstamped import UnstampedLine, UnstampedLines
 from taxolearn._project.facts import DECISION, REASONS, SOURCES, ProjectBatch, Reach, Row
@@ -20,23 +20,21 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet, folded, label_set
 
-# An export's own columns: those that are never a batch's text, and those of which one is enough to tell it.
+# An export's own columns, which are never a batch's text.
 _ADDED = ("id", "label", "source", "confidence", "certificate", "reason", "why", "coder", "batch", "stamp")
-_MARKS = ("label_name", "confidence", "certificate", "model_id", "old_label", "why", "suggestion_1")
 _IF_SHIFTED = "If the columns have shifted, put them back in line."
 
 Cells = list[object]
 
 
 class _Columns:
-    """Where a table of labels has each thing, if it has it."""
+    """The index of each column of a table of labels, or None where the table lacks it."""
 
     def __init__(self, table: Table, all_batches: list[ProjectBatch]) -> None:
         uploads = [each.upload for each in reversed(all_batches)]
         id = table.first_of("id", *(each.id_column for each in uploads))
-        label = table.first_of(
-            "label", "labels", *(x.label_columns[0] for x in uploads if len(x.label_columns) == 1)
-        )
+        earlier_labels = [each.label_columns[0] for each in uploads if len(each.label_columns) == 1]
+        label = table.first_of("label", "labels", *earlier_labels)
         if id is None or label is None:
             raise table.error(f"It needs the columns 'id' and 'label', but has {listing(table.columns, 12)}.")
         self.id, self.label, self.reason = id, label, table.first_of("reason")
@@ -45,15 +43,12 @@ class _Columns:
         found = map(table.first_of, ("note", "batch", "stamp", "source"))
         self.note, self.batch, self.stamp, self.source = (None if at in taken else at for at in found)
         self.shown = [at for at, name in enumerate(table.columns) if re.fullmatch(r"suggestion_\d", name)]
-        own = {heading_key(name) for each in uploads for name in each.columns}
-        self.is_export = is_export(table) or any(
-            table.matches(x) for x in _MARKS if heading_key(x) not in own
-        )
+        self.is_export = is_export(table, [name for each in uploads for name in each.columns])
         self.is_queue = is_queue(table)
 
 
 def _text_columns(table: Table, batch: ProjectBatch) -> dict[int, int]:
-    """Give the column of each of a batch's text inputs that a table has, by the input's place."""
+    """Return the column of each of a batch's text inputs that a table has, by the input's place."""
     columns = {}
     for place, (name, kind) in enumerate(batch.upload.kinds.items()):
         heading = batch.upload.headings.get(name, name)
@@ -65,7 +60,10 @@ def _text_columns(table: Table, batch: ProjectBatch) -> dict[int, int]:
 
 
 class LabelFile:
-    """`stage` sets aside the labels that are a person's own, and `check` then refuses a file with faults."""
+    """Reads a coder's file, and sets aside the labels that they gave themselves.
+
+    Call `stage` and then `check`.
+    """
 
     def __init__(self, db: Database, table: Table, batch: str | None, path_sep: str | None, who: str) -> None:
         self._db, self.table, self._revisions = db, table, catalogue.revisions(db)
@@ -76,40 +74,45 @@ class LabelFile:
         self._reader = cache(
             lambda version: LabelReader(self._revisions.taxonomy(version), self._separator, path_sep)
         )
-        self._at, self._unstamped = (
-            _Columns(table, list(self._batches.values())),
-            UnstampedLines(db, table, who),
-        )
-        self._zeros, self._doubts, self._has_stamps = Zeros(table), list[Doubt](), False
+        self._at = _Columns(table, list(self._batches.values()))
+        self._unstamped = UnstampedLines(db, table, who)
+        self._zeros, self._ambiguous, self._has_stamps = LostZeros(table), list[AmbiguousCode](), False
         self._lone_notes: list[int] = []  # lines with a new note and no new label
         self._zeros_unchanged: list[int] = []
-        self.faults, self.filled, self.blank = Faults(table), 0, 0
+        self.faults, self.filled, self.blank = LineFaults(table), 0, 0
 
     def stage(self) -> None:
+        """Read every line, put each new label into a temporary table, and note the faults."""
         decisions.start_staging(self._db)
-        slips = Slips()
+        slips = SlipDetector()
         for line, cells in self.table.rows:
             labels = self._as_exported(cells[self._at.label])
-            self.blank += labels is None
-            self.filled += labels is not None
+            if labels is None:
+                self.blank += 1
+            else:
+                self.filled += 1
             self._zeros.see_codes(cell_text(cells, at) for at in (self._at.label, *self._at.shown))
             with self.faults.of_line(line):
                 if stamp := Stamp.parse(cell_text(cells, self._at.stamp)):
                     self._has_stamps = True
                     is_edited = labels is not None and labels_hash(labels) != stamp.said
                     slips.see(line, stamp.said, labels_hash(labels) if is_edited else None)
-                    (self._read_edited if is_edited else self._read_unedited)(line, cells, stamp)
+                    if is_edited:
+                        self._read_edited(line, cells, stamp)
+                    else:
+                        self._read_unedited(line, cells, stamp)
                 elif labels is not None:
                     self._read_unstamped(line, cells)
         if slips.lines:
             self.faults.add(
                 "The labels have slipped by a line. Put them back beside their ids.", *slips.lines
             )
-        for doubt in self._doubts:
-            with self.faults.of_line(doubt.entry.line):
-                self._settle(doubt)
+        for ambiguous in self._ambiguous:
+            with self.faults.of_line(ambiguous.entry.line):
+                self._settle(ambiguous)
 
     def check(self) -> None:
+        """Refuse the file if a line has a fault, and warn of notes and codes that were passed over."""
         self.faults.check()
         if self._lone_notes:
             log.warning(
@@ -122,16 +125,18 @@ class LabelFile:
             )
 
     def _as_exported(self, cell: object) -> LabelSet | None:
-        """Read a cell just as an export would have written it, with no look at a taxonomy."""
+        """Split a cell into labels as an export writes them, with no look at a taxonomy; None if blank."""
         if not (text := as_text(cell).strip()):
             return None
         return () if text == CANNOT_BE_CODED else label_set(text.split(self._separator or "|"))
 
     def _read_unedited(self, line: int, cells: Cells, stamp: Stamp) -> None:
-        """Make sure that a line with no new label has no other work on it, which would be lost."""
-        batch = self._by_name.get(cell_text(cells, self._at.batch)) or next(
-            iter(self._batches.values()), None
-        )
+        """Check a stamped line with no new label for other work that would be lost.
+
+        A changed text is a fault, and a new note gets a warning.
+        """
+        first_batch = next(iter(self._batches.values()), None)
+        batch = self._by_name.get(cell_text(cells, self._at.batch), first_batch)
         texts = [cells[at] for at in self._at.texts[batch.id].values()] if batch else []
         note = cell_text(cells, self._at.note)
         if not note and (not texts or text_hash(texts) == stamp.text):
@@ -143,6 +148,7 @@ class LabelFile:
                 self._lone_notes.append(line)
 
     def _read_edited(self, line: int, cells: Cells, stamp: Stamp) -> None:
+        """Stage the new label of a stamped line, once its stamp and text are found to fit its row."""
         row, is_current = self._stamped_row(cells, stamp)
         if row is None or stamp.taxonomy > self._revisions.version:
             raise InputError(
@@ -153,9 +159,8 @@ class LabelFile:
         if is_current:
             self._check_text(row, cells)
             (kind, reach), seen = ACTS[stamp.act], stamp.seen
-        elif self._has_very_text(
-            row, cells
-        ):  # its coder corrected the text, and saw no decision on the new one
+        elif self._has_exact_text(row, cells):
+            # Its coder corrected the text, and saw no decision on the new one.
             kind, reach, seen = DECISION, Reach.OWN, 0
         else:
             raise InputError(
@@ -168,7 +173,7 @@ class LabelFile:
             self._stage(entry, cells, codes, may_be_unchanged=may_be_unchanged)
 
     def _stamped_row(self, cells: Cells, stamp: Stamp) -> tuple[Row | None, bool]:
-        """Give the row that has the line's id and stamp, and whether its text is still the same."""
+        """Return the row that has the line's id and stamp, or None, and whether its text is unchanged."""
         for look_up in (batches.rows_named, batches.rows_padded):
             for row in look_up(self._db, cell_text(cells, self._at.id)):
                 for key in batches.keys_of(self._db, row.number):
@@ -177,6 +182,7 @@ class LabelFile:
         return None, False
 
     def _read_unstamped(self, line: int, cells: Cells) -> None:
+        """Stage the label of a line that has no stamp, unless an export put it there."""
         if cell_text(cells, self._at.stamp) and (self._at.is_export or self._has_stamps):
             raise InputError("Its stamp has been changed. Copy the line's label to a fresh export.")
         row = self._named_row(cells)
@@ -191,7 +197,7 @@ class LabelFile:
             self._stage(own, cells, codes)
 
     def _named_row(self, cells: Cells) -> Row:
-        """Find a row by its id. Among several waves, the line's batch or else its text may tell."""
+        """Find a line's row by its id. If several batches have that, the line's batch or text may tell."""
         id, named = cell_text(cells, self._at.id), cell_text(cells, self._at.batch)
         batch = named if named in self._by_name else self._batch
         if batch is None and len(rows := batches.rows_named(self._db, id)) > 1:
@@ -201,9 +207,9 @@ class LabelFile:
         return find_row(self._db, id, batch)
 
     def _entry(self, line: int, cells: Cells, row: Row, version: int) -> tuple[Entry, LabelSet]:
-        """Read a label in the taxonomy that its coder had or, if that lacks it, in the one in force.
+        """Read a line into an entry, and also return the codes that it may mean if zeros were lost.
 
-        Also give the codes that it may stand for, if lost zeros leave several.
+        The label is read in the taxonomy that its coder had or, if that lacks it, in the one in force.
         """
         cell = cells[self._at.label]
         try:
@@ -217,44 +223,47 @@ class LabelFile:
         if not all(self._revisions.choices(labels, version)):
             raise InputError(f"The taxonomy no longer has {listing(labels)}. Give a code of the new one.")
         note = checked_note("; ".join(filter(None, [reason, cell_text(cells, self._at.note)])))
-        if (
-            note
-            and not self._at.is_queue
-            and note in decisions.notes(self._db, row.number, other_than=labels)
-        ):
+        may_be_exported = note and not self._at.is_queue
+        if may_be_exported and note in decisions.notes(self._db, row.number, other_than=labels):
             note = ""  # it went out with the export, and is the earlier coder's
         shown = tuple(filter(None, (cell_text(cells, at) for at in self._at.shown)))
         entry = Entry(line, row.number, row.batch, row.key, labels, version, note, shown)
         return entry, self._zeros.readings(cell, labels, self._reader(version))
 
     def _stage(self, entry: Entry, cells: Cells, codes: LabelSet, *, may_be_unchanged: bool = False) -> None:
+        """Stage an entry, or put it off until the end of the file if it may mean several `codes`."""
         if codes:  # only the whole file can tell
             is_number = not isinstance(cells[self._at.label], str)
-            self._doubts.append(Doubt(entry, codes, may_be_unchanged, is_number))
+            self._ambiguous.append(AmbiguousCode(entry, codes, may_be_unchanged, is_number))
         else:
             self._keep(entry)
 
-    def _settle(self, doubt: Doubt) -> None:
-        """Take a doubtful code as it stands, unless a spreadsheet may have dropped its zero."""
+    def _settle(self, ambiguous: AmbiguousCode) -> None:
+        """Stage an ambiguous code as it stands, unless a spreadsheet may have dropped its zero.
+
+        Then it counts as unchanged if it can be, and is otherwise refused.
+        """
         is_saved_export = self._at.is_export and self.table.format is not None
-        if self._zeros.are_intact(doubt):
-            self._keep(doubt.entry)
-        elif doubt.may_be_unchanged:
-            self._zeros_unchanged.append(doubt.entry.line)
-        elif doubt.is_number or self._zeros.are_lost or is_saved_export:
+        if self._zeros.are_intact(ambiguous):
+            self._keep(ambiguous.entry)
+        elif ambiguous.may_be_unchanged:
+            self._zeros_unchanged.append(ambiguous.entry.line)
+        elif ambiguous.is_number or self._zeros.are_lost or is_saved_export:
             raise InputError(
-                f"The label could be {listing(doubt.codes)}, since a spreadsheet drops zeros. "
+                f"The label could be {listing(ambiguous.codes)}, since a spreadsheet drops zeros. "
                 "Put the name after the code, or work in an .xlsx export."
             )
         else:
-            self._keep(doubt.entry)
+            self._keep(ambiguous.entry)
 
     def _keep(self, entry: Entry) -> None:
+        """Put an entry into the temporary table, or raise if an earlier line gave its row another label."""
         if (above := decisions.stage(self._db, entry)) and above.labels != entry.labels:
             id = batches.row(self._db, entry.row).id
             raise InputError(f"The id {listing([id])} has another label above. Keep one.")
 
     def _check_text(self, row: Row, cells: Cells) -> None:
+        """Raise an `InputError` if a line's text cannot be that of its row."""
         if not self._may_have_text(row, cells):
             raise InputError(
                 f"This text is not that of its id in the project. {_IF_SHIFTED} "
@@ -262,11 +271,13 @@ class LabelFile:
             )
 
     def _may_have_text(self, row: Row, cells: Cells) -> bool:
+        """Tell whether a line's texts are the row's, or what a spreadsheet could make of them."""
         columns = self._at.texts[row.batch].items()
         return all(could_be(cell_text(cells, at), as_text(row.inputs[place])) for place, at in columns)
 
-    def _has_very_text(self, row: Row, cells: Cells) -> bool:
+    def _has_exact_text(self, row: Row, cells: Cells) -> bool:
+        """Tell whether a line has all of the row's inputs, the same but for case and spacing."""
         columns = self._at.texts[row.batch].values()
-        return len(columns) == len(row.inputs) and text_hash(cells[at] for at in columns) == text_hash(
-            row.inputs
-        )
+        if len(columns) != len(row.inputs):
+            return False
+        return text_hash(cells[at] for at in columns) == text_hash(row.inputs)

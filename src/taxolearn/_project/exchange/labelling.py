@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from taxolearn._data.options import DataKeywords
 from taxolearn._io.opening import open_table
@@ -20,12 +19,30 @@ from taxolearn._taxonomy.ids import folded
 
 @dataclass(frozen=True)
 class LabelOutcome:
+    """What `Project.label` recorded. Print it.
+
+    Attributes
+    ----------
+    decided : int
+        Rows that got a new decision.
+    unchanged : int
+        Rows that had this very decision, or whose exported answer nobody touched.
+    blank : int
+        Rows with no label.
+    disputed : int
+        Of the decided rows, those on which someone else has decided otherwise.
+    corrected : int
+        Of the decided rows, those that had another label.
+    outdated : int
+        Of the unchanged rows, those that were handed in before and have been changed since.
+    """
+
     decided: int
-    unchanged: int  # rows that had this very decision, or whose exported answer nobody touched
+    unchanged: int
     blank: int
-    disputed: int = 0  # of the decided rows, those on which someone else has decided otherwise
-    corrected: int = 0  # of the decided rows, those that had another label
-    outdated: int = 0  # of the unchanged rows, those that were handed in before and have been changed since
+    disputed: int = 0
+    corrected: int = 0
+    outdated: int = 0
 
     def __str__(self) -> str:
         text = (
@@ -46,7 +63,8 @@ class LabelOutcome:
         return text
 
 
-def label(store: Store, data: Any, who: str, batch: str | None, options: DataKeywords) -> LabelOutcome:
+def label(store: Store, data: object, who: str, batch: str | None, options: DataKeywords) -> LabelOutcome:
+    """Record the labels that a person gave in a file as their decisions: all of them, or none."""
     with store.connected() as db:
         with db.reading(), open_table(data, ["id", "label"], **options) as table:
             known = decisions.people(db)  # a name that is typed in another case is no second person
@@ -63,7 +81,7 @@ def label(store: Store, data: Any, who: str, batch: str | None, options: DataKey
 
 
 def _record(db: Database, file: LabelFile, recorder: Recorder) -> tuple[int, int, int]:
-    """Record the entries that are news. Give their number, and those of corrections and of outdated ones."""
+    """Store the staged entries that are new. Return how many are recorded, corrections, and outdated."""
     revisions, recorded, corrected, outdated = catalogue.revisions(db), 0, 0, 0
     for entry in decisions.staged(db):
         if not batches.has_text(db, entry.row, entry.key):
@@ -73,12 +91,13 @@ def _record(db: Database, file: LabelFile, recorder: Recorder) -> tuple[int, int
         answer = answers.answer(db, entry.row)
         decision = recorder.decision(entry, answer)
         differs = answer.labels is not None and answer.labels != revisions.moved(entry.labels, entry.taxonomy)
-        if _is_repeated(db, entry, decision):
-            outdated += differs
-        else:
+        if not _is_repeated(db, entry, decision):
             recorder.add(decision)
             recorded += 1
-            corrected += differs and decision.reach == Reach.TEXT
+            if differs and decision.reach == Reach.TEXT:
+                corrected += 1
+        elif differs:
+            outdated += 1
     # A correction settles its text, but not over another line of the same file.
     for entry in decisions.staged_against(db, recorder.since):
         answer = answers.answer(db, entry.row)
@@ -90,21 +109,20 @@ def _record(db: Database, file: LabelFile, recorder: Recorder) -> tuple[int, int
 
 def _is_repeated(db: Database, entry: Entry, decision: Decision) -> bool:
     """Tell whether a line was handed in before. The same file again must not undo what happened since."""
-    trail = [
-        x for x in decisions.on_row(db, entry.row) if x.kind not in (EXAMPLE, UNDO) and x.key == entry.key
-    ]
+    on_row = decisions.on_row(db, entry.row)
+    trail = [each for each in on_row if each.kind not in (EXAMPLE, UNDO) and each.key == entry.key]
     revisions, own = catalogue.revisions(db), [each for each in trail if each.who == decision.who]
 
     def says_the_same(earlier: Decision) -> bool:
+        """Tell whether an earlier decision has the entry's labels, allowing for revisions between."""
         if earlier.labels == entry.labels:
             return True
         meanings = (revisions.choices(each.labels, each.taxonomy) for each in (earlier, entry))
         return earlier.taxonomy != entry.taxonomy and len(set(meanings)) == 1
 
     # Whoever brings it: a file that is passed from coder to coder still has the first one's labels.
-    if entry.is_stamped and any(
-        x.seen == decision.seen and says_the_same(x) and x.note == entry.note for x in trail
-    ):
+    from_same_export = [each for each in trail if entry.is_stamped and each.seen == decision.seen]
+    if any(says_the_same(each) and each.note == entry.note for each in from_same_export):
         return True
     if not (own and says_the_same(own[-1])):
         return False
@@ -120,7 +138,10 @@ def _is_repeated(db: Database, entry: Entry, decision: Decision) -> bool:
 
 
 def lines_not_handed_in(store: Store, path: Path) -> list[int]:
-    """Give the lines of a file that have a label which the project does not know of."""
+    """Return the numbers of a file's lines that have a fault, or a label that was never recorded.
+
+    It raises an `InputError` for an export that cannot be read.
+    """
     with store.reading() as db:
         table = None
         try:
@@ -128,7 +149,8 @@ def lines_not_handed_in(store: Store, path: Path) -> list[int]:
                 file = LabelFile(db, table, None, None, "")
                 file.stage()
         except InputError as error:
-            if table.matches("stamp") if table else has_stamps(path):
+            is_stamped = table.matches("stamp") if table else has_stamps(path)
+            if is_stamped:
                 remedy = (
                     "It is an export and may hold people's work, so it is not replaced. Mend it or delete it."
                 )

@@ -19,7 +19,7 @@ from taxolearn._opinions.questions import Checker
 from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, cell_text, is_export
 from taxolearn._project.facts import PERSON, ProjectBatch, Upload, match_key
 from taxolearn._project.revisions import Revisions
-from taxolearn._project.store.staging import Incoming
+from taxolearn._project.store.staging import IncomingRow
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.limits import MAX_ID
 from taxolearn._runtime.progress import progress
@@ -41,21 +41,26 @@ class ColumnChoice:
     reads_labels: bool = True
 
 
-def file_name(data: Any) -> str:
+def file_name(data: object) -> str:
+    """Return the name of the file that `data` is the path of; "" for a frame or standard input."""
     return Path(data).name if isinstance(data, str | os.PathLike) and data != "-" else ""
 
 
-def _ending(data: Any) -> str:
+def _ending(data: object) -> str:
+    """Return a file's last ending in lower case, such as ".csv"; "" for a frame."""
     return Path(file_name(data)).suffix.lower()
 
 
 @contextmanager
 def open_rows(
-    data: Any, earlier: Sequence[ProjectBatch], choice: ColumnChoice
+    data: object, earlier: Sequence[ProjectBatch], choice: ColumnChoice
 ) -> Iterator[tuple[Table, ExampleKeywords]]:
-    """Open a file with the options of the last that had its ending, but for a sheet that it lacks."""
+    """Open a file of rows, and yield its table with the reading options that were used.
+
+    Those default to the options of the last file with the same ending, but for a sheet that this one lacks.
+    """
     alike = [each.upload.options for each in earlier if each.upload.ending == _ending(data)]
-    keywords: Any = {
+    keywords: Any = {  # the user's, over those that were remembered
         **(alike[-1] if alike else {}),
         **{k: v for k, v in choice.keywords.items() if v is not None},
     }
@@ -74,15 +79,15 @@ def open_rows(
         yield table, keywords
 
 
-def peek(table: Table, count: int = _SAMPLE) -> list[list[Any]]:
-    """Give the cells of a table's first rows, and leave them to be read."""
+def peek(table: Table, count: int = _SAMPLE) -> list[list[object]]:
+    """Return the cells of a table's first rows, and leave them to be read."""
     first = list(islice(table.rows, count))
     table.rows = chain(first, table.rows)
     return [cells for _, cells in first]
 
 
 def strip_export(table: Table, batch: ProjectBatch, revisions: int) -> None:
-    """Make a batch's export the file of rows that it came from, with the ids."""
+    """Change an export's table, in place, to just one batch's rows, with their own columns and ids."""
     added = {*answer_columns(revisions), *QUEUE_COLUMNS} - {"id"}
     names = {at: name for at, name in enumerate(table.columns) if name not in added}
     for at, name in names.items():
@@ -100,7 +105,10 @@ def strip_export(table: Table, batch: ProjectBatch, revisions: int) -> None:
 
 
 class RowFile:
-    """Making it settles the columns. `rows` then reads the file, after which `upload` describes it."""
+    """Reads a file of rows for `add`.
+
+    Making it settles the columns. `rows` then reads the file, after which `upload` describes it.
+    """
 
     def __init__(
         self,
@@ -117,9 +125,9 @@ class RowFile:
         self._weight_at = self._column(choice.weight, "--weight", [each.weight for each in self._uploads])
         self._hidden_at = {table.find(name, "Correct --hide.") for name in choice.hide}
         self._hidden_at.update(at for each in self._uploads for x in each.hidden for at in table.matches(x))
-        self._opinion_at, self._stated_at = self._opinion_columns(choice)
+        self._opinion_at, self._confidence_at = self._opinion_columns(choice)
         # A coder who saw which label is the opinion's could not audit it.
-        self._hidden_at.update(at for at in (self._opinion_at, self._stated_at) if at is not None)
+        self._hidden_at.update(at for at in (self._opinion_at, self._confidence_at) if at is not None)
         separators = [each.label_sep for each in self._uploads if each.label_sep is not None]
         self._label_sep = keywords.get("label_sep", separators[0] if separators else None)
         source_at = table.first_of("source") if is_export(table) else None
@@ -149,14 +157,17 @@ class RowFile:
 
     @property
     def inputs(self) -> list[str]:
+        """The headings of the columns that a model reads."""
         return [self.table.columns[at] for at in self._rows.input_places.values()]
 
     @property
     def labels(self) -> list[str]:
+        """The headings of the label columns."""
         return [self.table.columns[at] for at in self._rows.label_places]
 
     @property
     def left_out(self) -> int:
+        """How many rows were skipped for an unknown label."""
         return self._rows.left_out
 
     @property
@@ -173,7 +184,8 @@ class RowFile:
             parts.append(f"hidden {listing(self._hidden)}")
         return "; ".join(parts)
 
-    def rows(self) -> Iterator[Incoming]:
+    def rows(self) -> Iterator[IncomingRow]:
+        """Yield each row of the file, once its id, label and weight are checked."""
         with progress("Reading rows") as advance:
             for count, (line, cells, inputs, labels, note) in enumerate(self._rows, 1):
                 self._digest.update(repr(cells).encode())
@@ -185,49 +197,60 @@ class RowFile:
                 if self._weight_at is not None:
                     self._check_weight(cells[self._weight_at], line, is_empty=match_key(inputs) is None)
                 if self._opinion_at is not None:
-                    self._check(cells[self._opinion_at], cell_text(cells, self._stated_at))
-                yield Incoming(line, id, match_key(inputs), cells, inputs, labels, note)
+                    self._check(cells[self._opinion_at], cell_text(cells, self._confidence_at))
+                yield IncomingRow(line, id, match_key(inputs), cells, inputs, labels, note)
                 if count % 1000 == 0:
                     advance(1000)
         self._check.warn_of_faults(f"the column {self._name(self._opinion_at)!r}")
 
-    def upload(self, data: Any) -> Upload:
+    def upload(self, data: object) -> Upload:
+        """Return the record of how the file was read. Call it after all rows have been read."""
         if self._ambiguous_line and len(self._marks) > 1 and not self._keywords.get("decimal"):
             raise self.table.error("The weight has two readings. Pass --decimal.", self._ambiguous_line)
-        options: Any = {name: value for name, value in self._keywords.items() if name in _REMEMBERED}
+        options = {
+            name: value
+            for name, value in self._keywords.items()
+            if name in _REMEMBERED and isinstance(value, str | int)
+        }
         if "sheet" in options:
             options["sheet"] = self.table.settled.get("sheet", options["sheet"])
         return Upload(
-            self._digest.hexdigest(),
-            self.table.columns,
-            self._rows.kinds,
-            {name: self.table.columns[at] for name, at in self._rows.input_places.items()},
-            self._name(self.id_at),
-            self.labels,
-            self._label_sep,
-            self._hidden,
-            self._name(self._weight_at),
-            self._keywords.get("decimal") or max(self._marks, default="."),
-            _ending(data),
-            options,
-            self._name(self._opinion_at),
-            self._name(self._stated_at),
+            digest=self._digest.hexdigest(),
+            columns=self.table.columns,
+            kinds=self._rows.kinds,
+            headings={name: self.table.columns[at] for name, at in self._rows.input_places.items()},
+            id_column=self._name(self.id_at),
+            label_columns=self.labels,
+            label_sep=self._label_sep,
+            hidden=self._hidden,
+            weight=self._name(self._weight_at),
+            weight_decimal=self._keywords.get("decimal") or max(self._marks, default="."),
+            ending=_ending(data),
+            options=options,
+            opinion=self._name(self._opinion_at),
+            opinion_confidence=self._name(self._confidence_at),
         )
 
     @property
     def _hidden(self) -> list[str]:
+        """The headings of the columns that coders are not shown."""
         return [self.table.columns[at] for at in sorted(self._hidden_at)]
 
     def _name(self, at: int | None) -> str | None:
+        """Return the heading of the column at an index; None for None."""
         return None if at is None else self.table.columns[at]
 
-    def _column(self, wish: str | None, flag: str, usual: Sequence[str | None]) -> int | None:
-        if wish is None:
+    def _column(self, name: str | None, flag: str, usual: Sequence[str | None]) -> int | None:
+        """Return the index of the column that the user named, or else of the first `usual` one; or None.
+
+        The name "" asks for no column.
+        """
+        if name is None:
             return self.table.first_of(*usual)
-        return self.table.find(wish, f"Correct {flag}.") if wish else None
+        return self.table.find(name, f"Correct {flag}.") if name else None
 
     def _opinion_columns(self, choice: ColumnChoice) -> tuple[int | None, int | None]:
-        """Give the places of a second opinion's labels, and of its confidence."""
+        """Return the places of a second opinion's labels, and of its confidence."""
         labels = self._column(choice.opinion, "--opinion", [each.opinion for each in self._uploads])
         if labels is None:
             if choice.opinion_confidence:
@@ -237,19 +260,19 @@ class RowFile:
         return labels, self._column(choice.opinion_confidence, "--opinion-confidence", usual)
 
     def _label_columns(self) -> list[str]:
-        """Give those that were named; or else an earlier file's, if this one has them and they are filled."""
+        """Return the label columns: those named, or else the usual ones, preferring filled ones."""
         if named := as_names(self._keywords.get("label")):
             return named
         usual = [each.label_columns for each in self._uploads if each.label_columns] + [["label"], ["labels"]]
         present = [names for names in usual if all(map(self.table.matches, names))]
-        filled = (
-            x
-            for x in present
-            if not all(is_blank(cells[self.table.matches(x[0])[0]]) for cells in self._sample)
-        )
-        return next(filled, present[0] if present else [])
+        for names in present:
+            first = self.table.matches(names[0])[0]
+            if not all(is_blank(cells[first]) for cells in self._sample):
+                return names
+        return present[0] if present else []
 
     def _checked_id(self, id: str, line: int) -> str:
+        """Return an id as it is, or raise if it is empty or too long."""
         if not id:
             raise self.table.error(
                 "The id '' is empty. Fill it in, or pass --id '' to have the rows numbered.", line
@@ -259,20 +282,17 @@ class RowFile:
         return id
 
     def _check_weight(self, cell: object, line: int, *, is_empty: bool) -> None:
+        """Raise if a weight is no number from 0 up, or is a total. Note which decimal marks it allows."""
         weight = as_number(cell, self._keywords.get("decimal") or ".")
         if weight is None or not 0 <= weight < math.inf:
             raise self.table.error(
                 f"A weight is a number from 0 up, unlike {listing([cell])}. Correct it.", line
             )
-        if (
-            is_empty
-            and self._weighted > 2
-            and weight
-            and math.isclose(weight, self._total_weight, rel_tol=1e-4)
-        ):
+        may_be_total = is_empty and self._weighted > 2 and weight > 0
+        if may_be_total and math.isclose(weight, self._total_weight, rel_tol=1e-4):
             raise self.table.error("Its weight is the sum of those above, so it is a total. Delete it.", line)
         self._total_weight, self._weighted = self._total_weight + weight, self._weighted + 1
         if type(cell) is str and (marks := decimal_marks(cell)):
             self._marks &= set(marks)
-            if len(marks) > 1:
-                self._ambiguous_line = self._ambiguous_line or line
+            if len(marks) > 1 and not self._ambiguous_line:
+                self._ambiguous_line = line

@@ -1,7 +1,6 @@
 """Rules from a table."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from taxolearn._data.options import DataKeywords
 from taxolearn._io.labels.reader import LabelReader
@@ -22,9 +21,9 @@ _YES, _NO = ("yes", "y", "x", "true", "1"), ("", "no", "n", "false", "0")
 _MAX_PATTERNS, _MAX_LENGTH = 1000, 1000
 
 
-def set_rules(store: Store, data: Any, options: DataKeywords, *, dry_run: bool) -> list[Rule]:
-    """Replace the project's rules by a file's. Give each with its record on the decided rows."""
-    with store.alone():
+def set_rules(store: Store, data: object, options: DataKeywords, *, dry_run: bool) -> list[Rule]:
+    """Replace the project's rules by a file's. Return each with its record on the decided rows."""
+    with store.exclusive():
         with store.reading() as db, open_table(data, _HEADINGS, **options) as table:
             uploads = [each.upload for each in batches.all_batches(db)]
             headings = [name for each in uploads for name in (*each.columns, *each.kinds)]
@@ -37,6 +36,7 @@ def set_rules(store: Store, data: Any, options: DataKeywords, *, dry_run: bool) 
 
 
 def _read(table: Table, read_labels: LabelReader, headings: Sequence[str]) -> list[Rule]:
+    """Read a rule from each line of a table. `headings` are the columns that a rule may name."""
     places = {name: table.first_of(name) for name in _HEADINGS}
     if places["phrase"] is None and places["pattern"] is None:
         raise table.error(f"It needs a column 'phrase' or 'pattern', but has {listing(table.columns, 12)}.")
@@ -59,12 +59,9 @@ def _read(table: Table, read_labels: LabelReader, headings: Sequence[str]) -> li
 
 
 def _rule(cells: dict[str, str], read_labels: LabelReader, headings: Sequence[str]) -> Rule:
-    phrase, pattern, name, review = (
-        cells["phrase"],
-        cells["pattern"],
-        cells["column"],
-        folded(cells["review"]),
-    )
+    """Check the cells of one line, by their heading, and build its rule."""
+    phrase, pattern, name = cells["phrase"], cells["pattern"], cells["column"]
+    review = folded(cells["review"])
     if bool(phrase) == bool(pattern):
         raise InputError("A rule has either a phrase or a pattern. Give one.")
     if len(phrase + pattern) > _MAX_LENGTH:
@@ -78,6 +75,7 @@ def _rule(cells: dict[str, str], read_labels: LabelReader, headings: Sequence[st
     if review not in _YES + _NO:
         raise InputError(f"The column 'review' holds yes or nothing, not {listing([cells['review']])}.")
     labels, within = read_labels(cells["label"])[0], read_labels(cells["within"])[0] or ()
-    if (labels is not None) + bool(within) + (review in _YES) != 1:
+    effects = [labels is not None, bool(within), review in _YES]
+    if effects.count(True) != 1:
         raise InputError("A rule has one effect. Fill in just one of 'label', 'within' and 'review'.")
     return Rule(phrase, pattern, name, labels, within, review in _YES)

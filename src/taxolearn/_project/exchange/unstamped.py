@@ -18,6 +18,8 @@ from taxolearn._taxonomy.ids import LabelSet, folded
 
 
 class UnstampedLine(NamedTuple):
+    """A labelled line of an export that has no stamp."""
+
     entry: Entry
     cells: list[object]
     codes: LabelSet  # all that its label may have been, before a spreadsheet dropped zeros
@@ -25,6 +27,8 @@ class UnstampedLine(NamedTuple):
 
 
 class UnstampedLines:
+    """Decides whether each label in an export without stamps is the work of `who`."""
+
     def __init__(self, db: Database, table: Table, who: str) -> None:
         self._db, self._table, self._who, self._revisions = db, table, who, catalogue.revisions(db)
         self._separator = batches.label_separator(db) or "|"
@@ -37,7 +41,10 @@ class UnstampedLines:
         ]
 
     def taxonomy(self, cells: list[object]) -> int:
-        """Give the version that a line went out under, by its old labels or its suggestions' names."""
+        """Return the version of the taxonomy under which a line was exported.
+
+        Its columns of old labels tell, or else the names of its suggestions.
+        """
         newest = self._migration.taxonomy if self._migration else self._revisions.version
         if self._table.matches("certificate"):
             return min(newest, 1 + sum(name.startswith("old_label") for name in self._table.columns))
@@ -49,7 +56,7 @@ class UnstampedLines:
         return newest
 
     def own_entry(self, line: UnstampedLine) -> Entry | None:
-        """Give the line's entry with what its maker is taken to have seen, or None if it is not their own."""
+        """Return the line's entry with what its maker probably saw; None if it is not their own."""
         entry, source = line.entry, cell_text(line.cells, self._at["source"])
         made = list(decisions.on_texts(self._db, [entry.key]))
         is_answer = bool(source) or not (line.is_queue or self._at["source"] is not None)
@@ -63,7 +70,7 @@ class UnstampedLines:
         return entry._replace(kind=DECISION, reach=Reach.OWN, seen=max(own, default=0))
 
     def _saw(self, line: UnstampedLine, source: str, latest: Decision) -> bool:
-        """Tell whether a line went out after someone else's decision on its text."""
+        """Tell whether a line was exported after `latest`, someone else's decision on its text."""
         if self._migration and latest.id > self._migration.last_decision:
             return False
         if cell_text(line.cells, self._at["reason"]) == SUSPECT:
@@ -78,6 +85,10 @@ class UnstampedLines:
         return name not in names or name == self._name(now.labels, None)
 
     def _was_edited(self, line: UnstampedLine, source: str, made: list[Decision]) -> bool:
+        """Tell whether a line's label differs from all that an export could have put there.
+
+        If that cannot be told, it raises an `InputError`.
+        """
         entry, name = line.entry, folded(cell_text(line.cells, self._at["label_name"]))
         readings: list[LabelSet] = [(code,) for code in line.codes] or [entry.labels]
         names = [folded(self._name(labels, entry.taxonomy)) for labels in readings]
@@ -85,25 +96,20 @@ class UnstampedLines:
             return True  # the name beside it is still that of the exported label
         proposed = proposals.said_by_machine(self._db, entry.row, only_shown=not source)
         said = [(each.labels, each.taxonomy) for each in made if each.kind != UNDO]
-        said += [(labels, version) for _, labels, version, _ in proposed]
+        said += [(each.labels, each.taxonomy) for each in proposed]
         said += [
             (labels, version) for version, labels in proposals.former_labels(self._db, entry.row).items()
         ]
         if any(self._could_be(labels, version, readings, entry.taxonomy) for labels, version in said):
             return False
-        if self._migration is None or source not in (
-            MODEL,
-            RULE,
-            "",
-        ):  # all that it could have said is on record
-            return True
+        if self._migration is None or source not in (MODEL, RULE, ""):
+            return True  # all that it could have said is on record
         # Store 1 kept only the machine's latest answer. The confidence tells whether this line had that one.
         confidence = as_number(cell_text(line.cells, self._at["confidence"]), ".")
-        if any(
-            by == source == MODEL and score and round(score, 4) == confidence for by, _, _, score in proposed
-        ):
+        scores = [round(each.score, 4) for each in proposed if each.source == MODEL and each.score]
+        if source == MODEL and confidence in scores:
             return True
-        if source == RULE and not any(self._is_a_rules(labels) for labels in readings):
+        if source == RULE and not any(self._is_given_by_a_rule(labels) for labels in readings):
             return True
         if name:
             return False  # it has the name that it went out with
@@ -113,16 +119,19 @@ class UnstampedLines:
         )
 
     def _could_be(self, labels: LabelSet, version: int, readings: list[LabelSet], exported: int) -> bool:
+        """Tell whether labels of one taxonomy version equal any of a line's readings in another."""
         later = max(version, exported)
         return any(
             self._revisions.choices(labels, version, later) == self._revisions.choices(x, exported, later)
             for x in readings
         )
 
-    def _is_a_rules(self, labels: LabelSet) -> bool:
+    def _is_given_by_a_rule(self, labels: LabelSet) -> bool:
+        """Tell whether any rule that the project has ever had gives these labels."""
         sets = range(1, catalogue.rule_set(self._db) + 1)
         return any(rule.labels == labels for number in sets for rule in catalogue.rules(self._db, number))
 
     def _name(self, labels: LabelSet | None, version: int | None) -> str:
+        """Return the labels' names in a taxonomy version, joined as an export writes them."""
         taxonomy = self._revisions.taxonomy(version)
         return self._separator.join(taxonomy.name(label) for label in labels or () if label in taxonomy)

@@ -20,13 +20,14 @@ _DEPTH = 10  # labels that bear on the chance of a whole set
 
 
 class ModelSource:
-    """It also profiles the new texts that it is given, for the test of drift."""
+    """The source that answers by a trained model. It also profiles the texts, for the test of drift."""
 
     def __init__(self, model: Model, threads: int, promise: Promise | None = None) -> None:
         self._model, self._threads, self._promise = model, threads, promise
         self.profile, self._profiled = Profile(), set[int]()
 
     def offer(self, rows: Sequence[Row], offers: Sequence[Offer]) -> list[Offer]:
+        """Answer the rows that have no answer yet, and add the model's suggestions to all."""
         batch = self._model.read(as_table(self._model.schema, (row.inputs for row in rows)))
         places_of, result = defaultdict(list), list(offers)
         for at, offer in enumerate(offers):
@@ -48,6 +49,7 @@ class ModelSource:
         return result
 
     def _within(self, batch: Batch, branch: LabelSet | None) -> Predictions | None:
+        """Predict among the labels under a branch, or all; None if the model knows no label there."""
         try:
             allowed = self._model.allowed(branch)
         except InputError:  # the model knows no label there
@@ -57,6 +59,7 @@ class ModelSource:
         )
 
     def _offers(self, found: Predictions) -> list[Offer]:
+        """Turn a model's predictions into an offer for each row. One with no known word gets no score."""
         ids, ranking = self._model.labels.ids, found.ranking
         numbers = ranking.numbers.tolist()
         if found.sets is None:
@@ -71,22 +74,18 @@ class ModelSource:
             is_likely = (found.sets is None) | (confidence >= self._promise.precision)
             promised = found.decisions.accepted & is_likely
         is_known = (ranking.words[:, 1] > 0) & (ranking.numbers[:, 0] >= 0)
-        return [
-            Offer(
-                MODEL,
-                label_set(ids[number] for number in own if number >= 0 and ids[number] != CANNOT_BE_CODED),
-                chance if has_words else None,
-                is_promised=is_promised,
+        top_chances = ranking.probabilities[:, :SUGGESTIONS].tolist()
+        scores, has_words, is_promised = confidence.tolist(), is_known.tolist(), promised.tolist()
+        offers = []
+        for at, ranked in enumerate(numbers):
+            labels = [ids[number] for number in chosen[at] if number >= 0]
+            offer = Offer(
+                source=MODEL,
+                labels=label_set(label for label in labels if label != CANNOT_BE_CODED),
+                score=scores[at] if has_words[at] else None,
+                is_promised=is_promised[at],
                 suggestions=tuple(ids[number] for number in ranked[:SUGGESTIONS] if number >= 0),
-                chances=tuple(chances),
+                chances=tuple(top_chances[at]),
             )
-            for own, ranked, chances, chance, has_words, is_promised in zip(
-                chosen,
-                numbers,
-                ranking.probabilities[:, :SUGGESTIONS].tolist(),
-                confidence.tolist(),
-                is_known.tolist(),
-                promised.tolist(),
-                strict=True,
-            )
-        ]
+            offers.append(offer)
+        return offers

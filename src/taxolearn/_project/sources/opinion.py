@@ -20,7 +20,10 @@ _LEARNED_FROM = 2000  # of the latest decisions, so that the weights follow an a
 
 
 class OpinionSource:
-    """It takes opinions from the batch's column if there is one, and otherwise from the kept replies."""
+    """The source that weighs a second opinion against the model's answer.
+
+    It takes opinions from the batch's column if there is one, and otherwise from the kept replies.
+    """
 
     def __init__(self, db: Database, batch: ProjectBatch, adviser: str) -> None:
         self._db, self._upload, self._adviser = db, batch.upload, adviser
@@ -34,6 +37,7 @@ class OpinionSource:
         return len(self._outcomes)
 
     def offer(self, rows: Sequence[Row], offers: Sequence[Offer]) -> list[Offer]:
+        """Rescore each of the model's offers by its row's opinion, or replace it if that is likelier."""
         stated = self._stated(rows)
         advice = {
             at: self._advice(opinion, offer)
@@ -49,24 +53,26 @@ class OpinionSource:
         return result
 
     def _stated(self, rows: Sequence[Row]) -> list[Opinion | None]:
+        """Return each row's opinion in the taxonomy in force, or None where it has none."""
         if self._upload.opinion:
             names = filter(None, (self._upload.opinion, self._upload.opinion_confidence))
             places = [self._upload.columns.index(name) for name in names]
             return [self._check(*(row.cells[at] for at in places)) for row in rows]
         current: dict[int, Opinion] = {}
-        for key, (opinion, version) in opinions.on_texts(
-            self._db, self._adviser, {x.key for x in rows}
-        ).items():
+        replies = opinions.on_texts(self._db, self._adviser, {row.key for row in rows})
+        for key, (opinion, version) in replies.items():
             if labels := self._revisions.moved((opinion.label,), version):
                 current[key] = opinion._replace(label=labels[0])
         return [current.get(row.key) for row in rows]
 
     def _advice(self, opinion: Opinion, offer: Offer) -> Advice:
+        """Put an opinion beside what the model said of the same row."""
         support = dict(zip(offer.suggestions, offer.chances, strict=False)).get(opinion.label, 0)
         return Advice(self._adviser, *opinion, offer.labels, offer.score or 0, support)
 
     @cached_property
     def _weighing(self) -> Weighing:
+        """How far to trust the adviser against the model, fitted on rows that people then decided."""
         moved, model_right, opinion_right = self._revisions.moved, [], []
         for advice, version, labels in self._outcomes:
             model_right.append(
@@ -78,11 +84,12 @@ class OpinionSource:
 
 
 def is_for_adviser(offer: Offer) -> bool:
-    """Tell whether neither a match nor a rule has had a say on a row."""
+    """Tell whether a second opinion may have a say on a row, since no match or rule has."""
     return offer.source in (None, MODEL) and not offer.is_held and offer.branch is None
 
 
 def _pairs(advice: Sequence[Advice]) -> Pairs:
+    """Turn some advice into the arrays that `Weighing` takes."""
     return Pairs(
         np.array([each.agrees for each in advice], bool),
         np.array([each.model_confidence for each in advice], float),
@@ -92,9 +99,12 @@ def _pairs(advice: Sequence[Advice]) -> Pairs:
 
 
 def _advised(offer: Offer, advice: Advice, is_taken: bool, score: float) -> Offer:
+    """Return the offer with the advice, its new score, and the adviser's label if that `is_taken`."""
     others = [label for label in offer.suggestions if label != advice.label]
     others.insert(0 if is_taken else 1, advice.label)
     offer = offer._replace(advice=advice, suggestions=tuple(others[:SUGGESTIONS]), chances=())
     if is_taken and not advice.agrees:
         return offer._replace(source=OPINION, labels=(advice.label,), score=score)
-    return offer if offer.score is None and not is_taken else offer._replace(score=score)
+    if offer.score is None and not is_taken:
+        return offer
+    return offer._replace(score=score)

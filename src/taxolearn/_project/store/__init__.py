@@ -1,1 +1,1 @@
-"""The project's folder and its database. All SQL is here, and what leaves is a type of `facts.py`."""
+"""The project's folder and its database. All SQL is here, and queries return typed values."""

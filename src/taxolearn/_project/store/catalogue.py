@@ -12,10 +12,11 @@ from taxolearn._project.store.database import Database, as_json, now
 from taxolearn._taxonomy.crosswalk import Crosswalk
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
-_TRAININGS = "SELECT models.id, taxonomy, last_decision, rows, several, preset, model_id FROM models"
+_MODELS = "SELECT models.id, taxonomy, last_decision, rows, several, preset, model_id FROM models"
 
 
 def settings(db: Database) -> ProjectSettings:
+    """Read the project's settings."""
     values = read_value(db, "settings")
     assert isinstance(values, dict)
     return ProjectSettings(Target(**values.pop("target")), **values)
@@ -26,10 +27,12 @@ def write_settings(db: Database, settings: ProjectSettings) -> None:
 
 
 def read_value(db: Database, name: str) -> object:
+    """Read a named JSON value from the table `settings`; None if it is not there."""
     return json.loads(db.value("SELECT value FROM settings WHERE name = ?", name) or "null")
 
 
 def write_value(db: Database, name: str, value: object) -> None:
+    """Store a named value in the table `settings`, as JSON."""
     db.execute(
         "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2", (name, as_json(value))
     )
@@ -43,12 +46,13 @@ class Migration(NamedTuple):
 
 
 def migration(db: Database) -> Migration | None:
+    """Return where the project stood when it was upgraded from store 1; None if it never was."""
     found = read_value(db, "migration")
     return Migration(*found) if isinstance(found, list) else None
 
 
 def revisions(db: Database) -> Revisions:
-    """Give all of the project's taxonomies, which are parsed only once."""
+    """Return all of the project's taxonomies, which are parsed only once."""
     if (version := db.latest("taxonomies")) not in db.parsed:
         stored = db.execute("SELECT nodes, crosswalk FROM taxonomies ORDER BY id").fetchall()
         taxonomies = [Taxonomy(**json.loads(nodes)) for nodes, _ in stored]
@@ -61,11 +65,12 @@ def revisions(db: Database) -> Revisions:
 
 
 def taxonomy(db: Database) -> Taxonomy:
-    """Give the taxonomy in force."""
+    """Return the taxonomy in force."""
     return revisions(db).taxonomy()
 
 
 def add_taxonomy(db: Database, taxonomy: Taxonomy, changes: dict[str, list[str]] | None) -> None:
+    """Store a taxonomy as the one in force. `changes` has the new codes of each old one that changed."""
     nodes = {
         "parents": {node: taxonomy.parents(node) for node in taxonomy},
         "names": {node: name for node in taxonomy if (name := taxonomy.name(node))},
@@ -78,40 +83,43 @@ def add_taxonomy(db: Database, taxonomy: Taxonomy, changes: dict[str, list[str]]
 
 
 def rule_set(db: Database) -> int:
-    """Give the number of the rules in force, or 0."""
+    """Return the number of the rule set in force, or 0 if there has been none."""
     return db.latest("rule_sets")
 
 
 def rules(db: Database, number: int | None = None) -> list[Rule]:
-    """Give one set of rules; by default, that in force."""
+    """Return one set of rules; by default, that in force."""
     stored = db.value("SELECT rules FROM rule_sets WHERE id = ?", rule_set(db) if number is None else number)
-    return [
-        replace(rule, labels=None if rule.labels is None else tuple(rule.labels), within=tuple(rule.within))
-        for rule in (Rule(**each) for each in json.loads(stored or "[]"))
-    ]
+    found = []
+    for fields in json.loads(stored or "[]"):
+        rule = Rule(**fields)
+        labels = None if rule.labels is None else tuple(rule.labels)
+        found.append(replace(rule, labels=labels, within=tuple(rule.within)))
+    return found
 
 
 def add_rules(db: Database, new: Sequence[Rule]) -> None:
-    """Put rules in force. The same rules again are no new set."""
+    """Store rules as the set in force, unless they are that set already."""
     terms = [replace(rule, decided=0, agree=0) for rule in new]
     if terms != [replace(rule, decided=0, agree=0) for rule in rules(db)]:
         db.add("rule_sets", made_at=now(), rules=as_json(list(map(asdict, terms))))
 
 
-def trainings(db: Database) -> list[TrainedModel]:
-    """Give the models that know the taxonomy in force and were not dropped, oldest first."""
-    query = f"{_TRAININGS} WHERE taxonomy = ? AND NOT is_dropped ORDER BY id"
+def trained_models(db: Database) -> list[TrainedModel]:
+    """Return the models that know the taxonomy in force and were not dropped, oldest first."""
+    query = f"{_MODELS} WHERE taxonomy = ? AND NOT is_dropped ORDER BY id"
     return [TrainedModel(*each) for each in db.execute(query, (db.latest("taxonomies"),))]
 
 
-def trainings_by_number(db: Database) -> dict[int, TrainedModel]:
-    """Give every model that the project has ever trained."""
-    return {each[0]: TrainedModel(*each) for each in db.execute(_TRAININGS)}
+def trained_models_by_number(db: Database) -> dict[int, TrainedModel]:
+    """Return every model that the project has ever trained, by its number."""
+    return {each[0]: TrainedModel(*each) for each in db.execute(_MODELS)}
 
 
-def training_in_use(db: Database) -> TrainedModel | None:
+def model_in_use(db: Database) -> TrainedModel | None:
+    """Return the record of the model in use; None if no usable one knows the taxonomy in force."""
     found = db.execute(
-        f"""{_TRAININGS} JOIN model_choices ON model = models.id WHERE taxonomy = ? AND NOT is_dropped
+        f"""{_MODELS} JOIN model_choices ON model = models.id WHERE taxonomy = ? AND NOT is_dropped
         ORDER BY model_choices.id DESC LIMIT 1""",
         (db.latest("taxonomies"),),
     ).fetchone()
@@ -119,30 +127,33 @@ def training_in_use(db: Database) -> TrainedModel | None:
 
 
 def next_model(db: Database) -> int:
+    """Return the number that the next trained model will get."""
     return db.latest("models") + 1
 
 
-def add_training(
-    db: Database, training: TrainedModel, *, tested: int, correct: int, rival_correct: int
-) -> None:
+def add_model(db: Database, training: TrainedModel, *, tested: int, correct: int, rival_correct: int) -> None:
+    """Store a new model's record, with how many of the `tested` rows it and its rival got right."""
     contest = {"tested": tested, "correct": correct, "rival_correct": rival_correct}
     db.add("models", made_at=now(), **asdict(training), **contest)
 
 
 def use_model(db: Database, number: int) -> None:
-    if (in_use := training_in_use(db)) is None or in_use.id != number:
+    """Make a model the one in use."""
+    if (in_use := model_in_use(db)) is None or in_use.id != number:
         db.add("model_choices", model=number)
 
 
 def dropped_models(db: Database) -> list[int]:
+    """Return the numbers of the models that had learned from rows since removed or erased."""
     return db.column("SELECT id FROM models WHERE is_dropped")
 
 
 def model_ids(db: Database) -> dict[int, str]:
-    """Give the id of each model that the project has ever trained, by its number."""
+    """Return the id of each model that the project has ever trained, by its number."""
     return dict(db.execute("SELECT id, model_id FROM models"))
 
 
 def fill_in_model_ids(db: Database, id_of: Callable[[int], str]) -> None:
+    """Store `id_of(number)` as the id of each model that has none, as after an upgrade."""
     for number in db.column("SELECT id FROM models WHERE model_id = ''"):
         db.execute("UPDATE models SET model_id = ? WHERE id = ?", (id_of(number), number))

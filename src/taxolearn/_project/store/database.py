@@ -8,7 +8,7 @@ import os
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
@@ -19,6 +19,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.progress import log
+from taxolearn._taxonomy.ids import LabelSet
 from taxolearn._taxonomy.search import search_words
 
 if TYPE_CHECKING:
@@ -30,57 +31,71 @@ _QUIET_WAIT = 2  # seconds
 _DATE = "\x1fdate"  # the key of an object that stands for a date
 _UNWRITABLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
+Record = tuple[Any, ...]  # one row of a query's result, whose types only the query knows
+
 
 class Database(sqlite3.Connection):
-    """A connection, with the taxonomies that its project has parsed so far."""
+    """A connection to a project's database, with helpers for small queries and for transactions.
+
+    `parsed` caches the project's taxonomies, by the latest one's version.
+    """
 
     parsed: dict[int, Revisions]
     path: Path
 
-    def execute(self, query: str, parameters: Any = ()) -> sqlite3.Cursor:
+    def execute(self, query: str, parameters: object = ()) -> sqlite3.Cursor:
+        """Run a query whose parameters are named, or else numbered as `?2` is."""
         plain, order = _unnumbered(query)
+        if isinstance(parameters, Mapping):
+            return super().execute(plain, parameters)
+        assert isinstance(parameters, Sequence)
         return super().execute(plain, [parameters[at] for at in order] if order else parameters)
 
     def executemany(self, query: str, rows: Iterable[Any]) -> sqlite3.Cursor:
+        """Run a query once for each row of parameters."""
         plain, order = _unnumbered(query)
         return super().executemany(plain, ([row[at] for at in order] for row in rows) if order else rows)
 
     def value(self, query: str, *parameters: object) -> Any:
-        """Give the first cell of a query's result, or None."""
+        """Return the first cell of a query's result, or None."""
         found = self.execute(query, parameters).fetchone()
         return None if found is None else found[0]
 
-    def column(self, query: str, *parameters: object) -> list:
-        """Give the first cell of each row of a query's result."""
+    def column(self, query: str, *parameters: object) -> list[Any]:
+        """Return the first cell of each row of a query's result."""
         return [row[0] for row in self.execute(query, parameters)]
 
-    def chunks(self, query: str, *parameters: object) -> Iterator[list[tuple]]:
+    def chunks(self, query: str, *parameters: object) -> Iterator[list[Record]]:
+        """Run a query, and yield its rows in lists of a few thousand."""
         rows = self.execute(query, parameters)
         return iter(lambda: rows.fetchmany(CHUNK), [])
 
     def latest(self, table: str) -> int:
-        """Give the highest id in a table, or 0."""
+        """Return the highest id in a table, or 0."""
         return self.value(f"SELECT max(id) FROM {table}") or 0
 
     def add(self, table: str, **values: object) -> int:
-        """Insert one row, and give its id."""
+        """Insert one row, and return its id."""
         query = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join('?' * len(values))})"
         return self.execute(query, tuple(values.values())).lastrowid or 0
 
-    def forgo_syncing(self) -> None:
-        """Let this connection's writes return before they are on the disk."""
+    def skip_fsync(self) -> None:
+        """Let this connection's commits return before they are on the disk."""
         self.execute("PRAGMA synchronous = NORMAL")
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Show the project as it is at one moment. Only temporary tables may be written."""
+        """Open a read transaction, which shows the project as it is at one moment.
+
+        Only temporary tables may be written.
+        """
         self.execute("BEGIN DEFERRED")
         with self:
             yield
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Wait for other writers, and then save all that the block does, or nothing."""
+        """Open a write transaction: wait for other writers, then save all that the block does, or nothing."""
         with self.only_writer():
             self.execute("PRAGMA busy_timeout = 100")  # SQLite would sleep through Ctrl-C
             _wait_for(self._begin, self.path)
@@ -90,10 +105,14 @@ class Database(sqlite3.Connection):
 
     @contextmanager
     def only_writer(self) -> Iterator[None]:
-        """Take a turn. Before SQLite 3.51.3, a checkpoint beside another writer can lose a commit."""
+        """Hold the file lock that keeps all other writers out, waiting for it if need be.
+
+        Before SQLite 3.51.3, a checkpoint beside another writer can lose a commit.
+        """
         lock = shared_lock(self.path, "write.lock")
 
         def acquire() -> bool:
+            """Try for a moment to take the lock, and tell whether that worked."""
             with suppress(Timeout):
                 lock.acquire(timeout=0.1, poll_interval=0.002)
             return lock.is_locked
@@ -105,6 +124,7 @@ class Database(sqlite3.Connection):
             lock.release()
 
     def _begin(self) -> bool:
+        """Try to start a write transaction, and tell whether that worked."""
         try:
             self.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError as error:
@@ -114,7 +134,7 @@ class Database(sqlite3.Connection):
 
 
 def shared_lock(database: Path, name: str) -> BaseFileLock:
-    """A lock beside the database, which all can take who can write that."""
+    """Return a file lock beside the database, which anyone who may write the database can take."""
     return FileLock(database.with_name(name), mode=database.stat().st_mode & 0o666)
 
 
@@ -131,13 +151,20 @@ def _wait_for(attempt: Callable[[], bool], path: Path) -> None:
 
 @lru_cache(1024)
 def _unnumbered(query: str) -> tuple[str, list[int]]:
-    """Turn `?2` into `?`, and give the parameters' order. Python 3.12.0 to 3.12.3 take `?2` for a name."""
+    """Return a query with each `?2` turned into `?`, and the order in which it then takes its parameters.
+
+    The order is empty if nothing changed. Python 3.12.0 to 3.12.3 take `?2` for a name.
+    """
     order: list[int] = []
 
     def plain(found: re.Match[str]) -> str:
+        """Return `?` for a matched parameter, and note its number."""
         if found[1] is None:  # a text or a comment
             return found[0]
-        order.append(int(found[1]) - 1 if found[1] else max(order, default=-1) + 1)
+        if found[1]:
+            order.append(int(found[1]) - 1)
+        else:  # a plain ? takes the number after the highest so far
+            order.append(max(order, default=-1) + 1)
         return "?"
 
     unnumbered = re.sub(r"'[^']*'|--.*|\?(\d*)", plain, query)
@@ -146,6 +173,7 @@ def _unnumbered(query: str) -> tuple[str, list[int]]:
 
 @cache
 def _check_sqlite() -> None:
+    """Raise an `InputError` unless this Python's SQLite is new enough, and has FTS5 and JSON."""
     with closing(sqlite3.connect(":memory:")) as db, suppress(sqlite3.OperationalError):
         db.execute("CREATE VIRTUAL TABLE words USING fts5(text)")
         db.execute("SELECT json('1')")
@@ -191,15 +219,20 @@ def connection(path: Path, parsed: dict[int, Revisions] | None = None) -> Iterat
 
 
 def _searchable(text: str | None) -> str | None:
-    """SQLite's own tokenizer knows only Latin accents, and no script without spaces."""
+    """Return a text as it goes into the full-text index: split into words, unless it is ASCII.
+
+    SQLite's own tokenizer knows only Latin accents, and no script without spaces.
+    """
     return text if text is None or text.isascii() else " ".join(search_words(text))
 
 
 def _tagged(cell: object) -> object:
+    """Encode a cell that JSON has no type for: a date as a tagged object, and anything else as text."""
     return {_DATE: cell.isoformat()} if isinstance(cell, date) else str(cell)
 
 
 def _untagged(found: dict[str, object]) -> object:
+    """Decode a JSON object that `_tagged` made back into its date. Leave any other as it is."""
     if isinstance(text := found.get(_DATE), str):
         return datetime.fromisoformat(text) if "T" in text else date.fromisoformat(text)
     return found
@@ -210,18 +243,19 @@ from_json = json.JSONDecoder(object_hook=_untagged).decode
 
 
 @lru_cache(1 << 16)
-def packed(labels: tuple | None) -> str | None:
-    """Spell a tuple of labels, or of such tuples, as it is stored. Equal tuples give equal texts."""
+def packed(labels: LabelSet | tuple[LabelSet, ...] | None) -> str | None:
+    """Encode a tuple of labels, or of such tuples, as stored JSON. Equal tuples give equal texts."""
     return None if labels is None else as_json(labels)
 
 
 @lru_cache(1 << 16)
 def unpacked(stored: str | None) -> Any:
-    """Undo `packed`."""
+    """Decode stored JSON into a tuple, or a tuple of tuples. None stays None."""
     if stored is None:
         return None
     return tuple(tuple(each) if isinstance(each, list) else each for each in json.loads(stored))
 
 
 def now() -> str:
+    """Return the time in UTC as it is stored: ISO 8601, to the second."""
     return datetime.now(UTC).isoformat(timespec="seconds")

@@ -26,7 +26,10 @@ _APPLICATION = int.from_bytes(b"TAXO")
 
 
 class Store:
-    """Each use opens a connection of its own, so that threads and processes can share a project."""
+    """A project's folder. Opening it checks the database, and upgrades an older one.
+
+    Each use opens a connection of its own, so that threads and processes can share a project.
+    """
 
     def __init__(self, folder: Place) -> None:
         self.folder = Path(folder).absolute()
@@ -46,13 +49,14 @@ class Store:
 
     @classmethod
     def create(cls, folder: Place, settings: ProjectSettings, taxonomy: Taxonomy) -> Store:
+        """Make the folder and the database of a new project, and open it."""
         path = Path(folder)
         if (path / DATABASE).exists():
             raise InputError(f"{folder} is a project already. Use it, or choose another folder.")
         if path.is_file():
             raise InputError(f"{folder} is a file, but a project is a folder. Choose another name.")
         (path / "models").mkdir(parents=True, exist_ok=True)
-        with replacing(path / DATABASE) as draft, connection(_touched(draft)) as db:
+        with replacing(path / DATABASE) as draft, connection(_created(draft)) as db:
             with db.writing():
                 migrations.create_tables(db)
                 catalogue.write_settings(db, settings)
@@ -64,24 +68,28 @@ class Store:
 
     @contextmanager
     def connected(self) -> Iterator[Database]:
-        """Connect, for work that fills temporary tables first and only then takes its turn to write."""
+        """Open a connection with no transaction, for work that reads first and only then writes."""
         with connection(self.folder / DATABASE, self._parsed) as db:
             yield db
 
     @contextmanager
     def reading(self) -> Iterator[Database]:
-        """Show the project as it is at one moment. Writers neither wait for it nor hold it up."""
+        """Open a connection in a read transaction. Writers neither wait for it nor hold it up."""
         with self.connected() as db, db.reading():
             yield db
 
     @contextmanager
     def writing(self) -> Iterator[Database]:
+        """Open a connection in a write transaction, which saves all that the block does or nothing."""
         with self.connected() as db, db.writing():
             yield db
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        """Keep out other runs, revisions, replacements and removals. People can go on deciding."""
+    def exclusive(self) -> Iterator[None]:
+        """Hold the lock for runs, revisions, replacements and removals, or raise if another has it.
+
+        People can go on deciding.
+        """
         with ExitStack() as stack:
             try:
                 stack.enter_context(shared_lock(self.folder / DATABASE, "run.lock").acquire(timeout=0))
@@ -94,7 +102,7 @@ class Store:
         return self.folder / "models" / f"{number}.model"
 
     def scrub(self) -> None:
-        """Delete every trace on the disk of what was erased or removed. The caller is `alone`."""
+        """Delete every trace on the disk of what was erased or removed. The caller holds `exclusive`."""
         with self.connected() as db:
             for number in catalogue.dropped_models(db):
                 self.model_path(number).unlink(missing_ok=True)
@@ -121,7 +129,7 @@ class Store:
             with self.connected() as db:
                 db.execute("VACUUM INTO ?", (str(copy := Path(scratch, DATABASE)),))
             with connection(copy) as db:
-                models = catalogue.trainings(db)
+                models = catalogue.trained_models(db)
                 db.execute("PRAGMA journal_mode = WAL")
             for model in models:
                 with suppress(FileNotFoundError):  # only the last few are kept
@@ -129,7 +137,7 @@ class Store:
             archive.write(copy, DATABASE)
 
     def _migrate(self) -> None:
-        """Copy the old store aside, and then take every step in one transaction."""
+        """Upgrade an older database in one transaction, after copying it aside."""
         with self.connected() as db:
             db.execute("PRAGMA foreign_keys = OFF")  # tables are replaced; the runner checks them afterwards
             with db.writing():
@@ -145,13 +153,17 @@ class Store:
 
 
 def _is_backup(path: Place) -> bool:
+    """Tell whether a file is a zip archive that holds a project's database."""
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
         return DATABASE in archive.namelist()
 
 
-def _touched(path: Path) -> Path:
-    """Make an empty file that follows the umask. SQLite would keep a group from writing to its own."""
+def _created(path: Path) -> Path:
+    """Create an empty file whose permissions follow the umask, and return its path.
+
+    SQLite would make one that a group cannot write to.
+    """
     path.touch()
     return path

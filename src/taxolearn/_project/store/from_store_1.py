@@ -8,35 +8,45 @@ import secrets
 from dataclasses import asdict, replace
 from hashlib import sha256
 from itertools import accumulate
+from typing import TypedDict
 
 from taxolearn._io.table import heading_key
-from taxolearn._project.facts import PRECISION, ProjectSettings, Round, Target, Upload
+from taxolearn._project.facts import PRECISION, TOO_FEW_TO_AUDIT, ProjectSettings, Round, Target, Upload
 from taxolearn._project.store import audits, catalogue
 from taxolearn._project.store.database import Database, as_json, from_json, unpacked
 
-_KEPT = (
+_OLD_TABLES = (
     *("taxonomies", "rule_sets", "rows", "decisions", "models", "audits", "verdicts", "former_labels"),
     *("settings", "batches", "answers", "suspects", "skips"),
 )
-_FEW = 50  # matches or rules' answers, which are too few to be judged alone and become unaudited
 # Who proposed the answer that a row was frozen with.
 _SOURCE = """CASE WHEN coalesce(frozen, predicted) IS NULL THEN NULL
     WHEN frozen IS NULL OR score IS NULL OR (score = confidence AND frozen = predicted) THEN 'model'
     WHEN frozen = ruled THEN 'rule' ELSE 'match' END"""
 
 
+class _OldColumns(TypedDict):
+    """What store 1 remembered of its files' columns."""
+
+    kinds: dict[str, str]
+    label: str | None
+    label_sep: str | None
+    options: dict[str, dict[str, str | int]]  # by the file's ending
+
+
 def set_aside(db: Database) -> None:
-    """Rename the old tables, and drop what is made anew."""
+    """Rename store 1's tables to old_*, and drop the indexes, triggers and tables that are made anew."""
     made_anew = "SELECT type, name FROM sqlite_schema WHERE type IN ('index', 'trigger') AND sql NOT NULL"
     for kind, name in db.execute(made_anew).fetchall():
         db.execute(f"DROP {kind} {name}")
     for table in ("row_words", "decision_words", "leases"):
         db.execute(f"DROP TABLE {table}")
-    for table in _KEPT:
+    for table in _OLD_TABLES:
         db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
 
 
 def copy_facts(db: Database) -> None:
+    """Fill the new tables from the renamed old ones, and then drop those."""
     old = {name: json.loads(value) for name, value in db.execute("SELECT * FROM old_settings")}
     target = Target(PRECISION, old["precision"], old["confidence_level"])
     catalogue.write_settings(db, ProjectSettings(target, old["preset"], old["seed"], secrets.token_hex(16)))
@@ -61,11 +71,12 @@ def copy_facts(db: Database) -> None:
         (old["model"] or 0, db.latest("taxonomies")),
     )
     catalogue.write_value(db, "migration", [db.latest("taxonomies"), db.latest("decisions")])
-    for table in _KEPT:
+    for table in _OLD_TABLES:
         db.execute(f"DROP TABLE old_{table}")
 
 
-def _copy_rows(db: Database, known: dict) -> None:
+def _copy_rows(db: Database, known: _OldColumns) -> None:
+    """Copy store 1's batches and rows, and make up an upload for each batch from what it remembered."""
     db.execute("INSERT INTO batches SELECT id, name FROM old_batches")
     db.execute("INSERT INTO rows SELECT id, batch, name FROM old_rows JOIN old_answers ON row = id")
     db.execute(
@@ -81,11 +92,8 @@ def _copy_rows(db: Database, known: dict) -> None:
             "SELECT cells FROM old_rows JOIN old_answers ON row = id WHERE batch = ? ORDER BY id", (batch,)
         ):
             digest.update(repr(from_json(cells)).encode())
-        labels = [
-            by_key[key]
-            for key in map(heading_key, (known["label"] or "label", "label", "labels"))
-            if key in by_key
-        ]
+        label_keys = map(heading_key, (known["label"] or "label", "label", "labels"))
+        labels = [by_key[key] for key in label_keys if key in by_key]
         headings = {name: by_key[heading_key(name)] for name in known["kinds"] if heading_key(name) in by_key}
         separator = None if known["label_sep"] == "|" else known["label_sep"]
         upload = Upload(
@@ -102,7 +110,7 @@ def _copy_rows(db: Database, known: dict) -> None:
 
 
 def _copy_decisions(db: Database) -> None:
-    """There, a decision replaced the one before it on its own row, and no other."""
+    """Copy store 1's decisions. There, each replaced the one before it on its own row, and no other."""
     db.execute(
         """INSERT INTO decisions
             (id, row, batch, key, kind, reach, labels, who, taxonomy, seen, undoes, note, made_at, shown,
@@ -116,7 +124,7 @@ def _copy_decisions(db: Database) -> None:
 
 
 def _copy_answers(db: Database, batch: int, target: Target) -> None:
-    """Give a batch one round with its frozen answers, after one for each audit that it has left behind."""
+    """Copy a batch's machine answers as one round, after one round for each of its earlier audits."""
     basis, current, model, rule_set, promise, drift = db.execute(
         "SELECT basis, audit, model, rule_set, promise, drift FROM old_batches WHERE id = ?", (batch,)
     ).fetchone()
@@ -167,11 +175,15 @@ def _copy_answers(db: Database, batch: int, target: Target) -> None:
 
 
 def _split_audit(db: Database, batch: int, old: int, round: int) -> dict[str, int]:
-    """Make an audit for each source. A random sample of all their rows is a random sample of each one's."""
+    """Turn one of store 1's audits into one for each source, and return their numbers by the source.
+
+    A random sample of all their rows is a random sample of each one's.
+    """
     look, first_step = db.execute("SELECT look, first_step FROM old_audits WHERE id = ?", (old,)).fetchone()
     verdict = db.execute(
         "SELECT made_at, step, sample, errors FROM old_verdicts WHERE audit = ?", (old,)
     ).fetchone()
+    made_at, passed, sample, sample_errors = verdict or ("", None, 0, 0)
     members, numbers = f"FROM old_answers WHERE batch = {batch} AND step NOT NULL", {}
     for source in db.column(f"SELECT DISTINCT {_SOURCE} {members}"):
         steps = db.execute(
@@ -180,22 +192,24 @@ def _split_audit(db: Database, batch: int, old: int, round: int) -> dict[str, in
         errors = db.value(
             f"SELECT count(*) {members} AND {_SOURCE} = ? AND checked AND labels != frozen", source
         )
-        if source != "model" and sum(rows for _, rows in steps) <= _FEW and not errors:
+        if source != "model" and sum(rows for _, rows in steps) <= TOO_FEW_TO_AUDIT and not errors:
             continue
         # Testing must not start where the source has hardly a row. That depends on no one's decision.
         totals = list(accumulate(rows for _, rows in steps))
         half = next(step for (step, _), total in zip(steps, totals, strict=True) if total >= totals[-1] / 2)
-        last = steps[-1][0] if verdict is None or verdict[1] is None else min(verdict[1], steps[-1][0])
+        last = steps[-1][0]
+        if passed is not None:
+            last = min(passed, last)
         numbers[source] = audits.add_audit(db, round, source, look, min(max(first_step, half), last))
-        if verdict:
-            step = None if verdict[1] is None else last
-            counts = {"sample": verdict[2], "errors": verdict[3], "asks_rulings": False}
-            db.add("verdicts", audit=numbers[source], made_at=verdict[0], step=step, **counts)
+        if verdict is not None:
+            step = None if passed is None else last
+            counts = {"sample": sample, "errors": sample_errors, "asks_rulings": False}
+            db.add("verdicts", audit=numbers[source], made_at=made_at, step=step, **counts)
     return numbers
 
 
 def _find_origins(db: Database, round: int) -> None:
-    """Find the decision that each match copied."""
+    """Store, for each match in a round, the decision that it copied."""
     revisions = catalogue.revisions(db)
     db.create_function(
         "gives", 3, lambda labels, version, own: revisions.moved(unpacked(labels), version) == unpacked(own)
@@ -210,7 +224,7 @@ def _find_origins(db: Database, round: int) -> None:
 
 
 def _copy_recodings(db: Database) -> None:
-    """Give each row whose code was split its label from before that revision, and a model's choice."""
+    """Copy, for each row whose code was split, its label from before the split and a model's choice."""
     rounds = {each.batch: each for each in audits.rounds(db)}
     before: dict[tuple[int, int], int] = {}
     for row, batch, key, since, labels, version in db.execute(

@@ -12,7 +12,7 @@ VERSION = 2
 
 
 def create_tables(db: Database) -> None:
-    """Run schema.sql a statement at a time, since `executescript` would end the transaction."""
+    """Create the tables of schema.sql, a statement at a time: `executescript` would end the transaction."""
     statement = ""
     for line in (
         files(__package__).joinpath("schema.sql").read_text(encoding="utf-8").splitlines(keepends=True)
@@ -24,6 +24,7 @@ def create_tables(db: Database) -> None:
 
 
 def _to_ledger(db: Database) -> None:
+    """Upgrade store 1 to store 2, which keeps facts and derives the answers from them."""
     from_store_1.set_aside(db)
     create_tables(db)
     from_store_1.copy_facts(db)
@@ -35,7 +36,7 @@ STEPS: dict[int, Callable[[Database], None]] = {2: _to_ledger}  # by the version
 
 
 def migrate(db: Database, version: int) -> None:
-    """Take every step from a version on. The caller's transaction makes that all or nothing."""
+    """Upgrade a database from `version` to the latest. The caller's transaction makes that all or nothing."""
     for later in range(version + 1, VERSION + 1):
         STEPS[later](db)
     if db.value("PRAGMA foreign_key_check"):

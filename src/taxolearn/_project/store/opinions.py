@@ -18,6 +18,7 @@ class Outcome(NamedTuple):
 
 
 def add_reply(db: Database, adviser: str, batch: int, key: int, opinion: Opinion | None) -> None:
+    """Store an adviser's reply on a text. None is a reply that named no category."""
     label, confidence = opinion or (None, None)
     versions = {"taxonomy": db.latest("taxonomies"), "after_round": db.latest("rounds")}
     db.add(
@@ -33,6 +34,7 @@ def add_reply(db: Database, adviser: str, batch: int, key: int, opinion: Opinion
 
 
 def has_reply(db: Database, adviser: str, key: int) -> bool:
+    """Tell whether an adviser has already replied on the text with this key."""
     return bool(db.value("SELECT 1 FROM replies WHERE adviser = ? AND key = ?", adviser, key))
 
 
@@ -42,7 +44,7 @@ def count(db: Database, adviser: str, batch: int) -> int:
 
 
 def on_texts(db: Database, adviser: str, keys: Iterable[int]) -> dict[int, tuple[Opinion, int]]:
-    """Give an adviser's opinion on each of these texts that has one, with its taxonomy's version."""
+    """Return an adviser's opinion on each of these texts that has one, with its taxonomy's version."""
     found = db.execute(
         """SELECT key, label, confidence, taxonomy FROM replies
         WHERE adviser = ? AND key IN (SELECT value FROM json_each(?)) AND label NOT NULL""",
@@ -52,6 +54,7 @@ def on_texts(db: Database, adviser: str, keys: Iterable[int]) -> dict[int, tuple
 
 
 def last_adviser(db: Database, batch: int) -> str | None:
+    """Return the name of the adviser that last replied for a batch, or None."""
     return db.value("SELECT adviser FROM replies WHERE batch = ? ORDER BY id DESC LIMIT 1", batch)
 
 
@@ -62,7 +65,10 @@ def came_after(db: Database, round: Round) -> bool:
 
 
 def lacks_replies(db: Database, adviser: str, batch: int, below: float) -> bool:
-    """Tell whether a batch has an open row of which the model was unsure, and that has no reply."""
+    """Tell whether a batch has an open row that the adviser should be asked about.
+
+    That is one with no reply yet, whose model score is `below` a level.
+    """
     query = """SELECT 1 FROM answers CROSS JOIN proposals ON proposals.id = proposal
         WHERE batch = ? AND answers.source IS NULL AND NOT is_settled AND NOT is_sampled
         AND proposals.source = 'model' AND advice IS NULL AND branch IS NULL AND coalesce(score, 0) < ?
@@ -71,6 +77,7 @@ def lacks_replies(db: Database, adviser: str, batch: int, below: float) -> bool:
 
 
 def advice_of(db: Database, proposal: int | None) -> Advice | None:
+    """Return the second opinion that was weighed for a proposal, or None."""
     stored = db.value("SELECT advice FROM proposals WHERE id = ?", proposal)
     return None if stored is None else _as_advice(stored)
 
@@ -83,7 +90,7 @@ def advisers(db: Database, batch: int) -> dict[str, int]:
 
 
 def outcomes(db: Database, adviser: str, most: int) -> list[Outcome]:
-    """Give the latest rows that people decided after an adviser had given its opinion."""
+    """Return an adviser's latest opinions on rows that a person then decided, with their labels."""
     found = db.execute(
         """SELECT advice, taxonomy, answers.labels FROM proposals INDEXED BY proposals_advised
         CROSS JOIN answers ON answers.row = proposals.row AND proposal = proposals.id
@@ -96,5 +103,8 @@ def outcomes(db: Database, adviser: str, most: int) -> list[Outcome]:
 
 
 def _as_advice(stored: str) -> Advice:
+    """Decode an `Advice` from its stored JSON."""
     advice = Advice(*from_json(stored))
-    return advice._replace(model_labels=advice.model_labels and tuple(advice.model_labels))
+    if advice.model_labels is None:
+        return advice
+    return advice._replace(model_labels=tuple(advice.model_labels))

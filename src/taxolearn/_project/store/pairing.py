@@ -11,22 +11,26 @@ _UNPAIRED = """answers CROSS JOIN rows ON rows.id = answers.row WHERE answers.ba
 
 
 def id_mark(secret: str, id: str) -> int:
-    """Give the keyed hash by which an erased id is known again, also if it has lost its leading zeros."""
+    """Return the keyed hash by which an erased id is known again, also if it has lost its leading zeros."""
     return hashed(f"{secret}\n{id.lstrip('0') if id.isdecimal() else id}")
 
 
 def cells_mark(secret: str, stored: str) -> int:
-    """Give the keyed hash by which an erased row is known again, in a batch that has no ids."""
+    """Return the keyed hash by which an erased row is known again, in a batch that has no ids."""
     return hashed(f"{secret}\n{stored}")
 
 
 def by_ids(db: Database, batch: ProjectBatch) -> None:
+    """Pair each staged row with the batch's row that has exactly its id."""
     query = "UPDATE incoming SET row = (SELECT id FROM rows WHERE name = incoming.name AND batch = ?)"
     db.execute(query, (batch.id,))
 
 
 def with_ids(db: Database, batch: ProjectBatch) -> int:
-    """Pair rows by their ids, which may have lost leading zeros. Drop the erased, and give their number."""
+    """Pair staged rows with the batch's by their ids, which may have lost leading zeros.
+
+    Staged rows that were erased are dropped, and their number is returned.
+    """
     by_ids(db, batch)
     padded = defaultdict(list)
     for row, name in db.execute(f"SELECT answers.row, name FROM {_UNPAIRED} AND name GLOB '0*'", (batch.id,)):
@@ -37,12 +41,17 @@ def with_ids(db: Database, batch: ProjectBatch) -> int:
         [(*rows[0], number) for number, rows in padded.items() if len(rows) == 1],
     )
     marks, secret = _marks(db, batch, "id_mark"), catalogue.settings(db).key
-    new = db.execute("SELECT rowid, name FROM incoming WHERE row IS NULL") if marks else ()
+    if not marks:
+        return 0
+    new = db.execute("SELECT rowid, name FROM incoming WHERE row IS NULL")
     return _drop(db, [place for place, name in new if marks[id_mark(secret, name)]])
 
 
 def without_ids(db: Database, batch: ProjectBatch) -> int:
-    """Pair rows by their cells, then text, then place. Drop the erased, and give their number."""
+    """Pair staged rows with the batch's by their cells, then their text, then their place.
+
+    New rows are numbered. Staged rows that were erased are dropped, and their number is returned.
+    """
     erased = 0
     if numbered := db.value("SELECT count(*) FROM rows WHERE batch = ?", batch.id):
         _by_equal(db, batch, "cells", "(SELECT cells FROM versions WHERE id = version)")
@@ -60,7 +69,10 @@ def without_ids(db: Database, batch: ProjectBatch) -> int:
 
 
 def _by_equal(db: Database, batch: ProjectBatch, column: str, stored: str) -> None:
-    """Pair the first of some equal rows with the first, the second with the second, and so on."""
+    """Pair unpaired rows whose staged `column` equals the SQL expression `stored`.
+
+    Among equal rows the first goes with the first, the second with the second, and so on.
+    """
     db.execute(
         f"""CREATE TEMP TABLE unpaired AS SELECT answers.row AS old, {stored} AS value,
         row_number() OVER (PARTITION BY {stored} ORDER BY is_gone, answers.row) AS rank FROM {_UNPAIRED}""",
@@ -78,7 +90,10 @@ def _by_equal(db: Database, batch: ProjectBatch, column: str, stored: str) -> No
 
 
 def _by_place(db: Database, batch: ProjectBatch) -> None:
-    """Where just as many rows are left after the same row in both, their texts were corrected."""
+    """Pair the remaining rows by their place, taking their texts to have been corrected.
+
+    That is done only where equally many are left after the same paired row in both files.
+    """
     paired = set(db.column("SELECT row FROM incoming WHERE row NOT NULL"))
     old_after, new_after, anchor = defaultdict(list), defaultdict(list), 0
     for (row,) in db.execute(
@@ -102,8 +117,11 @@ def _by_place(db: Database, batch: ProjectBatch) -> None:
 
 
 def _drop_erased(db: Database, batch: ProjectBatch) -> int:
+    """Drop the staged rows whose cells are those of an erased row, and return their number."""
     marks, secret, erased = _marks(db, batch, "cells_mark"), catalogue.settings(db).key, []
-    for place, cells in db.execute("SELECT rowid, cells FROM incoming WHERE row IS NULL") if marks else ():
+    if not marks:
+        return 0
+    for place, cells in db.execute("SELECT rowid, cells FROM incoming WHERE row IS NULL"):
         if marks[mark := cells_mark(secret, cells)]:
             marks[mark] -= 1
             erased.append(place)
@@ -111,11 +129,13 @@ def _drop_erased(db: Database, batch: ProjectBatch) -> int:
 
 
 def _marks(db: Database, batch: ProjectBatch, column: str) -> Counter[int]:
+    """Count the keyed hashes of a batch's erased rows, in the `column` for ids or that for cells."""
     return Counter(
         db.column(f"SELECT {column} FROM erasures JOIN rows ON id = row WHERE batch = ?", batch.id)
     )
 
 
 def _drop(db: Database, places: list[int]) -> int:
+    """Delete the staged rows with these rowids, and return their number."""
     db.executemany("DELETE FROM incoming WHERE rowid = ?", [(place,) for place in places])
     return len(places)

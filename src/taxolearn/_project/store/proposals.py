@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,43 @@ class Scope:
     also: Sequence[int] = ()  # these rows
 
 
+class ProposedRow(NamedTuple):
+    """A row with its latest proposal."""
+
+    row: Row
+    offer: Offer
+    taxonomy: int  # the version of the offer's labels and branch
+
+
+class QueuedRow(NamedTuple):
+    """A row in the queue, with the nodes that a rule limits it to."""
+
+    row: Row
+    branch: LabelSet | None
+    taxonomy: int  # the version of the branch
+
+
+class MachineAnswer(NamedTuple):
+    """Labels that the machine once gave a row."""
+
+    source: str
+    labels: LabelSet
+    taxonomy: int
+    score: float | None
+
+
+class Placement(NamedTuple):
+    """What a round does with a row's staged offer. The fields are those of a `Proposal`."""
+
+    row: int
+    basis: str | None
+    audit: int | None
+    step: int | None
+    is_drawn: bool
+    is_sampled: bool
+    priority: float
+
+
 _IN_SCOPE = """answers.batch = ?1 AND NOT is_settled AND (
     is_due OR answers.audit IN (SELECT value FROM json_each(?4)) OR answers.row IN (SELECT value
     FROM json_each(?5))
@@ -30,20 +68,23 @@ _IN_SCOPE = """answers.batch = ?1 AND NOT is_settled AND (
 
 
 def _parameters(scope: Scope) -> tuple[object, ...]:
+    """Return the values for the parameters of `_IN_SCOPE`."""
     return scope.batch, scope.is_whole, *map(as_json, (scope.kept, scope.closing, scope.also))
 
 
 def scope_size(db: Database, scope: Scope) -> int:
+    """Count the rows in a scope."""
     return db.value(f"SELECT count(*) FROM answers WHERE {_IN_SCOPE}", *_parameters(scope))
 
 
 def rows_in(db: Database, scope: Scope) -> Iterator[list[Row]]:
+    """Yield the rows in a scope, some thousands at a time."""
     query = f"SELECT {ROW_FIELDS} FROM answers {WITH_ROWS} WHERE {_IN_SCOPE} ORDER BY answers.row"
     return (list(map(as_row, chunk)) for chunk in db.chunks(query, *_parameters(scope)))
 
 
 def since_of(db: Database, round: Round) -> int | None:
-    """Give the last decision that a round knew of."""
+    """Return the number of the last decision before a round; None if no row still has its proposal."""
     own = "SELECT proposal FROM answers WHERE batch = ?"
     return db.value(
         f"SELECT since FROM proposals WHERE id IN ({own}) AND round = ? LIMIT 1", round.batch, round.id
@@ -57,8 +98,8 @@ def still_queued(db: Database, round: Round) -> int:
     return db.value(query, round.batch, round.id)
 
 
-def changeable(db: Database, batch: int) -> Iterator[tuple[Row, Offer, int]]:
-    """Yield the rows that a new rule may change, with what was proposed and its taxonomy's version."""
+def changeable(db: Database, batch: int) -> Iterator[ProposedRow]:
+    """Yield a batch's rows whose answer a new rule may change: not settled, certified or in a sample."""
     for *fields, source, labels, origin, is_held, branch, version in db.execute(
         f"""SELECT {ROW_FIELDS}, proposals.source, proposals.labels, proposals.origin, is_held, branch,
         taxonomy FROM answers {WITH_ROWS}
@@ -67,11 +108,11 @@ def changeable(db: Database, batch: int) -> Iterator[tuple[Row, Offer, int]]:
         (batch,),
     ):
         offer = Offer(source, unpacked(labels), origin=origin, is_held=is_held, branch=unpacked(branch))
-        yield as_row(tuple(fields)), offer, version
+        yield ProposedRow(as_row(tuple(fields)), offer, version)
 
 
 def decided_rows(db: Database, batch: int) -> Iterator[tuple[Row, LabelSet]]:
-    """Yield the rows of a batch that a person has labelled."""
+    """Yield each row of a batch that a person has labelled, with its labels."""
     query = (
         f"SELECT {ROW_FIELDS}, labels FROM answers {WITH_ROWS} WHERE answers.batch = ? AND source = 'person'"
     )
@@ -79,7 +120,7 @@ def decided_rows(db: Database, batch: int) -> Iterator[tuple[Row, LabelSet]]:
 
 
 def start_staging(db: Database) -> None:
-    """Make room for offers. They wait in a temporary table, so that coders do not wait for the model."""
+    """Create the temporary table for offers, so that coders need not wait while the model answers."""
     db.execute(
         """CREATE TEMP TABLE offers
         (row INTEGER PRIMARY KEY, key, source, labels, score, origin, is_promised, is_held, branch,
@@ -88,41 +129,39 @@ def start_staging(db: Database) -> None:
 
 
 def stage(db: Database, rows: Sequence[Row], offers: Sequence[Offer]) -> None:
+    """Put the offers for some rows into the temporary table."""
     db.executemany(
-        "INSERT INTO offers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            (
-                row.number,
-                row.key,
-                source,
-                packed(labels),
-                *middle,
-                packed(branch),
-                as_json(suggested),
-                advice and as_json(advice),
-            )
-            for row, (source, labels, *middle, branch, suggested, _, advice) in zip(rows, offers, strict=True)
-        ),
+        "INSERT INTO offers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_stored_offer, rows, offers)
     )
 
 
+def _stored_offer(row: Row, offer: Offer) -> tuple[object, ...]:
+    """Return the cells of an offer's line in the temporary table."""
+    advice = None if offer.advice is None else as_json(offer.advice)
+    answer = offer.source, packed(offer.labels), offer.score, offer.origin
+    limits = offer.is_promised, offer.is_held, packed(offer.branch)
+    return row.number, row.key, *answer, *limits, as_json(offer.suggestions), advice
+
+
 def staged(db: Database) -> np.ndarray:
-    """Give a record for each staged offer. A score of NaN means that there is none."""
+    """Read the staged offers as a NumPy record array, in the order of their rows. NaN is no score."""
     query = """SELECT row, key, coalesce(source, ''), coalesce(score, -1), is_promised, advice NOT NULL
         FROM offers ORDER BY row"""
-    kinds = [("row", int), ("key", int), ("source", "S8"), ("score", float), ("is_promised", bool)]
+    longest = db.value("SELECT max(length(CAST(source AS BLOB))) FROM offers") or 1
+    kinds = [("row", int), ("key", int), ("source", f"S{longest}"), ("score", float), ("is_promised", bool)]
     found = np.fromiter(db.execute(query), [*kinds, ("is_advised", bool)])
     found["score"][found["score"] < 0] = np.nan
     return found
 
 
 def inputs_of(db: Database, rows: Sequence[int]) -> list[list[object]]:
+    """Read the model's inputs for each of these row numbers."""
     query = "SELECT inputs FROM answers CROSS JOIN versions ON versions.id = version WHERE answers.row = ?"
     return [from_json(db.value(query, row)) for row in rows]
 
 
-def store_staged(db: Database, round: int, since: int, model: int | None, plan: Iterable[tuple]) -> None:
-    """Fix the staged offers. `plan` has each row with its basis, audit, step, draw, sampling and priority."""
+def store_staged(db: Database, round: int, since: int, model: int | None, plan: Iterable[Placement]) -> None:
+    """Store the staged offers as a round's proposals, each placed as `plan` says, with their suggestions."""
     db.executemany(
         f"""INSERT INTO proposals (row, basis, audit, step, is_drawn, is_sampled, priority,
             round, since, key, source, labels, score, origin, is_held, branch, advice)
@@ -135,15 +174,15 @@ def store_staged(db: Database, round: int, since: int, model: int | None, plan: 
 
 
 def store_suggestions(db: Database, model: int | None) -> None:
-    """Keep the staged offers' suggestions, and drop the rest."""
+    """Store the staged offers' suggestions as this model's, and drop the temporary table."""
     if model is not None:
         query = "REPLACE INTO suggestions SELECT row, ?, ?, suggestions FROM offers"
         db.execute(query, (model, db.latest("taxonomies")))
     db.execute("DROP TABLE offers")
 
 
-def with_old_suggestions(db: Database, model: int) -> Iterator[list[tuple[Row, LabelSet | None, int]]]:
-    """Yield queued rows that have another model's suggestions, with their branch and its version."""
+def with_old_suggestions(db: Database, model: int) -> Iterator[list[QueuedRow]]:
+    """Yield, in chunks, the queued rows whose suggestions do not come from this model."""
     for chunk in db.chunks(
         f"""SELECT {ROW_FIELDS}, branch, coalesce(rounds.taxonomy, 1) FROM answers {WITH_ROWS}
         LEFT JOIN suggestions USING (row) LEFT JOIN proposals ON proposals.id = proposal
@@ -151,10 +190,11 @@ def with_old_suggestions(db: Database, model: int) -> Iterator[list[tuple[Row, L
         WHERE reason NOT NULL AND choices IS NULL AND suggestions.model IS NOT ?""",
         model,
     ):
-        yield [(as_row(fields), unpacked(fields[-2]), fields[-1]) for fields in chunk]
+        yield [QueuedRow(as_row(fields), unpacked(fields[-2]), fields[-1]) for fields in chunk]
 
 
 def splits(db: Database) -> list[Choices]:
+    """Return each distinct set of candidates between which some row waits to be recoded."""
     return [
         unpacked(each) for each in db.column("SELECT DISTINCT choices FROM answers WHERE reason = 'recode'")
     ]
@@ -178,12 +218,13 @@ def label_counts(db: Database, last_decision: int) -> Iterator[tuple[LabelSet, i
 
 
 def add_recodings(db: Database, recodings: Iterable[tuple[int, Recoding]]) -> None:
+    """Store a model's choice for each of some split rows, and update their answers."""
     last = db.latest("recodings")
     db.executemany(
         "INSERT INTO recodings VALUES (NULL, ?, ?, ?, ?, ?, ?)",
         (
-            (row, x.taxonomy, packed(x.choices), packed(x.labels), x.confidence, x.model)
-            for row, x in recodings
+            (row, each.taxonomy, packed(each.choices), packed(each.labels), each.confidence, each.model)
+            for row, each in recodings
         ),
     )
     answers.refresh(db, "SELECT row FROM recodings WHERE id > ?", last)
@@ -202,11 +243,13 @@ def codes_in_use(db: Database) -> Iterator[tuple[str, str]]:
 
 
 def keep_former_labels(db: Database) -> None:
+    """Store every row's present labels under the taxonomy in force, before that is replaced."""
     query = "INSERT INTO former_labels SELECT row, ?, labels FROM answers WHERE labels NOT NULL"
     db.execute(query, (db.latest("taxonomies"),))
 
 
 def former_labels(db: Database, row: int) -> dict[int, LabelSet]:
+    """Return the labels that a row had in each earlier taxonomy, by its version."""
     found = db.execute("SELECT taxonomy, labels FROM former_labels WHERE row = ?", (row,))
     return {version: unpacked(labels) for version, labels in found}
 
@@ -221,10 +264,8 @@ def moved_and_split(db: Database) -> tuple[int, int]:
     return int(moved), int(split)
 
 
-def said_by_machine(
-    db: Database, row: int, *, only_shown: bool
-) -> list[tuple[str, LabelSet, int, float | None]]:
-    """Give the source, labels, taxonomy and score of what was proposed for a row, or shown of it."""
+def said_by_machine(db: Database, row: int, *, only_shown: bool) -> list[MachineAnswer]:
+    """Return every answer that the machine proposed for a row, or only those that an export showed."""
     found = db.execute(
         """SELECT source, labels, taxonomy, score FROM proposals JOIN rounds ON rounds.id = round
         WHERE row = ?1 AND labels NOT NULL AND (NOT ?2 OR basis NOT NULL OR (audit NOT NULL
@@ -232,4 +273,6 @@ def said_by_machine(
         UNION ALL SELECT 'model', labels, taxonomy, confidence FROM recodings WHERE row = ?1""",
         (row, only_shown),
     )
-    return [(source, unpacked(labels), version, score) for source, labels, version, score in found]
+    return [
+        MachineAnswer(source, unpacked(labels), version, score) for source, labels, version, score in found
+    ]

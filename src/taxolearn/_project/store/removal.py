@@ -14,7 +14,8 @@ _WITH_KEYS = ("versions", "decisions", "proposals")
 
 
 @contextmanager
-def _dropping(db: Database) -> Iterator[None]:
+def _allowing_deletion(db: Database) -> Iterator[None]:
+    """Lift the triggers that protect decisions for the length of a block, then rebuild the word index."""
     db.add("dropping", is_allowed=1)
     yield
     db.execute("DELETE FROM dropping")
@@ -22,7 +23,7 @@ def _dropping(db: Database) -> Iterator[None]:
 
 
 def _drop_models(db: Database, rows: str, *parameters: object) -> list[int]:
-    """Mark the models that may have learned from the rows of a query, and drop what they suggested."""
+    """Mark as dropped the models that may have learned from the rows of a query; return their numbers."""
     first = db.value(f"SELECT min(id) FROM decisions WHERE row IN ({rows})", *parameters)
     dropped = db.column("SELECT id FROM models WHERE last_decision >= ? AND NOT is_dropped", first)
     db.execute("UPDATE models SET is_dropped = 1 WHERE last_decision >= ?", (first,))
@@ -42,18 +43,16 @@ def decisions_in(db: Database, batch: int) -> tuple[int, int]:
 
 
 def remove_batch(db: Database, batch: int) -> list[int]:
-    """Delete a batch and all that was said of it. Give the models that had learned from it."""
-    rows, rounds = (
-        f"SELECT id FROM rows WHERE batch = {batch}",
-        f"SELECT id FROM rounds WHERE batch = {batch}",
-    )
+    """Delete a batch and all that was said of it. Return the models that had learned from it."""
+    rows = f"SELECT id FROM rows WHERE batch = {batch}"
+    rounds = f"SELECT id FROM rounds WHERE batch = {batch}"
     audits = f"SELECT id FROM audits WHERE round IN ({rounds})"
     models = _drop_models(db, rows)
     if not db.value("SELECT 1 FROM batches WHERE id != ?", batch):  # the next may have other columns
         models += db.column("SELECT id FROM models WHERE NOT is_dropped")
         db.execute("UPDATE models SET is_dropped = 1")
     db.execute("CREATE TEMP TABLE freed AS SELECT DISTINCT key FROM decisions WHERE batch = ?", (batch,))
-    with _dropping(db):
+    with _allowing_deletion(db):
         answers.forget_batch(db, batch)
         for table in (*_OF_ROWS, *_WITH_KEYS, "erasures"):
             db.execute(f"DELETE FROM {table} WHERE row IN ({rows})")
@@ -78,16 +77,17 @@ def remove_batch(db: Database, batch: int) -> list[int]:
 
 
 def rows_ever_named(db: Database, id: str) -> list[tuple[int, int]]:
-    """Give the number and the batch of each row with this id, also of those that have left their batch."""
+    """Return the number and the batch of each row with this id, also of those that have left their batch."""
     return db.execute("SELECT id, batch FROM rows WHERE name = ?", (id,)).fetchall()
 
 
 def was_erased(db: Database, id: str) -> bool:
+    """Tell whether a row with this id has been erased from any batch."""
     return bool(db.value("SELECT 1 FROM erasures WHERE id_mark = ?", id_mark(catalogue.settings(db).key, id)))
 
 
 def erase_rows(db: Database, id: str, rows: Sequence[int]) -> list[int]:
-    """Blank all that could identify some rows. Give the models that had learned from them.
+    """Blank all that could identify some rows. Return the models that had learned from them.
 
     Their labels stay, with no text or id, because an audit that had drawn them must keep its evidence.
     """
@@ -100,7 +100,7 @@ def erase_rows(db: Database, id: str, rows: Sequence[int]) -> list[int]:
         is_numbered = any(id.startswith(f"{each.name}#") for each in numbered)
         of_cells = cells_mark(secret, db.value(query, row)) if is_numbered else None
         db.add("erasures", row=row, made_at=now(), id_mark=id_mark(secret, id), cells_mark=of_cells)
-    with _dropping(db):
+    with _allowing_deletion(db):
         for table in _OF_ROWS:
             db.execute(f"DELETE FROM {table} WHERE row IN ({chosen})")
         db.execute(
@@ -133,6 +133,7 @@ def _forget_text(db: Database, key: int) -> None:
 
 
 def is_scrub_due(db: Database) -> bool:
+    """Tell whether bytes of an erased row may still be in the database's files."""
     return bool(catalogue.read_value(db, "is_scrub_due"))
 
 

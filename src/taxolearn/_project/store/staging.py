@@ -9,8 +9,12 @@ from taxolearn._project.store import answers, pairing, words
 from taxolearn._project.store.database import Database, as_json, now, packed
 from taxolearn._taxonomy.ids import LabelSet
 
+# The rows of batch ?1 that the staged file lacks.
+_DROPPED = """SELECT row FROM answers WHERE batch = ?1 AND NOT is_gone
+    AND row NOT IN (SELECT row FROM incoming WHERE row NOT NULL)"""
 
-class Incoming(NamedTuple):
+
+class IncomingRow(NamedTuple):
     """A row of a file that is being added."""
 
     line: int
@@ -41,8 +45,8 @@ class BatchChanges(NamedTuple):
     erased: int  # rows of the file that stay out
 
 
-def stage(db: Database, rows: Iterable[Incoming]) -> int:
-    """Copy a file's rows to a temporary table, so that coders do not wait for it. Give their number."""
+def stage(db: Database, rows: Iterable[IncomingRow]) -> int:
+    """Copy a file's rows to a temporary table, so that coders do not wait for it. Return their number."""
     db.execute(
         "CREATE TEMP TABLE incoming (line, name TEXT, key INTEGER, cells, inputs, labels, note, row, "
         "taxonomy)"
@@ -65,7 +69,7 @@ def stage(db: Database, rows: Iterable[Incoming]) -> int:
 
 
 def repeated_id(db: Database) -> tuple[int, str] | None:
-    """Give the line and the id of a staged row whose id stands on an earlier row too."""
+    """Return the line and the id of a staged row whose id stands on an earlier row too."""
     query = (
         "SELECT max(line), name FROM incoming WHERE name NOT NULL GROUP BY name HAVING count(*) > 1 LIMIT 1"
     )
@@ -73,7 +77,7 @@ def repeated_id(db: Database) -> tuple[int, str] | None:
 
 
 def overlaps(db: Database, *, has_ids: bool) -> dict[int, BatchOverlap]:
-    """Compare the staged file with each batch."""
+    """Count the ids and texts that the staged file shares with each batch, by the batch's number."""
     if has_ids:
         shared = """SELECT answers.batch, count(*), sum(answers.key = coalesce(incoming.key, answers.key))
             FROM incoming CROSS JOIN rows USING (name) CROSS JOIN answers ON answers.row = rows.id
@@ -88,7 +92,7 @@ def overlaps(db: Database, *, has_ids: bool) -> dict[int, BatchOverlap]:
 
 
 def line_up(db: Database, own: ProjectBatch, *, has_ids: bool) -> BatchChanges:
-    """Find each staged row's place in the batch, and say what storing them would change."""
+    """Pair each staged row with its row in the batch, and count what storing them would change."""
     batch, name = own.id, own.name
     erased = pairing.with_ids(db, own) if has_ids else pairing.without_ids(db, own)
     # An empty row is like no other, and keeps the key that it has.
@@ -111,12 +115,8 @@ def line_up(db: Database, own: ProjectBatch, *, has_ids: bool) -> BatchChanges:
     return BatchChanges(new, work, changed, dropped, db.value(decided, batch), erased)
 
 
-_DROPPED = """SELECT row FROM answers WHERE batch = ?1 AND NOT is_gone
-    AND row NOT IN (SELECT row FROM incoming WHERE row NOT NULL)"""
-
-
 def store(db: Database, batch: ProjectBatch, *, keeps_examples: bool) -> int:
-    """Make the staged file the batch's latest, once it is lined up. Give the number of its new examples.
+    """Make the staged file the batch's latest, once it is lined up. Return the number of its new examples.
 
     If it `keeps_examples`, its labels were not read, and each row has the example that it had.
     """
@@ -144,7 +144,7 @@ def store(db: Database, batch: ProjectBatch, *, keeps_examples: bool) -> int:
 
 
 def _store_examples(db: Database, batch: ProjectBatch, keeps_examples: bool) -> int:
-    """Take back the examples that the file no longer has, and record those that it brings."""
+    """Undo the examples that the file no longer has, store its new ones, and return their number."""
     values = {"batch": batch.id, "who": batch.name, "taxonomy": db.latest("taxonomies"), "now": now()}
     db.execute("CREATE INDEX incoming_by_row ON incoming (row)")
     standing = """kind = 'example'
@@ -178,7 +178,7 @@ def _store_examples(db: Database, batch: ProjectBatch, keeps_examples: bool) -> 
 
 
 def conflicts(db: Database, batch: int, after: int) -> list[str]:
-    """Give the ids of the examples since a decision whose text already has another label."""
+    """Return the ids of the examples after decision `after` whose text already has another label."""
     return db.column(
         """WITH new AS MATERIALIZED (
             SELECT key, labels, min(row) AS row FROM decisions WHERE id > ?2 AND kind = 'example'

@@ -10,10 +10,12 @@ from taxolearn._project.store.batches import ROW_FIELDS, WITH_ROWS, as_row
 from taxolearn._project.store.database import Database, from_json, unpacked
 from taxolearn._taxonomy.ids import LabelSet
 
-_IS_SEEN = "answers.labels NOT NULL AND assurance = ''"
+_IS_SEEN = "answers.labels NOT NULL AND assurance = ''"  # people gave the labels, on this row or a copy
 
 
-class Count(NamedTuple):
+class AnswerCount(NamedTuple):
+    """How many of a batch's rows have one source and one standing."""
+
     source: str | None
     assurance: str
     audit: int | None
@@ -22,8 +24,8 @@ class Count(NamedTuple):
     rows: int
 
 
-class Alike(NamedTuple):
-    """Rows that count alike towards the shares."""
+class ShareGroup(NamedTuple):
+    """Rows with the same labels, proposal and place in an audit, summed for estimating the shares."""
 
     labels: LabelSet | None
     proposed: LabelSet | None
@@ -32,11 +34,13 @@ class Alike(NamedTuple):
     is_seen: bool
     is_drawn: bool
     rows: int
-    weight: float
-    squares: float
+    weight: float  # the sum of their weights
+    squares: float  # and of the squares of those
 
 
-class Listed(NamedTuple):
+class ExportedRow(NamedTuple):
+    """A row with all that an export says of it."""
+
     row: Row
     answer: Answer
     coder: str  # if a named person decided it
@@ -44,8 +48,19 @@ class Listed(NamedTuple):
     model: int | None  # if a model had a part in its answer
 
 
-def listed(db: Database, batch: int) -> Iterator[Listed]:
-    model = """CASE WHEN confidence IS NULL THEN NULL WHEN choices NOT NULL THEN answers.origin
+class LastSeen(NamedTuple):
+    """What is still known of a row, even one that has left its batch."""
+
+    batch: int
+    id: str | None  # None once it is erased
+    inputs: list[object]
+    is_gone: bool
+
+
+def exported_rows(db: Database, batch: int) -> Iterator[ExportedRow]:
+    """Yield each row of a batch with its answer, coder, note and model, in the file's order."""
+    model = """CASE WHEN confidence IS NULL OR answers.source NOT IN ('model', 'opinion') THEN NULL
+        WHEN choices NOT NULL THEN answers.origin
         ELSE (SELECT model FROM proposals CROSS JOIN rounds ON rounds.id = round
         WHERE proposals.id = proposal)
         END"""
@@ -56,19 +71,21 @@ def listed(db: Database, batch: int) -> Iterator[Listed]:
         (batch,),
     ):
         coder, note, number = fields[6:9]
-        yield Listed(as_row(fields), answers.as_answer(fields[9:]), coder or "", note or "", number)
+        yield ExportedRow(as_row(fields), answers.as_answer(fields[9:]), coder or "", note or "", number)
 
 
-def counts(db: Database, batch: int) -> list[Count]:
+def counts(db: Database, batch: int) -> list[AnswerCount]:
+    """Count a batch's rows by their source, assurance, audit and step, and by whether a run is due."""
     found = db.execute(
         """SELECT source, assurance, audit, step, is_due, count(*) FROM answers
         WHERE batch = ? AND NOT is_gone GROUP BY 1, 2, 3, 4, 5""",
         (batch,),
     )
-    return [Count(*each) for each in found]
+    return [AnswerCount(*each) for each in found]
 
 
-def alike(db: Database, batch: ProjectBatch) -> Iterator[Alike]:
+def share_groups(db: Database, batch: ProjectBatch) -> Iterator[ShareGroup]:
+    """Yield a batch's rows in groups that count alike towards the shares, with their summed weights."""
     weight, upload = "1.0", batch.upload
     if upload.weight is not None:
         db.create_function("number", 1, lambda cell: as_number(cell, upload.weight_decimal))
@@ -83,23 +100,25 @@ def alike(db: Database, batch: ProjectBatch) -> Iterator[Alike]:
         ) GROUP BY 1, 2, 3, 4, 5, 6""",
         (batch.id,),
     ):
-        yield Alike(unpacked(labels), unpacked(proposed), *rest)
+        yield ShareGroup(unpacked(labels), unpacked(proposed), *rest)
 
 
 def erased_at(db: Database, row: int) -> str | None:
+    """Return the time at which a row was erased, or None."""
     return db.value("SELECT made_at FROM erasures WHERE row = ?", row)
 
 
 def erased_rows(db: Database) -> list[int]:
+    """Return the numbers of the erased rows, the latest first."""
     return db.column("SELECT row FROM erasures ORDER BY made_at DESC, row")
 
 
-def last_seen(db: Database, row: int) -> tuple[int, str | None, list[object], bool]:
-    """Give any row's batch, its id, its last inputs, and whether it has left the batch."""
+def last_seen(db: Database, row: int) -> LastSeen:
+    """Return any row's batch, id and last inputs, and whether it has left the batch."""
     batch, name, inputs, is_gone = db.execute(
         """SELECT rows.batch, name,
             (SELECT inputs FROM versions WHERE row = ?1 AND inputs NOT NULL ORDER BY id DESC), is_gone
         FROM rows JOIN answers ON row = id WHERE id = ?1""",
         (row,),
     ).fetchone()
-    return batch, name, from_json(inputs or "[]"), bool(is_gone)
+    return LastSeen(batch, name, from_json(inputs or "[]"), bool(is_gone))

@@ -1,6 +1,7 @@
 """The full-text index of rows and decisions."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from taxolearn._project.store.database import Database, as_json, from_json, unpacked
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet
@@ -12,13 +13,17 @@ _VERSION = """versions.id = (SELECT max(id) FROM versions
     WHERE row = decisions.row AND key = decisions.key AND inputs NOT NULL)"""
 
 
-def words_of(text: str) -> list[str]:
-    """Give the distinct words of a text. Each is safe between the quotes of a full-text query."""
-    return search_words(text)
+class DecidedText(NamedTuple):
+    """A row that a person has labelled."""
+
+    row: int
+    key: int
+    inputs: list[object]
+    labels: LabelSet
 
 
 def index(db: Database, last_version: int, last_decision: int) -> None:
-    """Add the versions and the decisions that came after these."""
+    """Add to the full-text index the row versions and the decisions that came after these."""
     db.execute(
         f"""INSERT INTO row_words (rowid, text) SELECT id, {_TEXT} FROM versions WHERE id > ?
         AND inputs NOT NULL""",
@@ -40,20 +45,26 @@ def rebuild(db: Database) -> None:
 
 
 def decisions_with(db: Database, column: str, phrase: str, most: int) -> list[int]:
-    """Give the latest decisions that have some words in their row's "text", or "about" them."""
+    """Return the numbers of the latest decisions that have a phrase in one `column` of the index.
+
+    That is "text", for their row's text, or "about", for their labels, coder and note.
+    """
     query = "SELECT rowid FROM decision_words(?) ORDER BY rowid DESC LIMIT ?"
     return db.column(query, f'{column}: "{phrase}"', most)
 
 
-def decided_text(db: Database, decision: int) -> tuple[int, int, list[object], LabelSet] | None:
-    """Give the number, key, inputs and labels of a decision's row, if that decision still labels it."""
+def decided_text(db: Database, decision: int) -> DecidedText | None:
+    """Return a decision's row, if that decision still labels it."""
     found = db.execute(
         """SELECT answers.row, answers.key, inputs, answers.labels FROM decisions
         CROSS JOIN answers USING (row) CROSS JOIN versions ON versions.id = version
         WHERE decisions.id = ?1 AND origin = ?1 AND source = 'person'""",
         (decision,),
     ).fetchone()
-    return found and (found[0], found[1], from_json(found[2]), unpacked(found[3]))
+    if found is None:
+        return None
+    row, key, inputs, labels = found
+    return DecidedText(row, key, from_json(inputs), unpacked(labels))
 
 
 def coded_with(
@@ -64,8 +75,9 @@ def coded_with(
     Of too many, it takes the latest and the earliest, since an official index is usually added first.
     """
     words, numbers = words[:_MOST_WORDS], set[int]()
-    share = most // (len(words) + (len(words) > 1) or 1)
+    share = most
     if len(words) > 1:
+        share = most // (len(words) + 1)  # one search for all the words, and one for each
         numbers |= _first_and_last(db, " AND ".join(f'"{word}"' for word in words), share)
     for word in words:
         found, (start, short) = _first_and_last(db, f'"{word}"', share), stems(word)
@@ -78,6 +90,7 @@ def coded_with(
 
 
 def _first_and_last(db: Database, query: str, most: int) -> set[int]:
+    """Return at most so many numbers of decisions whose text fits a query: the earliest and the latest."""
     found = "SELECT rowid FROM decision_words(?) ORDER BY rowid {} LIMIT ?"
     last = db.column(found.format("DESC"), f"text: ({query})", most - most // 2)
     if len(last) < most - most // 2:
@@ -93,6 +106,7 @@ def coded_sample(db: Database, most: int) -> Iterator[tuple[list[object], LabelS
 
 
 def _coded(db: Database, condition: str, *parameters: object) -> Iterator[tuple[list[object], LabelSet]]:
+    """Yield the inputs and labels of the rows whose standing decision meets an SQL condition."""
     found = db.execute(
         f"""SELECT inputs, answers.labels FROM decisions CROSS JOIN answers USING (row)
         CROSS JOIN versions ON versions.id = version
@@ -105,32 +119,36 @@ def _coded(db: Database, condition: str, *parameters: object) -> Iterator[tuple[
 def search(
     db: Database, query: str, codes: Sequence[str | None], batch: int | None, who: str | None
 ) -> Iterator[int]:
-    """Yield rows by their id, by words of their decisions or their text, and by these labels; some twice.
+    """Yield the numbers of the rows that fit a query, some of them twice.
 
-    With no query it lists a batch, or else the rows that were last decided. Each search starts only when
-    the one before has run out.
+    It looks for their id, for words of their decisions or their text, and for the labels in `codes`. With no
+    query it lists a batch, or else the rows that were last decided. Each search starts only when the one
+    before has run out.
     """
-    terms = [f'"{word}"' for word in words_of(query)[:12]]
-    whole, begun = " ".join(terms), " ".join(f"{term} *" if len(term) > 4 else term for term in terms)
-    searches = [("SELECT id AS row FROM rows WHERE name = :term", query.strip())]
-    for term in dict.fromkeys([whole, begun]) if terms else ():
-        searches += [(_BY_DECISION, term), (_BY_TEXT, term)]
+    for found, term in _searches(query, codes, lists_batch=bool(batch and not who)):
+        for (row,) in db.execute(
+            f"""SELECT answers.row FROM ({found} LIMIT -1) AS found CROSS JOIN answers USING (row)
+            WHERE batch = coalesce(:batch, batch) AND (:who IS NULL OR EXISTS
+                (SELECT 1 FROM decisions WHERE row = answers.row AND +who = :who AND kind != 'example'))""",
+            {"term": term, "batch": batch, "who": who},
+        ):
+            yield row
+
+
+def _searches(query: str, codes: Sequence[str | None], *, lists_batch: bool) -> list[tuple[str, str]]:
+    """List the SQL queries that find a query's rows, the most exact first, each with its `:term`."""
+    query = query.strip()
+    if not query:
+        return [(_LISTED if lists_batch else "SELECT row FROM decisions ORDER BY id DESC", "")]
+    searches = [("SELECT id AS row FROM rows WHERE name = :term", query)]
+    if terms := [f'"{word}"' for word in search_words(query)[:12]]:  # no such word holds a quote
+        whole, prefixes = " ".join(terms), " ".join(f"{term} *" if len(term) > 4 else term for term in terms)
+        for term in dict.fromkeys([whole, prefixes]):
+            searches += [(_BY_DECISION, term), (_BY_TEXT, term)]
     searches += [(_BY_LABEL, as_json([] if code is None else [code])) for code in codes]
-    if len(query.strip()) > 2:
-        searches.append((_BY_PART, query.strip().lower()))
-    if not query.strip():
-        searches = [(_LISTED if batch and not who else "SELECT row FROM decisions ORDER BY id DESC", "")]
-    for found, term in searches:
-        yield from (
-            row
-            for (row,) in db.execute(
-                f"""SELECT answers.row FROM ({found} LIMIT -1) AS found CROSS JOIN answers USING (row)
-                WHERE batch = coalesce(:batch, batch) AND (:who IS NULL OR EXISTS
-                    (SELECT 1 FROM decisions WHERE row = answers.row AND +who = :who
-                    AND kind != 'example'))""",
-                {"term": term, "batch": batch, "who": who},
-            )
-        )
+    if len(query) > 2:
+        searches.append((_BY_PART, query.lower()))
+    return searches
 
 
 _BY_DECISION = """SELECT row FROM decision_words(:term) CROSS JOIN decisions ON id = decision_words.rowid

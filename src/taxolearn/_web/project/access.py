@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Person:
+    """The sender of a request: their name and role, and how the server knows the name."""
+
     name: str  # empty until someone has typed theirs
     role: str
     is_typed: bool = False
@@ -36,7 +38,7 @@ class Gate:
         if user_header is not None and not re.fullmatch(r"[A-Za-z0-9-]+", user_header):
             raise InputError(f"The user header must be a name such as X-Forwarded-User, not {user_header!r}.")
         self._store, self._token, self._header = project._store, token, user_header
-        self._key = project._about().key
+        self._key = project._page_info().key
         self._has_had_users = bool(project.users())  # removing the last must not open a running server to all
 
     def check_exposed(self) -> None:
@@ -53,14 +55,16 @@ class Gate:
             )
 
     def route(self, role: str, max_body_bytes: int) -> type[APIRoute]:
-        """Give a class of route that needs this role. A lead may do all that a coder may."""
+        """Return a class of route that needs this role. A lead may do all that a coder may."""
         admit = self._admit
 
         class RoleRoute(guarded_route(None, max_body_bytes)):  # type: ignore[misc]
             def get_route_handler(self) -> Callable[[Request], Coroutine[object, object, Response]]:
+                """Wrap the guarded handler in the check of who sent the request."""
                 handle = super().get_route_handler()
 
                 async def checked(request: Request) -> Response:
+                    """Admit the sender, note them in the request's state, and handle the request."""
                     request.state.person = await run_in_threadpool(admit, request, role)
                     return await handle(request)
 
@@ -69,6 +73,7 @@ class Gate:
         return RoleRoute
 
     def _admit(self, request: Request, role: str) -> Person:
+        """Return who sent a request, or raise an HTTP error if they lack the role or their page is stale."""
         claimed = unquote(request.headers.get("coder-name", ""))
         try:
             with self._store.reading() as db:
@@ -85,13 +90,15 @@ class Gate:
         return person
 
     def _identify(self, db: Database, request: Request, claimed: str) -> Person:
-        self._has_had_users = self._has_had_users or bool(users.listed(db))
+        """Work out who sent a request, or raise a 401 error. `claimed` is the name that their page gave."""
+        if not self._has_had_users and users.listed(db):
+            self._has_had_users = True
         if self._header:
             return self._from_proxy(db, request, self._header)
         if not self._has_had_users and (self._token or not bearer(request)):
             if self._token:
                 self._check_token(request, self._token)
-            return Person(claimed and checked_name(claimed, "A name"), LEAD, is_typed=True)
+            return Person(checked_name(claimed, "A name") if claimed else "", LEAD, is_typed=True)
         if not bearer(request):
             raise _refusal("Open the sign-in link that the project's lead gave you.")
         if (user := user_with_secret(db, bearer(request))) is None:
@@ -101,6 +108,7 @@ class Gate:
         return Person(user.name, user.role)
 
     def _from_proxy(self, db: Database, request: Request, header: str) -> Person:
+        """Return the person whom a sign-in proxy names in a header, or raise a 401 error."""
         if self._token:
             check_bearer(request, self._token)
         # A proxy that adds its header to the client's own leaves two, and either could be forged.
@@ -117,6 +125,7 @@ class Gate:
 
     @staticmethod
     def _check_token(request: Request, token: str) -> None:
+        """Raise a 401 error, worded for the page, unless the request carries the server's token."""
         try:
             check_bearer(request, token)
         except HTTPException as error:
@@ -125,4 +134,5 @@ class Gate:
 
 
 def _refusal(message: str) -> HTTPException:
+    """Build the 401 error that makes the page ask for a sign-in link."""
     return HTTPException(401, message, {"WWW-Authenticate": 'Bearer realm="users"'})

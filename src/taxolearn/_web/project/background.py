@@ -40,6 +40,8 @@ _FIELDS = {
 
 @dataclass
 class RunState:
+    """How far the background run has got, or how the last one ended."""
+
     running: bool = False
     step: str = ""
     share: float | None = None  # of the step that is done, if its size is known
@@ -48,17 +50,20 @@ class RunState:
 
 
 class Runner:
+    """Runs the project in a background thread, one run at a time, and keeps its `state` for the page."""
+
     def __init__(self, project: "Project") -> None:
         self._project, self._lock, self.state = project, threading.Lock(), RunState()
 
     def start(self) -> None:
-        """Stopping the server stops the run, which loses nothing."""
+        """Start a run, unless one is going. Stopping the server stops it, which loses nothing."""
         with self._lock:
             if not self.state.running:
                 self.state = RunState(True, "Running")
                 threading.Thread(target=self._run, daemon=True).start()
 
     def _run(self) -> None:
+        """Run the project, and leave its news or its error in `state`."""
         outcome = RunState(error="The run failed. The server's log says why.")
         try:
             with showing(self._step):
@@ -70,10 +75,13 @@ class Runner:
 
     @contextmanager
     def _step(self, title: str, total: float | None) -> Iterator[Advance]:
+        """Show a step of the run in `state` while a block lasts, and yield the function that advances it."""
         outer, own = self.state, RunState(True, title, 0 if total else None)
 
         def advance(done: float) -> None:
-            own.share = (own.share or 0) + done / total if total else None
+            """Add some work that is done to the step's share."""
+            if total:
+                own.share = (own.share or 0) + done / total
 
         self.state = own
         try:
@@ -83,15 +91,21 @@ class Runner:
 
 
 class Uploads:
+    """The latest files that leads have uploaded, in a temporary folder that downloads use too."""
+
     def __init__(self) -> None:
         self._directory = TemporaryDirectory(prefix="taxolearn-", ignore_cleanup_errors=True)
         self.folder, self._uploads = Path(self._directory.name), dict[str, Path]()
 
     def close(self) -> None:
+        """Delete the temporary folder, with all that it holds."""
         self._directory.cleanup()
 
     async def receive(self, name: str, content: AsyncIterator[bytes]) -> str:
-        """Give the upload's key. The file keeps its name, which tells its format and names its batch."""
+        """Save an upload, and return the key by which to ask for it.
+
+        The file keeps its name, which tells its format and names its batch.
+        """
         key = secrets.token_hex(8)
         path = self.folder / key / (re.sub(r"[^\w .()-]", "_", name)[-60:].strip(". ") or "upload")
         path.parent.mkdir()
@@ -109,7 +123,7 @@ class Uploads:
 
     @contextmanager
     def upload(self, key: str) -> Iterator[Path]:
-        """Complaints about it name the file as its sender knows it."""
+        """Yield the path of the upload with this key, and reword errors about it for the page."""
         if (path := self._uploads.get(key)) is None:
             raise InputError("The server no longer has that file. Choose it again.")
         try:
@@ -119,9 +133,10 @@ class Uploads:
 
 
 def worded_for_page(message: str) -> str:
-    """Name the page's fields where a message names the command line's flags."""
+    """Rewrite a message so that it names the page's fields in place of the command line's flags."""
 
     def field(found: re.Match[str]) -> str:
+        """Return the page's words for one matched flag."""
         verb = {"pass ": "set ", "Pass ": "Set "}.get(found[1], "")
         if found[2] not in _FIELDS:
             return f"{found[0]} (on the command line only)"
