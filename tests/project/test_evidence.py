@@ -1,11 +1,15 @@
 """A certificate says no more than its evidence does, whatever happens during the audit or after it."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from projects import TAXONOMY, answers, certificate, code, dump, exported, frame, sheet
 from support import topic_texts
 
 from taxolearn import Taxonomy
+from taxolearn._project.facts import Finding
+from taxolearn._project.store import audits
 
 
 def marked(project, mark="certified", batch="may"):
@@ -185,3 +189,30 @@ def test_a_correction_is_learned_even_if_the_new_model_is_no_better(trained):
     trained.label(frame(id=texts, label="g2.2"), by="first")
     assert trained.run(redo="may").model == 3
     assert trained.row("near").suggestions[0].id == "g2.2"
+
+
+def test_a_correction_after_a_ruling_for_the_machine_is_an_error_for_good(certified):
+    """A drawn answer is upheld once. Otherwise people could go on ruling until the machine won."""
+    drawn = next(each for each in certified.history(batch="may", by="first") if each.source == "person")
+    right = drawn.labels[0].id
+    wrong = "g0.1" if right == "g0.0" else "g0.0"
+    with certified._store.reading() as db:
+        (audit,) = [each for each in audits.all_audits(db) if each.source == "model"]
+        before = Counter(each.finding for each in audits.sample(db, audit))
+    for who, label in (("second", wrong), ("third", right), ("fourth", wrong), ("fifth", right)):
+        certified.decide(drawn.id, label, by=who)
+    with certified._store.reading() as db:
+        assert Counter(each.finding for each in audits.sample(db, audit)) - before == {Finding.WRONG: 1}
+
+
+def test_new_rows_of_a_batch_certified_for_accuracy_go_to_people(auditing, truth):
+    auditing.set(accuracy=0.95)
+    auditing.run(model=1)
+    code(auditing, truth, "audit")
+    assert auditing.run(model=1).batches[-1].certificate.measure == "accuracy"
+    rows = sheet(auditing, batch="may")
+    grown = frame(id=[*rows.id, "new"], text=[*rows.text, f"{rows.text.iloc[0]} again"])
+    auditing.add(grown, batch="may", replace=True)
+    auditing.run(model=1)
+    assert exported(auditing, queue=True)["new"]["reason"] == "review"
+    assert answers(auditing, "new") == [("", "")]

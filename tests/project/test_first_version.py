@@ -4,6 +4,7 @@ import gzip
 import json
 import sqlite3
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from projects import answers, certificate, code, dump, exported, frame, sheet
 
 from taxolearn import Project
+from taxolearn._runtime.errors import InputError
 
 STORED = Path(__file__).with_name("version-1")
 
@@ -96,3 +98,36 @@ def test_files_that_were_out_lose_no_work_and_forge_none(midway):
     project.decide(late, midway[late], by="lead")
     project.run()
     assert certificate(project, "midway").state == "certified"
+
+
+def as_store_1(*statements):
+    """Change the unpacked project as store 1 could have."""
+    with closing(sqlite3.connect("project/project.sqlite")) as stored, stored:
+        for statement in statements:
+            stored.execute(statement)
+
+
+def test_an_upgrade_that_would_lose_a_decisions_row_changes_nothing(midway):
+    as_store_1("DELETE FROM rows WHERE id = (SELECT min(row) FROM decisions)")
+    with closing(sqlite3.connect("project/project.sqlite")) as stored:
+        before = list(stored.iterdump())
+        with pytest.raises(InputError, match="refers to rows that it lacks"):
+            Project("project")
+        assert list(stored.iterdump()) == before
+        assert stored.execute("PRAGMA user_version").fetchone() == (1,)
+
+
+def test_a_batch_that_waited_for_a_run_still_does(midway):
+    as_store_1("UPDATE batches SET basis = NULL WHERE name = 'midway'")
+    project = Project("project")
+    assert project.status(batch="midway", shares=False).batches[0].is_run_due
+    assert set(sheet(project, batch="midway").certificate) <= {"", "provisional"}
+
+
+def test_an_old_export_whose_label_may_be_the_machines_or_a_coders_is_refused(midway):
+    project = Project("project")
+    rows = read("rows.csv")
+    line = rows.query("source == 'model'")[:1].drop(columns="label_name").assign(label="cannot be coded")
+    with pytest.raises(InputError, match="no stamps to tell whether its label was edited"):
+        project.label(line.assign(confidence="0.1234"), by="third")
+    assert project.label(line, by="third").decided == 1  # its confidence is that of the answer on record
