@@ -106,6 +106,11 @@ def serve(
         The prefix under which a proxy offers it, such as "/codes".
     workers : int, default=1
         The number of processes that answer.
+
+    Examples
+    --------
+    >>> from taxolearn.server import serve
+    >>> serve("jobs.model", port=8000, workers=2)  # doctest: +SKIP
     """
     make_app = partial(
         create_app,
