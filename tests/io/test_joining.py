@@ -44,7 +44,7 @@ def test_a_name_with_brackets_is_no_pattern(file):
 
 def test_no_batch_comes_from_two_files(parts):
     batches = list(read_batches(parts, Schema({"text": TEXT})))
-    assert [batch.X["text"] for batch in batches] == [["rye", "oat"], ["brie"], ["saw"], ["awl"]]
+    assert [list(batch.X["text"]) for batch in batches] == [["rye", "oat"], ["brie"], ["saw"], ["awl"]]
     assert (batches[1].rows, batches[1].lines) == ([["brie", "cheese"]], [2])
     assert batches[1].file == str(parts / "part-10.csv.gz")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -99,7 +99,7 @@ def _frequent(least: int, counts: np.ndarray) -> np.ndarray:
 
 
 def _text_column(
-    name: str, recipe: Recipe, facts: tuple[int, int, list[str]], *parts: np.ndarray
+    name: str, recipe: Recipe, facts: tuple[int, int, Sequence[str]], *parts: np.ndarray
 ) -> TextColumn:
     counts = np.concatenate(parts)
     order = np.argsort(counts["arrival"])

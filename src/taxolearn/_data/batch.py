@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import cast
 
 import numpy as np
 
 from taxolearn._arrays.rows import Rows
+from taxolearn._data.texts import cells_at, coded, joined_cells
 
 MATRIX = ""  # the name of the one column of a batch that is a matrix
 
-Cells = list[str] | list[np.ndarray] | np.ndarray | Rows
+Cells = Sequence[str] | list[np.ndarray] | np.ndarray | Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +30,8 @@ class Batch:
         cells = next(iter(self.columns.values()))
         return cells.n_rows if isinstance(cells, Rows) else len(cells)
 
-    def texts(self, name: str) -> list[str]:
-        return cast(list[str], self.columns[name])
+    def texts(self, name: str) -> Sequence[str]:
+        return cast(Sequence[str], self.columns[name])
 
     def by_row(self, work: Callable[[Batch], np.ndarray]) -> np.ndarray:
         """Compute a value for each row, wherever the rows are."""
@@ -61,15 +61,19 @@ class Batch:
 
     def distinct(self) -> tuple[Batch, np.ndarray] | None:
         """Each row of texts and categories once, and the place of every row there. None if few repeat."""
-        columns = list(self.columns.values())
-        if not all(isinstance(cells, list) and isinstance(next(iter(cells), ""), str) for cells in columns):
+        if len(self) < 2:
             return None
-        rows = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-        if len(set(rows)) > 0.95 * len(rows) - 1:
+        if not all(
+            isinstance(cells, Sequence) and isinstance(cells[0], str) for cells in self.columns.values()
+        ):
             return None
-        last = dict(zip(rows, range(len(rows)), strict=True))
-        kept, places = np.unique(np.fromiter(map(last.get, rows), np.int64), return_inverse=True)
-        return self.take(kept), places
+        numbers = np.zeros(len(self), np.int64)
+        for name in self.columns:
+            numbers = numbers * len(self) + coded(self.texts(name)).codes
+            _, kept, numbers = np.unique(numbers, return_index=True, return_inverse=True)
+            if len(kept) > 0.95 * len(self) - 1:
+                return None
+        return self.take(kept), numbers
 
     def then(self, more: Batch) -> Batch:
         """These rows followed by those."""
@@ -81,10 +85,10 @@ def _taken(cells: Cells, rows: slice | np.ndarray) -> Cells:
         return cells.take(rows)
     if isinstance(cells, np.ndarray):
         return cells[rows]
-    return cells[rows] if isinstance(rows, slice) else [cells[row] for row in rows.tolist()]
+    return cells[rows] if isinstance(rows, slice) else cells_at(cells, rows)  # type: ignore[arg-type]
 
 
 def _joined(runs: list) -> Cells:
     if isinstance(runs[0], Rows):
         return Rows.stack(runs)
-    return np.concatenate(runs) if isinstance(runs[0], np.ndarray) else list(chain.from_iterable(runs))
+    return np.concatenate(runs) if isinstance(runs[0], np.ndarray) else joined_cells(runs)

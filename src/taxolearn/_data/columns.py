@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from taxolearn._data.cells import as_number
+from taxolearn._data.texts import Texts
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import as_id, check_characters
 
@@ -27,6 +28,7 @@ NO_VECTOR = np.empty(0, np.float32)
 
 _SPELLED = re.compile(r"\[[-+\d\s,eE]*\.[-+\d\s.,eE]*\]")  # as JSON and NumPy write them
 _SAMPLE = 20
+_ROW_TYPES = list, tuple, np.ndarray
 
 
 def collected(X: Any) -> Any:
@@ -85,8 +87,8 @@ def columns_of(X: Any, wanted: Sequence[str] | None = None) -> Columns:
     rows = _cells(X)
     if not rows:
         return {name: [] for name in wanted or [UNNAMED]}
-    if any(type(row) is not str and isinstance(row, list | tuple | np.ndarray) for row in rows):
-        widths = [len(row) if isinstance(row, list | tuple | np.ndarray) else -1 for row in rows]
+    if any(issubclass(kind, _ROW_TYPES) for kind in set(map(type, rows))):
+        widths = [len(row) if isinstance(row, _ROW_TYPES) else -1 for row in rows]
         if ragged := [at for at, width in enumerate(widths) if width != widths[0]]:
             raise InputError(f"Row {ragged[0]} of X has other columns than row 0. Give each row as many.")
         unnamed: list[Sequence[object]] = list(zip(*rows, strict=True))
@@ -104,8 +106,8 @@ def _column(X: Any, name: str) -> object:
     return X[name] if isinstance(X, Mapping) else as_frame(X).get_column(name).to_list()
 
 
-def _cells(column: Any) -> list[object]:
-    if type(column) is list:
+def _cells(column: Any) -> Sequence[object]:
+    if type(column) is list or type(column) is Texts:
         return column
     if isinstance(column, str | bytes):
         raise InputError("Expected a list of texts, but got one text. Put it in a list: [text].")
@@ -127,7 +129,10 @@ def holds_numbers(cells: Sequence[object]) -> bool:
     return numeric and any(isinstance(cell, Real) for cell in cells)
 
 
-def as_texts(cells: Sequence[object], name: str) -> list[str]:
+def as_texts(cells: Sequence[object], name: str) -> Sequence[str]:
+    """Return a column's cells as texts, of which a missing one is empty."""
+    if type(cells) is Texts:
+        return cells
     texts = [cell if type(cell) is str else _as_text(cell, name) for cell in cells]
     check_characters(texts, f"The column {name!r}")
     return texts

@@ -5,19 +5,21 @@ counts punctuation too, so it tells whether a person's label is for this very te
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
 
 from taxolearn._arrays.rows import Rows
 from taxolearn._data.batch import Batch
-from taxolearn._data.characters import LETTER, SEPARATOR, Characters, characters, text_slices
+from taxolearn._data.characters import LETTER, SEPARATOR, characters
 from taxolearn._data.schema import NUMERIC, TEXT, VECTOR, Schema
 from taxolearn._runtime.jit import inlined, int64, kernel
+from taxolearn._runtime.workers import slices
 from taxolearn._taxonomy.ids import folded
 
 _ODD = 0x5851F42D4C957F2D
+_TEXTS_AT_ONCE = 2048
 _SPACE = ord(" ")  # folding turns wide and no-break spaces into it
 
 
@@ -60,9 +62,12 @@ def mixed(keys: np.ndarray, more: np.ndarray) -> np.ndarray:
     return (state ^ state >> 29) * _ODD
 
 
-def text_keys(texts: list[str], punctuation: bool = False) -> np.ndarray:
+def text_keys(texts: Sequence[str], punctuation: bool = False) -> np.ndarray:
     """Hash texts, whatever their case, spacing and spelling of accents."""
-    return np.concatenate([_hash_words(characters(texts[part]), punctuation) for part in text_slices(texts)])
+    if len(texts) <= _TEXTS_AT_ONCE:
+        return _hash_words(*characters(texts), punctuation)
+    parts = slices(len(texts), _TEXTS_AT_ONCE)
+    return np.concatenate([text_keys(texts[part], punctuation) for part in parts])
 
 
 @inlined
@@ -73,14 +78,15 @@ def extended(state: int, value: int) -> int:
 
 
 @kernel
-def _hash_words(text: Characters, punctuation: bool) -> np.ndarray:
-    keys = np.empty(len(text.starts) - 1, np.int64)
+def _hash_words(starts: np.ndarray, codes: np.ndarray, kinds: np.ndarray, punctuation: bool) -> np.ndarray:
+    """Hash each text of some `Characters`: its letters, where its words end, and perhaps its punctuation."""
+    keys = np.empty(len(starts) - 1, np.int64)
     for row in range(len(keys)):
         state = int64(1)
-        for at in range(text.starts[row], text.starts[row + 1]):
-            if text.kinds[at] != SEPARATOR or (punctuation and text.codes[at] > _SPACE):
-                ends_word = text.kinds[at] != LETTER or text.kinds[at + 1] != LETTER
-                state = extended(state, 2 * int64(text.codes[at]) + ends_word)
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            if kinds[at] != SEPARATOR or (punctuation and codes[at] > _SPACE):
+                ends_word = kinds[at] != LETTER or kinds[at + np.uint64(1)] != LETTER
+                state = extended(state, 2 * int64(codes[at]) + ends_word)
         keys[row] = state
     return keys
 

@@ -34,6 +34,11 @@ class Recipe(NamedTuple):
     shortest: int  # FRAGMENT lengths; 0 for none
     longest: int
 
+    @property
+    def most_keys(self) -> int:
+        """The most n-grams that a text has for each of its characters."""
+        return 3 + _REACH + (2 * (self.longest - self.shortest + 1) if self.shortest else 0)
+
 
 class NGrams(NamedTuple):
     """Every occurrence, text after text, and word after word in the order of the kinds."""
@@ -44,10 +49,10 @@ class NGrams(NamedTuple):
 
 
 def ngrams(text: Characters, recipe: Recipe) -> NGrams:
-    sizes = recipe.longest - recipe.shortest + 1 if recipe.shortest else 0
-    keys = np.empty(len(text.codes) * (3 + _REACH + 2 * sizes), np.int64)
+    """Cut texts into their n-grams."""
+    keys = np.empty(len(text.codes) * recipe.most_keys, np.int64)
     starts, spans = np.zeros(len(text.starts), np.int64), np.empty((len(text.codes), 2), np.int64)
-    n_words = _cut(text, recipe, starts, keys, spans)
+    n_words = cut(text, recipe, starts, keys, spans)
     return NGrams(starts, keys[: starts[-1]], spans[:n_words])
 
 
@@ -79,7 +84,8 @@ def _put_fragments(keys: np.ndarray, at: int, codes: np.ndarray, start: int, end
 
 
 @kernel
-def _cut(text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray, spans: np.ndarray) -> int:
+def cut(text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray, spans: np.ndarray) -> int:
+    """Fill in the fields of `NGrams`, and return the number of words."""
     codes, kinds = text.codes, text.kinds
     recent = np.empty(_REACH, np.int64)
     n_keys = n_words = int64(0)

@@ -22,6 +22,7 @@ from taxolearn._features.vocabulary import (
     KeyTable,
     Occurrences,
     count,
+    encode,
     inverse_frequency,
     least_frequency,
     weigh,
@@ -65,12 +66,12 @@ class TextColumn:
         n_entries = int(frequencies[kept].sum(dtype=np.int64))
         del keys, frequencies
 
-        def encode(own: Occurrences) -> Rows:
+        def weighed(own: Occurrences) -> Rows:
             own = own._replace(numbers=renumbered.take(own.numbers))
             return weigh(own, column.idf, column.kind_lengths)[0]
 
         waiting = (grams.pop(0) for _ in chunks)  # each is freed once it is encoded
-        return column, Rows.collected(overlapped(encode, waiting, threads), n_entries, column.width)
+        return column, Rows.collected(overlapped(weighed, waiting, threads), n_entries, column.width)
 
     @classmethod
     def of(
@@ -92,25 +93,33 @@ class TextColumn:
     def width(self) -> int:
         return len(self.keys)
 
-    @property
+    @cached_property
     def recipe(self) -> Recipe:
         return Recipe(self.pairs, self.shortest, self.longest)
 
     def transform(self, batch: Batch) -> Encoded:
         """Rows of length 1. A respelled word is a guess, so it does not count as known."""
         text, guesses = self._read(batch)
-        rows, words = weigh(Occurrences.of(*self._look_up(text)), self.idf, self.kind_lengths)
-        words[:, 1] -= guesses
+        rows, words = encode(text, self.recipe, self._table, self.idf, self.kind_lengths)
+        if guesses is not None:
+            words[:, 1] -= guesses
         return Encoded(rows, words)
 
-    def _read(self, batch: Batch) -> tuple[Characters, np.ndarray | int]:
+    def _read(self, batch: Batch) -> tuple[Characters, np.ndarray | None]:
+        """Return the column's characters, and if it respells, how many words of each text were changed."""
         text = characters(batch.texts(self.name), signs=self.signs)
-        return respelled(text, self._lexicon) if len(self.alphabet) else (text, 0)
+        return respelled(text, self._lexicon) if len(self.alphabet) else (text, None)
 
     def _look_up(self, text: Characters) -> tuple[NGrams, np.ndarray]:
         """Every n-gram, and its column or -1."""
         grams = ngrams(text, self.recipe)
         return grams, self._table.find(grams.keys)
+
+    def as_spelled(self) -> TextColumn:
+        """Return this column without respelling. It shares the table of keys, which is slow to build."""
+        column = replace(self, alphabet=self.alphabet[:0])
+        vars(column)["_table"] = self._table
+        return column
 
     def blanks(self, batch: Batch) -> np.ndarray:
         return np.array([not text.strip() for text in batch.texts(self.name)])

@@ -59,6 +59,8 @@ class Features:
     def transform(self, batch: Batch) -> tuple[Rows, np.ndarray]:
         """The rows, and each row's number of words and of known words. With no texts, both are 1."""
         parts = [block.transform(batch) for block in self.blocks]
+        if len(parts) == 1 and parts[0].words is not None:
+            return parts[0].rows, parts[0].words
         counted = [part.words for part in parts if part.words is not None] or [
             np.ones((len(batch), 2), np.int64)
         ]
@@ -78,8 +80,7 @@ class Features:
     @cached_property
     def as_spelled(self) -> Features:
         """For training rows, which are never respelled."""
-        nothing = np.empty(0, np.uint32)
-        blocks = (replace(x, alphabet=nothing) if isinstance(x, TextColumn) else x for x in self.blocks)
+        blocks = (x.as_spelled() if isinstance(x, TextColumn) else x for x in self.blocks)
         return replace(self, blocks=tuple(blocks))
 
     def joined(self, parts: list[Rows]) -> Rows:

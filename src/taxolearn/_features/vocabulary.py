@@ -9,12 +9,24 @@ import numpy as np
 
 from taxolearn._arrays import simd
 from taxolearn._arrays.rows import Rows
-from taxolearn._data.characters import CHUNK_CHARACTERS, characters
-from taxolearn._features.ngrams import FRAGMENT, KIND_MASK, NEAR, PAIR, STEM, WORD, NGrams, Recipe, ngrams
+from taxolearn._data.characters import CHUNK_CHARACTERS, Characters, characters
+from taxolearn._features.ngrams import (
+    FRAGMENT,
+    KIND_MASK,
+    NEAR,
+    PAIR,
+    STEM,
+    WORD,
+    NGrams,
+    Recipe,
+    cut,
+    ngrams,
+)
 from taxolearn._runtime.jit import inlined, kernel
 from taxolearn._runtime.progress import progress
 from taxolearn._runtime.workers import slices, spread
 
+_TEXTS_AT_ONCE = 8
 _AHEAD = 16  # keys whose slots are fetched before they are needed
 
 _this_thread = threading.local()
@@ -131,14 +143,68 @@ def document_frequencies(grams: Occurrences, width: int) -> np.ndarray:
 
 def weigh(grams: Occurrences, idf: np.ndarray, kind_lengths: np.ndarray) -> tuple[Rows, np.ndarray]:
     """Unit rows of (1 + log count) * idf, and each text's number of words and of known words."""
-    tally = getattr(_this_thread, "tally", None)  # kept, since a text touches little of it
-    if tally is None or len(tally) < len(idf):
-        tally = _this_thread.tally = np.zeros(len(idf), np.int32)
     starts, words = np.zeros(len(grams.starts), np.int64), np.zeros((len(grams.starts) - 1, 2), np.int64)
     room = len(grams.numbers) + 1
     rows = Rows(starts, np.empty(room, np.uint32), np.empty(room, np.float32), len(idf))
-    end = _weigh(grams, idf, kind_lengths, tally, rows, words)
+    end = _weigh(grams, idf, kind_lengths, _tally(len(idf)), rows, words)
     return Rows(starts, rows.columns[:end], rows.values[:end], rows.width), words
+
+
+def _tally(width: int) -> np.ndarray:
+    """Return this thread's zeros for counting n-grams. They are kept, since a text touches few."""
+    tally = getattr(_this_thread, "tally", None)
+    if tally is None or len(tally) < width:
+        tally = _this_thread.tally = np.zeros(width, np.int32)
+    return tally
+
+
+def encode(
+    text: Characters, recipe: Recipe, table: KeyTable, idf: np.ndarray, kind_lengths: np.ndarray
+) -> tuple[Rows, np.ndarray]:
+    """Cut texts into n-grams, look those up and `weigh` them, all in one call."""
+    vocabulary = table.slots, idf, kind_lengths
+    starts, columns, values, words = _encode(*text, *recipe, recipe.most_keys, *vocabulary, _tally(len(idf)))
+    return Rows(starts, columns, values, len(idf)), words
+
+
+@kernel
+def _encode(
+    text_starts: np.ndarray,
+    codes: np.ndarray,
+    kinds: np.ndarray,
+    pairs: bool,
+    shortest: int,
+    longest: int,
+    most_keys: int,
+    slots: np.ndarray,
+    idf: np.ndarray,
+    kind_lengths: np.ndarray,
+    tally: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the rows' starts, columns and values, and their words. Few texts at a time stay in cache."""
+    n_rows, room, recipe = len(text_starts) - 1, len(codes) * most_keys + 1, Recipe(pairs, shortest, longest)
+    starts, columns, values = (
+        np.zeros(n_rows + 1, np.int64),
+        np.empty(room, np.uint32),
+        np.empty(room, np.float32),
+    )
+    words = np.zeros((n_rows, 2), np.int64)
+    for first in range(0, n_rows, _TEXTS_AT_ONCE):
+        end = min(first + _TEXTS_AT_ONCE, n_rows)
+        size = text_starts[end] - text_starts[first]
+        key_starts, keys = np.zeros(end - first + 1, np.int64), np.empty(size * most_keys, np.int64)
+        text = Characters(text_starts[first : end + 1], codes, kinds)
+        cut(text, recipe, key_starts, keys, np.empty((size, 2), np.int64))
+        n_keys = key_starts[-1]
+        grams = Occurrences(key_starts, np.empty(n_keys, np.int32), np.empty(n_keys, np.uint8))
+        for at in range(np.uint64(n_keys)):
+            simd.prefetch(slots, 2 * _home(keys[at], len(slots)))
+            grams.kinds[at] = keys[at] & KIND_MASK
+        for at in range(np.uint64(n_keys)):
+            grams.numbers[at] = number_of(slots, keys[at])
+        out = Rows(starts[first : end + 1], columns, values, len(idf))
+        _weigh(grams, idf, kind_lengths, tally, out, words[first:end])
+    return starts, columns[: starts[-1]], values[: starts[-1]], words
 
 
 @kernel
@@ -150,8 +216,9 @@ def _weigh(
     out: Rows,
     words: np.ndarray,
 ) -> np.int64:
-    kinds, scales = np.empty(len(out.values), np.uint8), np.empty(len(lengths))
-    end = np.uint64(0)
+    """Append the texts' rows to `out`, count their words, and return where the rows end."""
+    kinds, scales = np.empty(len(grams.numbers) + 1, np.uint8), np.empty(len(lengths))
+    end = np.uint64(out.starts[0])
     for row in range(len(words)):
         start = end
         scales.fill(0)
@@ -161,7 +228,7 @@ def _weigh(
             if grams.numbers[at] < 0:
                 continue
             words[row, 1] += kind == WORD
-            out.columns[end], kinds[end] = column, kind
+            out.columns[end], kinds[end - start] = column, kind
             end += np.uint64(tally[column] == 0)
             tally[column] += 1
         for entry in range(start, end):
@@ -169,14 +236,14 @@ def _weigh(
             times = np.float32(tally[column])
             value = idf[column] if times == 1 else idf[column] * (np.float32(1) + np.log(times))
             out.values[entry], tally[column] = value, 0
-            scales[kinds[entry]] += value * value
+            scales[kinds[entry - start]] += value * value
         square = 0.0
         for kind in range(len(lengths)):
             square += lengths[kind] ** 2 * (scales[kind] > 0)
         for kind in range(len(lengths)):
             scales[kind] = lengths[kind] / np.sqrt(scales[kind] * square)
         for entry in range(start, end):
-            out.values[entry] *= scales[kinds[entry]]
+            out.values[entry] *= scales[kinds[entry - start]]
         out.starts[row + 1] = end
     return np.int64(end)
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import length_hint
 from typing import Any, Unpack
+
+import numpy as np
 
 from taxolearn._data.options import DataKeywords, DataOptions
 from taxolearn._data.schema import Schema
 from taxolearn._io.columns import Inputs, file_headings
 from taxolearn._io.opening import open_rows
+from taxolearn._io.rows import LINES_PER_FILE, RowBlock
 from taxolearn._io.source import Source
-from taxolearn._io.table import LINES_PER_FILE, MatrixFiles, Row
+from taxolearn._io.table import MatrixFiles
 from taxolearn._runtime.progress import log
-
-_BATCH_CHARACTERS = 8_000_000
 
 
 @dataclass
@@ -21,11 +21,19 @@ class Records:
     """Consecutive records of a file."""
 
     columns: list[str]  # the input's own, the same in every batch
-    rows: list[list[Any]]  # its cells, as they came
-    X: Any  # as in `Examples`
-    lines: list[int]
+    block: RowBlock  # its cells as they came, and their lines in `file`
+    X: object  # as in `Examples`
     file: str
     value_labels: dict[str, dict[str, str]] = field(default_factory=dict)  # as in `Table`
+
+    @property
+    def rows(self) -> list[list[object]]:
+        """The cells, row by row."""
+        return [cells for _, cells in self.block]
+
+    @property
+    def lines(self) -> list[int]:
+        return self.block.lines.tolist()
 
 
 def read_batches(
@@ -41,25 +49,10 @@ def read_batches(
             return
         inputs = Inputs(opened, schema, headings, settings.decimal)
         log.info(f"Reading {opened.name} ({opened.form}).")
-        for rows in _groups(opened.rows, size):
-            file = opened.locate(rows[0][0] if rows else 0)[0]
-            lines = [line % LINES_PER_FILE for line, _ in rows]
-            yield Records(
-                opened.columns, [cells for _, cells in rows], inputs(rows), lines, file, opened.value_labels
-            )
-
-
-def _groups(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
-    group: list[Row] = []
-    weight = 0
-    for row in rows:
-        is_next_file = group and row[0] // LINES_PER_FILE != group[0][0] // LINES_PER_FILE
-        if len(group) == size or weight > _BATCH_CHARACTERS or is_next_file:
-            yield group
-            group, weight = [], 0
-        group.append(row)
-        weight += sum(map(length_hint, row[1]), 8 * len(row[1]))
-    yield group
+        for block in opened.blocks(size):
+            file = opened.locate(int(block.lines[0]) if len(block) else 0)[0]
+            in_file = RowBlock(block.lines % LINES_PER_FILE, block.columns)
+            yield Records(opened.columns, in_file, inputs(block), file, opened.value_labels)
 
 
 def _matrix_batches(source: Source, format: str, schema: Schema, size: int) -> Iterator[Records]:
@@ -73,8 +66,6 @@ def _matrix_batches(source: Source, format: str, schema: Schema, size: int) -> I
         X = fitted(block.X, schema.width or 0, schema.reading.drop_zero) if is_libsvm else block.X
         for start in range(0, max(len(block.lines), 1), size):
             part = slice(start, start + size)
-            lines = block.lines[part]
-            if block.labels is None:
-                yield Records([], [[] for _ in lines], X[part], lines, source.name)
-            else:
-                yield Records(["label"], [[cell] for cell in block.labels[part]], X[part], lines, source.name)
+            labels = [] if block.labels is None else [block.labels[part]]
+            rows = RowBlock(np.array(block.lines[part], np.int64), labels)
+            yield Records(["label"] if labels else [], rows, X[part], source.name)

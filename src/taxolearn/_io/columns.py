@@ -3,13 +3,16 @@
 import math
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+
+import numpy as np
 
 from taxolearn._data.cells import as_number, as_text, decimal_marks
 from taxolearn._data.columns import BadNumber, as_numbers, as_vectors, holds_vectors
 from taxolearn._data.options import DataOptions
 from taxolearn._data.schema import CATEGORICAL, KINDS, NUMERIC, TEXT, VECTOR, Schema
-from taxolearn._io.table import Row, Table, heading_key
+from taxolearn._data.texts import Texts, cells_at
+from taxolearn._io.rows import RowBlock
+from taxolearn._io.table import Table, heading_key
 from taxolearn._runtime.errors import InputError, listing
 
 USUAL_LABELS = ("label", "labels", "subject_uris")
@@ -31,7 +34,7 @@ def label_columns(table: Table, names: Sequence[str]) -> list[int]:
 
 def choose_inputs(
     table: Table,
-    rows: Sequence[Row],
+    rows: RowBlock,
     labels: Sequence[int],
     *,
     text: Sequence[str],
@@ -51,7 +54,7 @@ def choose_inputs(
     if both := [table.columns[at] for at in (*texts, *chosen, *forced) if at in labels]:
         raise table.error(f"{listing(both)} cannot be both the label and an input. Correct --label.")
     undeclared = [at for at in (*texts, *chosen) if table.kinds.get(table.columns[at]) not in KINDS]
-    vectors = [at for at in undeclared if holds_vectors([cells[at] for _, cells in rows])]
+    vectors = [at for at in undeclared if holds_vectors(rows.columns[at])]
     kinds = {table.columns[at]: TEXT for at in texts} | {table.columns[at]: VECTOR for at in vectors}
     for at in dict.fromkeys(chosen + forced):
         name = table.columns[at]
@@ -71,12 +74,12 @@ def _matching(table: Table, name: str, among: Sequence[int], remedy: str) -> lis
     return [table.find(name, remedy)]
 
 
-def _usual_inputs(table: Table, rows: Sequence[Row], others: list[int]) -> tuple[list[int], list[int]]:
+def _usual_inputs(table: Table, rows: RowBlock, others: list[int]) -> tuple[list[int], list[int]]:
     if table.form.endswith("ARFF"):
         return [], others
     if table.matches("text"):
         return [table.find("text", "Use --text.")], []
-    filled = [at for at in others if any(as_text(cells[at]).strip() for _, cells in rows)]
+    filled = [at for at in others if any(as_text(cell).strip() for cell in rows.columns[at])]
     numeric = [at for at in filled if _numeric_share(rows, at) > 0.5]
     if len(filled) == 1 and not numeric:
         return filled, []
@@ -89,16 +92,16 @@ def _usual_inputs(table: Table, rows: Sequence[Row], others: list[int]) -> tuple
     )
 
 
-def _numeric_share(rows: Sequence[Row], at: int) -> float:
+def _numeric_share(rows: RowBlock, at: int) -> float:
     """Amounts like "$5" count, so that they are pointed at rather than taken for categories."""
-    sample = (cells[at] for _, cells in rows[:: len(rows) // 2000 + 1])
+    sample = cells_at(rows.columns[at], np.arange(0, len(rows), len(rows) // 2000 + 1))
     bare = (cell.strip("$€£¥% ") if isinstance(cell, str) else cell for cell in sample)
     numbers = [as_number(cell, ".") for cell in bare]
     present = [number for number in numbers if number is None or not math.isnan(number)]
     return sum(number is not None for number in present) / len(present) if present else 1.0
 
 
-def _first_object(cell: Any) -> dict[Any, Any] | None:
+def _first_object(cell: object) -> dict[object, object] | None:
     return next(
         (item for item in (cell if isinstance(cell, list) else [cell]) if isinstance(item, dict)), None
     )
@@ -124,43 +127,46 @@ class Inputs:
             remedy = "The model reads that column: rename yours, or name it with --text."
             self.positions = {name: table.find(heading, remedy) for name, heading in headings.items()}
 
-    def __call__(self, rows: Sequence[Row]) -> dict[str, list[Any]]:
+    def __call__(self, rows: RowBlock) -> dict[str, Sequence[object]]:
+        """Return the values of each of the model's columns."""
         numeric = [at for name, at in self.positions.items() if self._kinds[name] == NUMERIC]
         if numeric:
             self._table.settled["decimal"] = self._mark.of(rows, numeric)
         return {name: self._values(rows, at, self._kinds[name]) for name, at in self.positions.items()}
 
-    def _texts(self, rows: Sequence[Row], at: int) -> list[str]:
-        """A code's text is its value label. An object is never a text."""
-        name = self._table.columns[at]
-        for line, cells in rows:
-            if type(cell := cells[at]) is not str and (inner := _first_object(cell)):
+    def _texts(self, rows: RowBlock, at: int) -> Sequence[str]:
+        """Return a column as texts. A code's text is its value label, and an object is refused."""
+        name, cells = self._table.columns[at], rows.columns[at]
+        if isinstance(cells, Texts):
+            return cells.composed()
+        for line, cell in zip(rows.lines.tolist(), cells, strict=True):
+            if type(cell) is not str and (inner := _first_object(cell)):
                 paths = listing([f"{name}.{key}" for key in inner])
                 raise self._table.error(f"{name!r} holds objects. Give --text a field, like {paths}.", line)
-        texts = [as_text(cells[at]) for _, cells in rows]
-        return (
-            list(map(labels.get, texts, texts)) if (labels := self._table.value_labels.get(name)) else texts
-        )
+        texts = list(map(as_text, cells))
+        if labels := self._table.value_labels.get(name):
+            return list(map(labels.get, texts, texts))
+        return texts
 
-    def _values(self, rows: Sequence[Row], at: int, kind: str) -> list[Any]:
+    def _values(self, rows: RowBlock, at: int, kind: str) -> Sequence[object]:
+        """Return a column as values of one kind, or name the line of a cell that is of another."""
         if kind == TEXT:
             return self._texts(rows, at)
+        name, cells = self._table.columns[at], list(rows.columns[at])
         if kind == CATEGORICAL:
-            return [as_text(cells[at]).strip() for _, cells in rows]
-        name = self._table.columns[at]
+            return [as_text(cell).strip() for cell in cells]
         try:
             if kind == VECTOR:
-                return [vector.tolist() for vector in as_vectors([cells[at] for _, cells in rows], name)]
-            mark = str(self._table.settled["decimal"])
-            return as_numbers([cells[at] for _, cells in rows], name, mark).tolist()
+                return [vector.tolist() for vector in as_vectors(cells, name)]
+            return as_numbers(cells, name, str(self._table.settled["decimal"])).tolist()
         except BadNumber as error:
-            line, cells = rows[error.row]
             fault = (
                 "is not a vector of finite numbers, as long as the others. Correct or empty it."
                 if kind == VECTOR
                 else "is not a finite number. Correct or empty it, or train with --categorical."
             )
-            raise self._table.error(f"{listing([cells[at]])} in the column {name!r} {fault}", line) from None
+            message = f"{listing([cells[error.row]])} in the column {name!r} {fault}"
+            raise self._table.error(message, int(rows.lines[error.row])) from None
 
 
 class DecimalMark:
@@ -175,17 +181,18 @@ class DecimalMark:
         self._proved: set[str] = set()
         self._doubtful: dict[str, tuple[int, str]] = {}  # the first line and cell with each mark
 
-    def of(self, rows: Sequence[Row], columns: Sequence[int]) -> str:
+    def of(self, rows: RowBlock, columns: Sequence[int]) -> str:
         """The mark, checked against the next rows' numeric columns."""
         if self._mark and self._is_certain:
             return self._mark
         for at in columns:
-            for cell in dict.fromkeys(cells[at] for _, cells in rows if type(cells[at]) is str):
+            cells = list(rows.columns[at])
+            for cell in dict.fromkeys(cell for cell in cells if type(cell) is str):
                 marks = decimal_marks(cell)
                 if len(marks) == 1:
                     self._proved.add(marks)
                 elif marks and (written := "," if "," in cell else ".") not in self._doubtful:
-                    self._doubtful[written] = next(line for line, cells in rows if cells[at] == cell), cell
+                    self._doubtful[written] = int(rows.lines[cells.index(cell)]), cell
         mark = self._mark = self._mark or (min(self._proved) if len(self._proved) == 1 else self._usual)
         for written, (line, cell) in self._doubtful.items():
             is_presumed = self._is_like_training or written == mark == self._usual

@@ -1,22 +1,27 @@
 """Reading labelled rows, in any format, against a taxonomy."""
 
 from dataclasses import dataclass, field, replace
-from itertools import compress, pairwise
+from itertools import compress
 from typing import Any, NamedTuple, Unpack
+
+import numpy as np
 
 from taxolearn._data.cells import as_text, is_blank
 from taxolearn._data.options import ExampleKeywords, ExampleOptions, Names, as_names
 from taxolearn._data.reading import Reading
 from taxolearn._data.schema import KINDS, TEXT, Schema
+from taxolearn._data.texts import may_be_blank
 from taxolearn._io.columns import Inputs, choose_inputs, file_headings, label_columns
 from taxolearn._io.labels.ids import Understood, understand
 from taxolearn._io.labels.tally import LabelTally
 from taxolearn._io.opening import filled_rows, open_rows
-from taxolearn._io.table import LINES_PER_FILE, MatrixFiles, Row, Table
+from taxolearn._io.rows import LINES_PER_FILE, RowBlock
+from taxolearn._io.table import MatrixFiles, Table
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._taxonomy.taxonomy import Taxonomy, from_outline
 
 HEAD_ROWS = 5
+_BLOCK_ROWS = 65_536
 
 
 class NoRows(InputError):
@@ -148,7 +153,8 @@ def _table_rows(
     labels = label_columns(table, label)
     if labels != list(table.targets):
         table.label_form = None
-    if not (rows := list(filled_rows(table))):
+    table.rows = filled_rows(table)
+    if not len(rows := RowBlock.join(list(table.blocks(_BLOCK_ROWS)))):
         raise NoRows(table.error("It has no rows below its header. Check the file, or --header-row."))
     shifts = _shifts(rows) if table.unit == "line" else {}
     schema = known or Schema(
@@ -159,27 +165,28 @@ def _table_rows(
     inputs = Inputs(table, schema, file_headings(schema, text if known else ()), options.decimal)
     used = [*labels, *inputs.positions.values()]
     # A row that fills only other columns is a note beside the table.
-    rows = [row for row in rows if not all(is_blank(row[1][at]) for at in used)]
-    if not rows:
+    suspects = np.logical_and.reduce([may_be_blank(rows.columns[at]) for at in used])
+    rows = rows.without(lambda cells: all(is_blank(cells[at]) for at in used), suspects)
+    if not len(rows):
         raise table.error("The chosen columns are empty. Check --text and --label.")
     tally = LabelTally(table, [table.columns[at] for at in labels])
-    numbers = [tally.add(line, [cells[at] for at in labels]) for line, cells in rows]
-    lines, head = [line for line, _ in rows], [row for _, row in rows[:HEAD_ROWS]]
-    reading = Reading("lines" if table.named_by_format else "table")
-    return _RawRows(tally, numbers, inputs(rows), lines, replace(schema, reading=reading), head, shifts)
+    numbers = tally.add(rows.lines, [rows.columns[at] for at in labels]).tolist()
+    X = {name: list(values) for name, values in inputs(rows).items()}
+    head = [cells for _, cells in rows.take(slice(HEAD_ROWS))]
+    schema = replace(schema, reading=Reading("lines" if table.named_by_format else "table"))
+    return _RawRows(tally, numbers, X, rows.lines.tolist(), schema, head, shifts)
 
 
-def _shifts(rows: list[Row]) -> dict[int, int]:
-    """By line, how many line breaks within cells come before it. A spreadsheet does not count those."""
-    shifts, breaks = {}, 0
-    for (before, cells), (line, _) in pairwise(rows):
-        if line // LINES_PER_FILE != before // LINES_PER_FILE:
-            breaks = 0
-        elif line > before + 1:
-            breaks += min(line - before - 1, sum(as_text(cell).count("\n") for cell in cells))
-        if breaks:
-            shifts[line] = breaks
-    return shifts
+def _shifts(rows: RowBlock) -> dict[int, int]:
+    """Count, for each line, the line breaks within cells that come before it. A spreadsheet ignores those."""
+    files, skipped = rows.lines // LINES_PER_FILE, np.diff(rows.lines) - 1
+    long_rows = np.flatnonzero((skipped > 0) & (np.diff(files) == 0))
+    breaks = np.zeros(len(rows), np.int64)
+    found = [sum(as_text(cell).count("\n") for cell in cells) for _, cells in rows.take(long_rows)]
+    breaks[long_rows + 1] = np.minimum(skipped[long_rows], found)
+    totals = np.cumsum(breaks)
+    totals -= totals[np.searchsorted(files, files)]  # each file counts from its own start
+    return dict(zip(rows.lines[totals > 0].tolist(), totals[totals > 0].tolist(), strict=True))
 
 
 def _matrix_rows(files: MatrixFiles, options: ExampleOptions, known: Schema | None) -> _RawRows:
@@ -205,7 +212,7 @@ def _matrix_rows(files: MatrixFiles, options: ExampleOptions, known: Schema | No
     if not matrix.lines:
         raise NoRows(table.error("It has no rows. Check that it is the right file."))
     tally = LabelTally(table, ["label"])
-    numbers = [tally.add(line, [cell]) for line, cell in zip(matrix.lines, matrix.labels or (), strict=True)]
+    numbers = tally.add(np.array(matrix.lines), [matrix.labels or ()]).tolist()
     return _RawRows(tally, numbers, X, matrix.lines, schema)
 
 

@@ -4,17 +4,20 @@ import pickle
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain, islice
-from typing import Any, NamedTuple, Unpack
+from itertools import compress
+from typing import NamedTuple, Unpack
+
+import numpy as np
 
 from taxolearn._data.cells import as_text, is_blank
 from taxolearn._data.options import ExampleKeywords, ExampleOptions, as_names
-from taxolearn._data.schema import TEXT, Schema
+from taxolearn._data.schema import NUMERIC, TEXT, Schema
 from taxolearn._io.columns import USUAL_LABELS, Inputs, choose_inputs, label_columns
 from taxolearn._io.labels.ids import understand
 from taxolearn._io.labels.reader import LabelReader
 from taxolearn._io.labels.tally import LabelTally
-from taxolearn._io.table import Row, Table, heading_key
+from taxolearn._io.rows import RowBlock
+from taxolearn._io.table import Table, heading_key
 from taxolearn._runtime.errors import listing
 from taxolearn._taxonomy.ids import LabelSet, label_set
 from taxolearn._taxonomy.taxonomy import Taxonomy
@@ -22,12 +25,24 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 _CHUNK = 2000  # rows
 
 
+# A row's labels: None for a blank, and () for "cannot be coded". And the reason why it cannot be.
+Verdict = tuple[LabelSet | None, str]
+
+
 class LabelledRow(NamedTuple):
     line: int  # for `Table.error` and `Table.locate`
-    cells: list[Any]  # all the table's
-    inputs: list[Any]  # in the order of `kinds`. A missing number is None
-    labels: LabelSet | None  # None for a blank, and () for "cannot be coded"
-    note: str  # the reason why it cannot be coded
+    cells: list[object]  # all the table's
+    inputs: list[object]  # in the order of `kinds`. A missing number is None
+    labels: LabelSet | None
+    note: str
+
+
+class LabelledBlock(NamedTuple):
+    """Consecutive rows of a table, with the model's inputs and each row's labels."""
+
+    rows: RowBlock
+    inputs: list[Sequence[object]]  # columns in the order of `kinds`. A missing number is None
+    verdicts: list[Verdict]
 
 
 class LabelledRows:
@@ -49,15 +64,14 @@ class LabelledRows:
         *,
         kinds: Mapping[str, str] | None = None,
         reserved: Sequence[int] = (),
-        is_unlabelled: Callable[[list[Any]], bool] | None = None,
+        is_unlabelled: Callable[[list[object]], bool] | None = None,
         **keywords: Unpack[ExampleKeywords],
     ) -> None:
         self.table, self._taxonomy, self._is_unlabelled = table, taxonomy, is_unlabelled
         self._keywords, self._options = keywords, ExampleOptions.of(keywords)
-        sample = list(islice(table.rows, _CHUNK))
-        if not sample:
+        sample = RowBlock.of(table.peek(_CHUNK), len(table.columns))
+        if not len(sample):
             raise table.error("It has no rows below its header. Check the file, or --header-row.")
-        table.rows = chain(sample, table.rows)
         named, text = as_names(keywords.get("label")), as_names(keywords.get("text"))
         has_labels = named or table.targets or any(map(table.matches, USUAL_LABELS))
         self.label_places = label_columns(table, named) if has_labels and named != [""] else []
@@ -77,24 +91,29 @@ class LabelledRows:
         self._lacking = [name for name in headings if name not in present]
         self._inputs = Inputs(table, Schema(self.kinds), present, self._options.decimal)
         self.input_places = self._inputs.positions  # by the name of each input that the table has
-        if all(is_blank(cells[at]) for _, cells in sample for at in self.input_places.values()):
+        if all(is_blank(cell) for at in self.input_places.values() for cell in sample.columns[at]):
             raise table.error(f"Its rows have nothing in {listing(self.kinds)}. Check the file, or --text.")
         self.left_out = 0  # rows that lost a label to unknown_labels="skip", and with no other are not given
 
     def __iter__(self) -> Iterator[LabelledRow]:
-        for rows, verdicts in self._labelled_chunks() if self.label_places else self._unlabelled_chunks():
+        for block in self.blocks():
+            for (line, cells), verdict, *inputs in zip(
+                block.rows, block.verdicts, *block.inputs, strict=True
+            ):
+                yield LabelledRow(line, cells, inputs, *verdict)
+
+    def blocks(self) -> Iterator[LabelledBlock]:
+        """Read the rows, many at a time."""
+        for rows, verdicts in self._labelled_blocks() if self.label_places else self._unlabelled_blocks():
             X = self._inputs(rows)
-            columns = [
-                X.get(name) or ["" if kind == TEXT else None] * len(rows) for name, kind in self.kinds.items()
-            ]
-            for (line, cells), (labels, note), *inputs in zip(rows, verdicts, *columns, strict=True):
-                if self._lacking and labels is None:
-                    raise self.table.error(
-                        f"This row is to be coded, but the file lacks {listing(self._lacking)}. "
-                        "Add the column, or name it with --text.",
-                        line,
-                    )
-                yield LabelledRow(line, cells, [None if x != x else x for x in inputs], labels, note)
+            if self._lacking and (None, "") in verdicts:
+                raise self.table.error(
+                    f"This row is to be coded, but the file lacks {listing(self._lacking)}. "
+                    "Add the column, or name it with --text.",
+                    int(rows.lines[verdicts.index((None, ""))]),
+                )
+            inputs = [_as_stored(X.get(name), kind, len(rows)) for name, kind in self.kinds.items()]
+            yield LabelledBlock(rows, inputs, verdicts)
 
     def _headings(self, text: list[str]) -> dict[str, str]:
         """This table's heading for each input. Those of `text` that no input has stand for the others."""
@@ -109,35 +128,41 @@ class LabelledRows:
             self.table.find(heading, "Correct --text.")
         return {name: name for name in self.kinds} | dict(zip(others, renamed, strict=False))
 
-    def _chunks(self) -> Iterator[list[Row]]:
-        while rows := list(islice(self.table.rows, _CHUNK)):
-            yield rows
+    def _unlabelled_blocks(self) -> Iterator[tuple[RowBlock, list[Verdict]]]:
+        return ((rows, [(None, "")] * len(rows)) for rows in self.table.blocks(_CHUNK))
 
-    def _unlabelled_chunks(self) -> Iterator[tuple[list[Row], list[tuple[LabelSet | None, str]]]]:
-        return ((rows, [(None, "")] * len(rows)) for rows in self._chunks())
-
-    def _labelled_chunks(self) -> Iterator[tuple[list[Row], list[tuple[LabelSet | None, str]]]]:
+    def _labelled_blocks(self) -> Iterator[tuple[RowBlock, list[Verdict]]]:
+        """Read all labels first, and then yield the rows that are not left out."""
         tally = LabelTally(self.table, [self.table.columns[at] for at in self.label_places])
-        reader = LabelReader(self._taxonomy)
-
-        def entry(line: int, cells: list[Any]) -> int | str:
-            """The number of the row's label cells, or its reason why it cannot be coded."""
-            own = [cells[at] for at in self.label_places]
-            if self._is_unlabelled and self._is_unlabelled(cells):
-                own = [""] * len(own)
-            reason = reader.refusal(own[0])
-            return tally.add(line, own) if reason is None else reason
-
+        refusal = LabelReader(self._taxonomy).refusal
         with tempfile.TemporaryFile() as waiting:
-            for rows in self._chunks():
-                pickle.dump([(row, entry(*row)) for row in rows], waiting)
+            for rows in self.table.blocks(_CHUNK):
+                labels = self._label_cells(rows)
+                reasons = list(map(refusal, labels.columns[0]))  # why rows cannot be coded
+                tallied = labels.take(np.flatnonzero([reason is None for reason in reasons]))
+                numbers = iter(tally.add(tallied.lines, tallied.columns).tolist())
+                pickle.dump((rows, [next(numbers) if why is None else why for why in reasons]), waiting)
             known, end = self._label_sets(tally), waiting.tell()
             waiting.seek(0)
             while waiting.tell() < end:
-                kept = [(row, x) for row, x in pickle.load(waiting) if isinstance(x, str) or x in known]
-                verdicts = [((), x) if isinstance(x, str) else (known[x], "") for _, x in kept]
-                if kept:
-                    yield [row for row, _ in kept], verdicts
+                rows, entries = pickle.load(waiting)
+                kept = [isinstance(entry, str) or entry in known for entry in entries]
+                verdicts = [
+                    ((), x) if isinstance(x, str) else (known[x], "") for x in compress(entries, kept)
+                ]
+                if verdicts:
+                    yield rows.take(np.flatnonzero(kept)), verdicts
+
+    def _label_cells(self, rows: RowBlock) -> RowBlock:
+        """Return the label columns, emptied in the rows that count as unlabelled."""
+        columns = [rows.columns[at] for at in self.label_places]
+        if self._is_unlabelled:
+            are_blank = [self._is_unlabelled(cells) for _, cells in rows]
+            columns = [
+                ["" if is_blank else cell for cell, is_blank in zip(cells, are_blank, strict=True)]
+                for cells in columns
+            ]
+        return RowBlock(rows.lines, columns)
 
     def _label_sets(self, tally: LabelTally) -> dict[int, LabelSet | None]:
         """The labels for each number of the tally, without those whose rows are left out."""
@@ -157,3 +182,10 @@ class LabelledRows:
         self.left_out = found.left_out
         pairs = enumerate(zip(found.labels, found.had_labels, strict=True))
         return {number: label_set(ids) or None for number, (ids, had) in pairs if ids or not had}
+
+
+def _as_stored(values: Sequence[object] | None, kind: str, n_rows: int) -> Sequence[object]:
+    """Return an input column with None for a missing number, or an empty one where the table has none."""
+    if values is None:
+        return ["" if kind == TEXT else None] * n_rows
+    return [None if number != number else number for number in values] if kind == NUMERIC else values

@@ -7,16 +7,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
+
 from taxolearn._data.cells import is_empty
 from taxolearn._data.columns import collected
 from taxolearn._data.options import MATRIX_FORMATS, DataKeywords, DataOptions, as_names
 from taxolearn._data.schema import TEXT, Schema
+from taxolearn._data.texts import may_be_blank, may_equal
 from taxolearn._io.formats import detect_format, has_expected_header, read_table
 from taxolearn._io.formats.records import frame_table
 from taxolearn._io.formats.text_lines import documents_table
 from taxolearn._io.formats.tools import add_inner_fields
+from taxolearn._io.rows import LINES_PER_FILE, Piece, Row, RowBlock, RowStream, pieces_of
 from taxolearn._io.source import Source, open_source
-from taxolearn._io.table import LINES_PER_FILE, Expected, MatrixFiles, Row, Table, heading_key
+from taxolearn._io.table import Expected, MatrixFiles, Table, heading_key
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.partitions import partitions
 
@@ -42,7 +46,22 @@ def open_table(
 
 
 def filled_rows(table: Table) -> Iterator[Row]:
-    return (row for row in table.rows if not all(map(is_empty, row[1])) and not table.repeats_header(row[1]))
+    """Return a table's rows without the empty ones, and without those that repeat its header."""
+
+    def is_unwanted(cells: list[object]) -> bool:
+        return all(map(is_empty, cells)) or table.repeats_header(cells)
+
+    def kept(pieces: Iterator[Piece]) -> Iterator[Piece]:
+        for piece in pieces:
+            if isinstance(piece, RowBlock):
+                suspects = np.logical_and.reduce(list(map(may_be_blank, piece.columns)))
+                for cells, heading in zip(piece.columns[:2], table.columns, strict=False):
+                    suspects |= may_equal(cells, heading)
+                yield piece.without(is_unwanted, suspects)
+            elif not is_unwanted(piece[1]):
+                yield piece
+
+    return RowStream(kept(pieces_of(table.rows)))
 
 
 @contextmanager
@@ -134,7 +153,9 @@ def joined(name: str, first: Table | MatrixFiles, files: list[str], opening: Ope
     if isinstance(first, MatrixFiles):
         return MatrixFiles(name, first.format, sources)
     form = f"{len(files):,} files; {first.form}"
-    return replace(first, name=name, form=form, rows=_joined_rows(first, files, opening), files=files)
+    return replace(
+        first, name=name, form=form, rows=RowStream(_joined_rows(first, files, opening)), files=files
+    )
 
 
 def _column_order(table: Table, first: Table) -> list[int]:
@@ -151,11 +172,15 @@ def _column_order(table: Table, first: Table) -> list[int]:
     raise table.error(f"Its columns are not those of {first.name}: it {' and '.join(changes)}. {_MOVE_IT}")
 
 
-def _joined_rows(first: Table, files: list[str], opening: Opening) -> Iterator[Row]:
-    yield from first.rows
+def _joined_rows(first: Table, files: list[str], opening: Opening) -> Iterator[Piece]:
+    """Yield the rows of all files, with their cells in the order of the first file's columns."""
+    yield from pieces_of(first.rows)
     for number, file in enumerate(files[1:], 1):
         with opening(file) as table:
             assert isinstance(table, Table)
-            order = _column_order(table, first)
-            for line, cells in table.rows:
-                yield number * LINES_PER_FILE + line, [cells[at] for at in order]
+            order, shift = _column_order(table, first), number * LINES_PER_FILE
+            for piece in pieces_of(table.rows):
+                if isinstance(piece, RowBlock):
+                    yield RowBlock(shift + piece.lines, [piece.columns[at] for at in order])
+                else:
+                    yield shift + piece[0], [piece[1][at] for at in order]

@@ -11,12 +11,13 @@ import sys
 import tempfile
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import IO, Any
+from typing import IO
 
 from taxolearn._data.options import DataOptions, TableOptions
 from taxolearn._runtime.errors import InputError, listing
@@ -26,7 +27,7 @@ COMPRESSORS: dict[str, ModuleType] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _SIGNATURES = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", ".xz": rb"\xfd7zXZ\x00"}
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
-_CHUNK = 1 << 18
+_CHUNK = _CHUNK_CHARACTERS = 1 << 18
 _EXAMINED = 1 << 24  # bytes, from which the encoding is told
 
 
@@ -146,6 +147,24 @@ class Source:
         except (LookupError, ValueError) as error:
             raise self.error(f"It cannot be decoded ({error}). Give {flag} a name like cp1252.") from error
 
+    def chunks(self) -> Iterator[str]:
+        """Yield the same text as `lines`, many lines at a time."""
+        with suppress(UnicodeError), self.binary() as file:
+            text = io.TextIOWrapper(file, self.encoding, newline="")
+            start = text.read(_CHUNK_CHARACTERS).lstrip("\ufeff")
+            while len(last := text.readline(MAX_LINE + 1)) + len(start.rpartition("\n")[2]) <= MAX_LINE:
+                if not (chunk := start + last):
+                    return
+                yield chunk
+                start = text.read(_CHUNK_CHARACTERS)
+        deque(self.lines(), 0)  # which names the line at fault
+        raise self.error(f"It has a line longer than {MAX_LINE:,} characters. Split it.")
+
+    @property
+    def is_large(self) -> bool:
+        """Whether reading it in bulk repays importing PyArrow."""
+        return len(self.head) == _CHUNK
+
     def text(self) -> str:
         return "".join(self.lines())
 
@@ -159,7 +178,7 @@ class _Metered(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         try:
             data = self._file.read(len(buffer))
         except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:

@@ -11,6 +11,7 @@ from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
 from taxolearn._data.cells import as_text, is_blank
+from taxolearn._io.rows import LINES_PER_FILE, Piece, Row, RowBlock, RowStream, in_blocks, pieces_of
 from taxolearn._io.source import Source
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.limits import MAX_COLUMNS
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
     import numpy as np
     from scipy import sparse
 
-Row = tuple[int, list[Any]]  # a line number and cells
 SAMPLE_ROWS = 60
-LINES_PER_FILE = 1 << 40  # where files are joined, a row's number is its file's times this, plus its own
 
 _USUAL_HEADINGS = {"text", "label", "labels", "id", "title", "description", "code", "category"}
 
@@ -50,6 +49,16 @@ class Table:
     aliases: dict[str, str] = field(default_factory=dict)  # other names for columns
     notes: list[str] = field(default_factory=list)  # what the user should know about this reading
     files: Sequence[str] = ()  # if it joins several
+
+    def peek(self, count: int) -> list[Row]:
+        """Return the first rows, and leave them to be read."""
+        first = list(islice(self.rows, count))
+        self.rows = RowStream(chain(first, pieces_of(self.rows)))
+        return first
+
+    def blocks(self, most_rows: int) -> Iterator[RowBlock]:
+        """Read the rows by column, in blocks that each come from one file. No rows give one empty block."""
+        return in_blocks(self.rows, len(self.columns), most_rows)
 
     def locate(self, line: int) -> tuple[str, int]:
         """A row's file, and its number in there."""
@@ -138,7 +147,7 @@ class Header:
     is_below_titles: bool = False
 
 
-def grid_table(source: Source, form: str, grid: Iterator[Row], header: Header, unit: str) -> Table:
+def grid_table(source: Source, form: str, grid: Iterator[Piece], header: Header, unit: str) -> Table:
     """A table from rows that may start with titles, and may lack their last cells."""
     if len(header.cells) > MAX_COLUMNS:
         raise source.error(f"It has more than {MAX_COLUMNS:,} columns. Use LIBSVM or .npz for such data.")
@@ -151,8 +160,8 @@ def grid_table(source: Source, form: str, grid: Iterator[Row], header: Header, u
         table.settled["header_row"] = header.line
     table.header_line = None if header.is_lacking else header.line
     first = header.line if header.is_lacking else header.line + 1
-    body = dropwhile(lambda row: row[0] < first, grid)
-    table.rows = _evened(body, table, source.options.flag("delimiter"))
+    body = dropwhile(lambda piece: not isinstance(piece, RowBlock) and piece[0] < first, grid)
+    table.rows = RowStream(_evened(body, table, source.options.flag("delimiter")))
     return table
 
 
@@ -167,9 +176,14 @@ def distinct_names(headings: Iterable[str]) -> list[str]:
     return list(names)
 
 
-def _evened(rows: Iterable[Row], table: Table, flag: str) -> Iterator[Row]:
+def _evened(pieces: Iterable[Piece], table: Table, flag: str) -> Iterator[Piece]:
+    """Pad short rows to the header's width, skip blank lines, and refuse rows that are too long."""
     width = len(table.columns)
-    for line, cells in rows:
+    for piece in pieces:
+        if isinstance(piece, RowBlock):
+            yield piece
+            continue
+        line, cells = piece
         if len(cells) != width:
             if width > 1 and len(cells) <= 1 and all(map(is_blank, cells)):
                 continue  # a blank line; in a file of one column it is an empty text

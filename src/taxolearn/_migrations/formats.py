@@ -121,6 +121,7 @@ def _from_format_2(model: State) -> State:
         known=None,
         filled=(),
         overrides=None,
+        exits=(),
         schema=model.fields["schema"].given(rule_columns=()),
     )
 

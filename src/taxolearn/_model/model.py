@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import chain, zip_longest
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +21,7 @@ from taxolearn._features.columns import CategoryColumn
 from taxolearn._features.union import Features
 from taxolearn._methods.scorer import ChoosesSets, CountsCost, Scorer
 from taxolearn._migrations.formats import State
+from taxolearn._model.cascade import EarlyExit, Ranker
 from taxolearn._model.overrides import Effect, Overrides, overridden
 from taxolearn._model.parts import FORMAT_VERSION, Settings, from_state, state_of_attributes, to_state
 from taxolearn._model.predictions import Decisions, Nearest, Offers, Predictions, Ranking, Request
@@ -45,13 +46,24 @@ if TYPE_CHECKING:
 _PART_ROWS = 2048
 
 
-class _Inputs(NamedTuple):
-    """A batch as the stages read it."""
+class _Inputs:
+    """A batch and its features, which are made only if a stage needs them."""
 
-    rows: Rows
-    words: np.ndarray
-    gaps: np.ndarray | None  # the rows with an empty cell where training had none
-    keys: np.ndarray  # exact
+    def __init__(self, features: Features, batch: Batch) -> None:
+        self._features, self.batch = features, batch
+        self._encoded: tuple[Rows, np.ndarray] | None = None
+
+    @property
+    def rows(self) -> Rows:
+        return self._encode()[0]
+
+    @property
+    def words(self) -> np.ndarray:
+        return self._encode()[1]
+
+    def _encode(self) -> tuple[Rows, np.ndarray]:
+        self._encoded = self._encoded or self._features.transform(self.batch)
+        return self._encoded
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +86,7 @@ class Model:
     known: KnownTexts | None = None
     filled: tuple[str, ...] = ()  # the columns that training hardly ever saw empty
     overrides: Overrides | None = None  # labels that only these can give come after the scorer's
+    exits: tuple[EarlyExit, ...] = ()  # the cheaper stages that a row meets first, in order
     source: MappedFile | None = None  # which the arrays lie in
 
     def __post_init__(self) -> None:
@@ -100,6 +113,10 @@ class Model:
                 kept and stage.judge.n_values == n_values(kept),
                 "evidence for the second stage",
             )
+        require(not self.exits or (self.labels.exclusive and self.calibration.depth > 1), "rivals for a gate")
+        for early in self.exits:
+            if early.ranker:
+                self.with_ranker(early.ranker, early.calibration)  # which checks its parts
 
     @property
     def has_examples(self) -> bool:
@@ -163,42 +180,80 @@ class Model:
         return self.labels.under(within) if allowed is None else self.labels.under(within) & allowed
 
     def _infer(self, request: Request, batch: Batch) -> Predictions:
+        """Answer a part of a batch by the model alone, without matches and rules."""
         self.check_source()
         decides = request.offers or request.promise is not None
-        gaps = self.features.blanks(batch, self.filled).max(axis=1) if self.filled else None
-        keys = exact_keys(self.schema, batch) if self.known or decides else np.zeros(len(batch), np.int64)
-        inputs = _Inputs(*self.features.transform(batch), gaps, keys)
-        rows, with_sets = inputs.rows, request.sets and not self.labels.exclusive
+        keys = exact_keys(self.schema, batch) if self.known or decides else None
+        ballots = self.known.ballots(keys) if self.known and keys is not None else None
+        with_sets = request.sets and not self.labels.exclusive
         depths = [self.calibration.depth] if request.probabilities else []
         depths += [self.set_rule.most] if with_sets else []
+        inputs = _Inputs(self.features, batch)
         ranking = self._rank(inputs, [*depths, int(request.k)], request.allowed, request.probabilities)
-        if not request.probabilities and (known := np.flatnonzero(self._ballots(keys).known)).size:
-            recalled = self._infer(Request(request.k, request.allowed), batch.take(known)).ranking
-            ranking.numbers[known, : request.k] = recalled.numbers
+        if self.known and ballots and keys is not None:
+            if request.probabilities:
+                votes = ballots if request.allowed is None else self.known.ballots(keys, request.allowed)
+                ranking = ranking.recalled(self.known, votes, self.labels.exclusive)
+            else:  # votes are weighed against probabilities
+                known = np.flatnonzero(ballots.known)
+                recalled = self._infer(Request(request.k, request.allowed), batch.take(known)).ranking
+                ranking.numbers[known, : request.k] = recalled.numbers
         offers = decisions = None
-        if decides:
-            whole = ranking if request.allowed is None else self._rank(inputs, depths[:1], None, True)
-            offers = self.offers(whole, keys, self._ballots(keys))
-            if request.allowed is not None:
-                offers = self._obeying(offers, whole, request.allowed)
-            if request.promise:
-                decisions = Decisions.of(offers, request.promise)
-                decisions = decisions if whole is ranking else self._shared_out(decisions, ranking)
+        if decides and keys is not None:
+            offers, decisions = self._decide(request, inputs, ranking, keys, ballots)
         self.check_source()
         return Predictions(
             ranking.first(request.k),
-            self._sets(rows, ranking, request.allowed) if with_sets else None,
+            self._sets(inputs, ranking, request.allowed) if with_sets else None,
             offers,
             decisions,
-            self.scorer.costs(rows) if request.costs and isinstance(self.scorer, CountsCost) else None,
-            rows.matrix if request.features else None,
-            self._nearest(rows, ranking, request.examples) if request.examples else None,
-            self._evidence(rows, ranking.first(request.evidence)) if request.evidence else None,
+            self.scorer.costs(inputs.rows) if request.costs and isinstance(self.scorer, CountsCost) else None,
+            inputs.rows.matrix if request.features else None,
+            self._nearest(inputs.rows, ranking, request.examples) if request.examples else None,
+            self._evidence(inputs.rows, ranking.first(request.evidence)) if request.evidence else None,
         )
+
+    def _decide(
+        self, request: Request, inputs: _Inputs, ranking: Ranking, keys: np.ndarray, ballots: Ballots | None
+    ) -> tuple[Offers, Decisions | None]:
+        """Return what is offered for each row, and with a promise, what is decided."""
+        unrestricted = ranking
+        if request.allowed is not None:
+            unrestricted = self._rank(inputs, [self.calibration.depth], None, True)
+            if self.known and ballots:
+                unrestricted = unrestricted.recalled(self.known, ballots, self.labels.exclusive)
+        offers = self.offers(unrestricted, keys, ballots, with_parents=request.parents)
+        if request.allowed is not None:
+            offers = self._restricted_offers(offers, unrestricted, ranking, request.allowed)
+        if request.promise is None:
+            return offers, None
+        decisions = Decisions.of(offers, request.promise)
+        return offers, decisions if request.allowed is None else self._with_raised_parents(decisions, ranking)
 
     def _rank(
         self, inputs: _Inputs, depths: list[int], allowed: np.ndarray | None, calibrated: bool
     ) -> Ranking:
+        """Rank each row by the first stage that is sure of it. Under a restriction, that is the last."""
+        if not self.exits or allowed is not None:
+            ranking = self._margins(inputs, depths, allowed)
+            return self.with_probabilities(ranking, inputs.words, allowed) if calibrated else ranking
+        depths, batch = [self.calibration.depth, *depths], inputs.batch
+        parts, places, waiting = [], [], np.arange(len(batch))
+        for stage, early in zip_longest(self.stages, self.exits):
+            ranking = stage._margins(_Inputs(stage.features, batch), depths, None)
+            unsure = np.flatnonzero(~early.is_sure(ranking)) if early else waiting[:0]
+            if len(unsure) < len(waiting) or not len(waiting):
+                sure = np.delete(np.arange(len(waiting)), unsure) if len(unsure) else slice(None)
+                ranking = ranking.take(sure)
+                parts.append(stage.with_probabilities(ranking) if calibrated else ranking)
+                places.append(waiting[sure])
+                if not len(unsure):
+                    break
+                batch, waiting = batch.take(unsure), waiting[unsure]
+        return parts[0] if len(parts) == 1 else Ranking.join(parts).take(np.argsort(np.concatenate(places)))
+
+    def _margins(self, inputs: _Inputs, depths: list[int], allowed: np.ndarray | None) -> Ranking:
+        """Rank by this model's own scorer and second stage. Each further depth only adds to the ranking."""
         rows, words = inputs.rows, inputs.words
         allowed = None if allowed is None else allowed[: self.scorer.n_labels]
         found = self.scorer.top_k(rows, self.second_stage.depth if self.second_stage else depths[0], allowed)
@@ -210,24 +265,48 @@ class Model:
             found = second.numbers, second.margins
         for depth in depths:
             if depth > found[0].shape[1]:
-                found = _continued(found, self.scorer.top_k(rows, depth, allowed))
+                found = _lengthened(found, self.scorer.top_k(rows, depth, allowed))
         numbers, margins = found
-        trusted = words if inputs.gaps is None else np.where(inputs.gaps[:, None], 0, words)  # as if empty
-        ranking = Ranking(numbers, margins, np.empty((len(numbers), 0)), self.supports.take(numbers), trusted)
-        if not calibrated:
-            return ranking
-        n_labels = self.scorer.n_labels if allowed is None else int(allowed.sum())
-        # A label set is chosen by the probabilities, so a gap must not lower them.
-        evidence = ranking.evidence if self.labels.exclusive else ranking.evidence._replace(words=words)
-        ranking = replace(ranking, probabilities=self.calibration.probabilities(evidence, n_labels))
-        if self.known is None:
-            return ranking
-        return ranking.recalled(self.known, self.known.ballots(inputs.keys, allowed), self.labels.exclusive)
+        if self.filled:  # a row with an empty cell where training had none counts as having no known word
+            words = np.where(self.features.blanks(inputs.batch, self.filled).max(axis=1)[:, None], 0, words)
+        return Ranking(numbers, margins, np.empty((len(numbers), 0)), self.supports.take(numbers), words)
 
-    def _ballots(self, keys: np.ndarray) -> Ballots:
-        return self.known.ballots(keys) if self.known else Ballots.of_new_texts(len(keys))
+    def with_probabilities(
+        self, ranking: Ranking, words: np.ndarray | None = None, allowed: np.ndarray | None = None
+    ) -> Ranking:
+        """Add probabilities to a ranking by this model's own margins.
+
+        A label set is chosen by them, so an empty cell must not lower them: it goes by the true `words`.
+        """
+        n_labels = self.scorer.n_labels if allowed is None else int(allowed[: self.scorer.n_labels].sum())
+        evidence = ranking.evidence
+        if words is not None and not self.labels.exclusive:
+            evidence = evidence._replace(words=words)
+        probabilities = self.calibration.probabilities(evidence, n_labels)
+        return Ranking(ranking.numbers, ranking.margins, probabilities, ranking.supports, ranking.words)
+
+    @cached_property
+    def stages(self) -> list[Model]:
+        """Each stage of the cascade as a model that only ranks, from the cheapest to this one's own."""
+        stages = [self.with_ranker(self.ranker, self.calibration)]
+        for early in reversed(self.exits):
+            stages.insert(0, self.with_ranker(early.ranker or stages[0].ranker.one_tree(), early.calibration))
+        return stages
+
+    @property
+    def ranker(self) -> Ranker:
+        return Ranker(self.features, self.scorer, self.precedents, self.second_stage)
+
+    def with_ranker(self, ranker: Ranker, calibration: Calibration) -> Model:
+        """Return a model that ranks by these parts alone: with no votes, matches or rules."""
+        labels = self.labels
+        if len(labels) > ranker.scorer.n_labels and self.overrides:
+            labels = replace(labels, values=labels.values[: self.scorer.n_labels])
+        alone = {"labels": labels, "calibration": calibration, "exits": (), "known": None, "overrides": None}
+        return replace(self, **vars(ranker), **alone)  # type: ignore[arg-type]
 
     def _evidence(self, rows: Rows, ranking: Ranking) -> np.ndarray:
+        """Gather what the second stage judges each candidate by."""
         assert self.precedents
         found = Candidates(*map(np.ascontiguousarray, (ranking.numbers, *ranking.evidence)))
         return gather(self.precedents, self._families, rows, found, self.labels.exclusive)
@@ -237,11 +316,11 @@ class Model:
         candidates = np.ascontiguousarray(ranking.numbers[:, : self.calibration.depth])
         return Nearest(*nearest(self.precedents.store, rows, candidates, count))
 
-    def _sets(self, rows: Rows, ranking: Ranking, allowed: np.ndarray | None) -> sparse.csr_array:
+    def _sets(self, inputs: _Inputs, ranking: Ranking, allowed: np.ndarray | None) -> sparse.csr_array:
         if not isinstance(self.scorer, ChoosesSets):
             chosen = self.set_rule.chosen(ranking.probabilities)
             return indicator(offsets(chosen.sum(axis=1)), ranking.numbers[chosen], len(self.labels))
-        sets = self.scorer.label_sets(rows).astype(bool)
+        sets = self.scorer.label_sets(inputs.rows).astype(bool)
         if allowed is None:
             return sets
         sets.data &= allowed[sets.indices]
@@ -251,37 +330,41 @@ class Model:
         )
         return sets + indicator(offsets(emptied), ranking.numbers[emptied, 0], len(self.labels))
 
-    def offers(self, ranking: Ranking, keys: np.ndarray, ballots: Ballots) -> Offers:
-        """A new text with no known word is offered nothing, and nor is one that seems to fit no category."""
-        head, familiar = ranking.first(self.calibration.depth), (ranking.words[:, 1] > 0) | ballots.known
-        if self.none_label in self.labels.numbers:
-            familiar &= head.numbers[:, 0] != self.labels.numbers[self.none_label]
-        nodes, confidence = self.fallbacks.of(head.numbers, head.probabilities)
-        corrected = self.calibration.subtree_confidence(
-            head.probabilities[:, 0], confidence, self.fallbacks.sizes[nodes]
-        )
-        confidence = np.where(ballots.known[:, None], confidence, corrected)
-        return Offers(
-            np.where(familiar, head.probabilities[:, 0], -1),
-            nodes,
-            np.where(familiar[:, None], confidence, -1),
-            keys,
-            ballots.known,
-            ballots.disputed,
-            np.zeros(len(keys), bool),
-        )
+    def offers(
+        self, ranking: Ranking, keys: np.ndarray, ballots: Ballots | None, *, with_parents: bool = True
+    ) -> Offers:
+        """List the answers that a decision may choose from: the best label, and the nodes above it.
 
-    def _obeying(self, offers: Offers, whole: Ranking, allowed: np.ndarray) -> Offers:
-        """The thresholds were found on unrestricted answers, so those stand only if they obey."""
+        A new text with no known word is offered nothing, and nor is one that seems to fit no category.
+        """
+        head, nowhere = ranking.first(self.calibration.depth), np.zeros(len(keys), bool)
+        known, disputed = (ballots.known, ballots.disputed) if ballots else (nowhere, nowhere)
+        is_answerable = (ranking.words[:, 1] > 0) | known
+        if self.none_label in self.labels.numbers:
+            is_answerable &= head.numbers[:, 0] != self.labels.numbers[self.none_label]
+        nodes, confidence = head.numbers[:, :0], head.probabilities[:, :0]
+        if with_parents:
+            nodes, summed = self.fallbacks.of(head.numbers, head.probabilities)
+            sizes = self.fallbacks.sizes[nodes]
+            corrected = self.calibration.subtree_confidence(head.probabilities[:, 0], summed, sizes)
+            confidence = np.where(is_answerable[:, None], np.where(known[:, None], summed, corrected), -1)
+        best = np.where(is_answerable, head.probabilities[:, 0], -1)
+        return Offers(best, nodes, confidence, keys, known, disputed, nowhere)
+
+    def _restricted_offers(
+        self, offers: Offers, unrestricted: Ranking, restricted: Ranking, allowed: np.ndarray
+    ) -> Offers:
+        """Withdraw the offers that a restriction changes, since the thresholds were found without one."""
+        is_same = unrestricted.numbers[:, 0] == restricted.numbers[:, 0]
         wholly_allowed = ~allowed @ self.labels.ancestry == 0
         return replace(
             offers,
-            confidence=np.where(allowed[whole.numbers[:, 0]], offers.confidence, -1),
+            confidence=np.where(is_same, offers.confidence, -1),
             node_confidence=np.where(wholly_allowed[offers.nodes], offers.node_confidence, -1),
         )
 
-    def _shared_out(self, decisions: Decisions, restricted: Ranking) -> Decisions:
-        """A restriction raises the labels' probabilities, and a parent must not show less than its labels."""
+    def _with_raised_parents(self, decisions: Decisions, restricted: Ranking) -> Decisions:
+        """Raise each parent's confidence to that of its labels, which a restriction has made likelier."""
         head = restricted.first(self.calibration.depth)
         nodes, confidence = self.fallbacks.of(head.numbers, head.probabilities)
         shared = np.where(nodes == decisions.parents[:, None], confidence, 0).max(axis=1)
@@ -344,8 +427,8 @@ class Model:
         return {block for block in self.features.blocks if isinstance(block, CategoryColumn)}
 
 
-def _continued(head: tuple[np.ndarray, ...], long: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """A longer search may revise an approximate one. Keep the head, so that no answer depends on k."""
+def _lengthened(head: tuple[np.ndarray, ...], long: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Continue a ranking with a longer one, which may disagree. The head stays, so no answer depends on k."""
     repeated = np.zeros(long[0].shape, bool)
     for column in head[0].T:
         repeated |= long[0] == column[:, None]

@@ -34,6 +34,7 @@ from taxolearn._methods.tree.search.codebook import Codebook
 from taxolearn._methods.tree.search.forest import Forest
 from taxolearn._migrations.formats import MIGRATIONS, State
 from taxolearn._migrations.pickles import GONE
+from taxolearn._model.cascade import EarlyExit, Ranker
 from taxolearn._model.overrides import Overrides
 from taxolearn._model.rules import Rule
 from taxolearn._rerank.judge import Judge
@@ -49,7 +50,7 @@ from taxolearn._trust.weighing import TrackRecord, Weighing
 
 MODEL_FIELDS = (
     "schema features scorer labels calibration set_rule supports settings certificate ledger "
-    "corrections precedents second_stage none_label track_record known filled overrides"
+    "corrections precedents second_stage none_label track_record known filled overrides exits"
 )
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
@@ -74,6 +75,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "column_scales": (ColumnScales, "centers spreads limit"),
     "corrections": (Corrections, "overruled added merged retired added_keys"),
     "count_weights": (CountWeights, "columns idf"),
+    "early_exit": (EarlyExit, "gate calibration ranker"),
     "embedding": (Embedding, "columns name digest center encoder version prompt"),
     "features": (Features, "blocks shares"),
     "forest": (Forest, "trees blocks scaling n_labels n_features beam patience slack hasty"),
@@ -101,6 +103,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "overrides": (Overrides, "keys answers scores label_sets rules rule_scores"),
     "per_parent_scorer": (PerParentScorer, "tree choices beam n_labels n_features"),
     "profile": (Profile, "rows unknown confidence labels"),
+    "ranker": (Ranker, "features scorer precedents second_stage"),
     "reading": (Reading, "format label label_sep path_sep unlabelled drop_zero options"),
     "row_sample": (RowSample, "n_rows counts sample"),
     "rows": (Rows, "starts columns values width"),

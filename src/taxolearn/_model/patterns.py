@@ -9,17 +9,20 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from taxolearn._runtime.errors import InputError, listing
+from taxolearn._runtime.workers import slices
 
 if TYPE_CHECKING:
     import re2
 
 _MARK = "\uffff"  # no character, so no text has a use for it
 _BOUNDARY = 4 * _MARK  # since several \b may meet the same place, as in \b.*\b
+_FILTERED_TOGETHER = 500  # patterns, whose literal parts must fit in RE2's usual memory
 _CLASSES = {"w": r"\pL\pM\pN_", "d": r"\p{Nd}", "s": r"\s\pZ"}
 _ESCAPE = r"\\[pPx]\{\^?\w+\}|\\[pP]\w|\\x\w\w|\\[0-7]{1,3}|\\."
 _TOKEN = re.compile(
@@ -51,6 +54,17 @@ class Pattern:
             return bool(self._plain.search(text))
         return bool(self._wide.search(_marked(text) if self._needs_marks else text))
 
+    @property
+    def loosened(self) -> str:
+        """A pattern with the same literal parts, which fits every text that this one does, in any script."""
+
+        def loosen(token: re.Match[str]) -> str:
+            if token[0] in (r"\b", r"\B"):
+                return "(?:)"
+            return "(?s:.)" if token["atom"] and re.search(r"\\[wdsWDS]", token[0]) else token[0]
+
+        return _TOKEN.sub(loosen, self._unquoted)
+
     def _widened(self, token: re.Match[str]) -> str:
         if not (atom := token["atom"]):
             return token[0]
@@ -67,6 +81,42 @@ class Pattern:
         return f"(?:{_MARK}*{atom})"
 
 
+class PatternSet:
+    """Finds the first of many patterns that fits a text.
+
+    RE2's filter looks for the literal parts of all patterns in one pass, and only the patterns whose parts
+    are there are tried. One automaton for the whole patterns would need a state for each mix of `.*`.
+    """
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = list(map(Pattern, patterns))
+        groups = slices(len(patterns), _FILTERED_TOGETHER) if patterns else []
+        self._filters = [(group, _filter(self._patterns[group])) for group in groups]
+
+    def first_fit(self, text: str) -> int | None:
+        """Return the place of the first pattern that fits, or None."""
+        for group, screen in self._filters:
+            possible = screen.Match(text, True) if screen else range(group.stop - group.start)
+            for at in sorted(possible or ()):
+                if self._patterns[group.start + at].fits(text):
+                    return group.start + at
+        return None
+
+
+def _filter(patterns: Sequence[Pattern]) -> re2.Filter | None:
+    """Build RE2's filter for some patterns, or return None if they are too large for one."""
+    import re2
+
+    screen = re2.Filter()
+    try:
+        for pattern in patterns:
+            screen.Add(pattern.loosened, _options(8))
+        screen.Compile()
+    except re2.error:
+        return None
+    return screen
+
+
 def _marked(text: str) -> str:
     def is_in_word(character: str) -> bool:
         return character == "_" or unicodedata.category(character)[0] in "LMN"
@@ -75,13 +125,20 @@ def _marked(text: str) -> str:
     return "".join(f"{_BOUNDARY}{run}{_BOUNDARY}" if is_word else run for is_word, run in runs)
 
 
-def _compiled(pattern: str, as_given: str, megabytes: int = 8) -> re2._Regexp:
+def _options(megabytes: int) -> re2.Options:
     import re2  # most models have no pattern, and need not wait for it
 
     options = re2.Options()
     options.case_sensitive, options.log_errors, options.max_mem = False, False, megabytes << 20
+    return options
+
+
+def _compiled(pattern: str, as_given: str, megabytes: int = 8) -> re2._Regexp:
+    """Compile a pattern that ignores case. A fault is told of the pattern as the user gave it."""
+    import re2
+
     try:
-        return re2.compile(pattern, options)
+        return re2.compile(pattern, _options(megabytes))
     except re2.error as error:
         fault = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
         raise InputError(

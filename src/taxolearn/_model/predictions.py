@@ -16,7 +16,7 @@ from taxolearn._trust.certificate import Promise
 from taxolearn._trust.drift import Profile
 from taxolearn._trust.known import Ballots, KnownTexts
 
-ACCEPT, PARENT, REVIEW = "accept", "parent", "review"
+ACCEPT, PARENT, REVIEW = ACTIONS = "accept", "parent", "review"
 MOST_EXAMPLES = 20
 
 
@@ -29,6 +29,7 @@ class Request:
     probabilities: bool = True
     sets: bool = False  # of a model that gives several labels a row
     offers: bool = False
+    parents: bool = True  # among the offers
     promise: Promise | None = None  # to decide by
     costs: bool = False  # of a method that counts them
     features: bool = False
@@ -89,9 +90,9 @@ class Ranking(_ByRow):
             self.numbers[order], margins[order], self.probabilities[:, :0], self.supports[order], self.words
         )
 
-    def recalled(self, known: KnownTexts, ballots: Ballots, exclusive: bool) -> Ranking:
+    def recalled(self, known: KnownTexts, ballots: Ballots | None, exclusive: bool) -> Ranking:
         """With known texts ranked by their votes. The margins stay the scorer's own."""
-        if not len(rows := np.flatnonzero(ballots.known)):
+        if ballots is None or not len(rows := np.flatnonzero(ballots.known)):
             return self
         recall = ballots.take(rows).recall(self.numbers[rows], self.probabilities[rows])
         numbers, probabilities = self.numbers.copy(), self.probabilities.copy()
@@ -99,8 +100,15 @@ class Ranking(_ByRow):
         return replace(self, numbers=numbers, probabilities=probabilities)
 
     def first(self, k: int) -> Ranking:
-        ranked = self.numbers, self.margins, self.probabilities, self.supports
-        return Ranking(*(table[:, :k] for table in ranked), words=self.words)  # type: ignore[misc]
+        """Return the ranking cut to its best k labels."""
+        ranks = np.s_[:, :k]
+        return Ranking(
+            self.numbers[ranks],
+            self.margins[ranks],
+            self.probabilities[ranks],
+            self.supports[ranks],
+            self.words,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,8 +170,13 @@ class Decisions(_ByRow):
         return self.parents >= 0
 
     @property
+    def codes(self) -> np.ndarray:
+        """Each row's place in `ACTIONS`."""
+        return np.where(self.accepted, 0, np.where(self.backed_off, 1, 2))
+
+    @property
     def actions(self) -> np.ndarray:
-        return np.where(self.accepted, ACCEPT, np.where(self.backed_off, PARENT, REVIEW))
+        return np.array(ACTIONS)[self.codes]
 
 
 @dataclass(frozen=True, eq=False)

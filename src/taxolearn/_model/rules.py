@@ -11,7 +11,7 @@ from functools import cache
 from taxolearn._data.cells import as_text
 from taxolearn._data.schema import NUMERIC, VECTOR
 from taxolearn._io.table import heading_key
-from taxolearn._model.patterns import Pattern
+from taxolearn._model.patterns import PatternSet
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, folded
 
 _PLAIN_WORD = re.compile(r"\w+[+#]*")
@@ -56,11 +56,12 @@ class Matcher:
         self._inputs = [at for at, kind in enumerate(kinds.values()) if kind not in (NUMERIC, VECTOR)]
         # The project's own names come last, for a batch whose text column had another heading.
         places = {heading_key(name): at for at, name in reversed(list(enumerate([*headings, *kinds])))}
-        self._conditions: dict[int | None, _Conditions] = {}
+        by_place: dict[int | None, dict[int, Rule]] = {}
         for at, rule in enumerate(rules):
             if not rule.column or heading_key(rule.column) in places:
                 place = places[heading_key(rule.column)] if rule.column else None
-                self._conditions.setdefault(place, _Conditions()).add(at, rule)
+                by_place.setdefault(place, {})[at] = rule
+        self._conditions = {place: _Conditions(own) for place, own in by_place.items()}
 
     def __call__(self, cells: Sequence[object], inputs: Sequence[object]) -> int | None:
         fits: list[int] = []
@@ -71,24 +72,26 @@ class Matcher:
 
 
 class _Conditions:
-    def __init__(self) -> None:
-        self._phrases: dict[str, list[tuple[int, list[str]]]] = {}  # by their first word
-        self._patterns: list[tuple[int, Pattern]] = []
+    """The phrases and patterns of the rules for one column, each under its place among all rules."""
 
-    def add(self, at: int, rule: Rule) -> None:
-        if rule.pattern:
-            self._patterns.append((at, Pattern(rule.pattern)))
-        else:
-            words = phrase_words(rule.phrase)
-            self._phrases.setdefault(words[0], []).append((at, words))
+    def __init__(self, rules: dict[int, Rule]) -> None:
+        self._phrases: dict[str, list[tuple[int, list[str]]]] = {}  # by their first word
+        self._pattern_places = [at for at, rule in rules.items() if rule.pattern]
+        self._patterns = PatternSet([rules[at].pattern for at in self._pattern_places])
+        for at, rule in rules.items():
+            if not rule.pattern:
+                words = phrase_words(rule.phrase)
+                self._phrases.setdefault(words[0], []).append((at, words))
 
     def fitting(self, text: str) -> Iterable[int]:
+        """Yield the places of the phrases that fit a text, and that of the first such pattern."""
         words = phrase_words(text) if self._phrases else []
         for start, word in enumerate(words):
             yield from (
                 at for at, own in self._phrases.get(word, ()) if words[start : start + len(own)] == own
             )
-        yield from (at for at, pattern in self._patterns if pattern.fits(text))
+        if (first := self._patterns.first_fit(text)) is not None:
+            yield self._pattern_places[first]
 
 
 def phrase_words(text: str) -> list[str]:

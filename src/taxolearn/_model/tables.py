@@ -1,30 +1,53 @@
 """A model's answers in the forms that callers show."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from taxolearn._data.batch import Batch
+from taxolearn._data.texts import Coded
 from taxolearn._methods.scorer import ScoresNodes
 from taxolearn._model.model import Model
-from taxolearn._model.predictions import Predictions, Request
+from taxolearn._model.predictions import ACTIONS, Predictions, Request
 from taxolearn._taxonomy.labels import Label, Labels, id_lists_of
 from taxolearn._trust.fallbacks import subtree_probabilities
 
+_STEPS = 10_000  # a confidence is written with four decimals
+_CONFIDENCES = (np.arange(_STEPS + 1) / _STEPS).tolist()
+
+_answers: WeakKeyDictionary[Labels, dict[bool, tuple[np.ndarray, list[str]]]] = WeakKeyDictionary()
+
 
 def answer_tables(labels: Labels, found: Predictions) -> tuple[np.ndarray, np.ndarray]:
-    """The answers and their confidence, rows by ranks. After a parent come the labels to choose from."""
-    answers, confidence = labels.named(found.ranking.numbers), found.ranking.probabilities
+    """Return the answers and their confidence, rows by ranks. After a parent come its candidates."""
     if found.decisions is None:
-        return answers, confidence
-    answers, confidence, rows = answers.astype(object), confidence.copy(), found.decisions.backed_off
-    answers[rows, 1:], confidence[rows, 1:] = answers[rows, :-1], confidence[rows, :-1]
-    ids = labels.hierarchy.ids if rows.any() else ()
-    answers[rows, 0] = [labels.value_of(ids[node]) for node in found.decisions.parents[rows]]
+        return labels.named(found.ranking.numbers), found.ranking.probabilities
+    codes, confidence = _answer_codes(labels, found)
+    return _answers_by_code(labels, True)[0].take(codes), confidence
+
+
+def _answer_codes(labels: Labels, found: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    """Return `answer_tables` with a number for each answer: 0 for none, then the labels, then the nodes."""
+    codes, confidence = found.ranking.numbers + 1, found.ranking.probabilities
+    if found.decisions is None:
+        return codes, confidence
+    confidence, rows = confidence.copy(), np.flatnonzero(found.decisions.backed_off)
+    codes[rows, 1:], confidence[rows, 1:] = codes[rows, :-1], confidence[rows, :-1]
+    codes[rows, 0] = 1 + len(labels) + found.decisions.parents[rows]
     confidence[rows, 0] = found.decisions.parent_confidence[rows]
-    return answers, confidence
+    return codes, confidence
+
+
+def _answers_by_code(labels: Labels, with_nodes: bool) -> tuple[np.ndarray, list[str]]:
+    """Return the value and the name of each answer that `_answer_codes` can give."""
+    kept = _answers.setdefault(labels, {})
+    if with_nodes not in kept:
+        nodes = labels.hierarchy.ids if with_nodes else ()
+        values = np.array([None, *labels.values, *map(labels.value_of, nodes)], object)
+        kept[with_nodes] = values, ["", *map(labels.hierarchy.name, (*labels.ids, *nodes))]
+    return kept[with_nodes]
 
 
 def decision_records(labels: Labels, found: Predictions) -> np.recarray:
@@ -95,17 +118,23 @@ def examples_of(model: Model, found: Predictions) -> list[tuple[Example, ...]]:
 
 
 def answer_columns(model: Model, found: Predictions) -> dict[str, list]:
-    """Those that a file or a data frame gets."""
-    columns: dict[str, list] = {}
-    answers, confidences = answer_tables(model.labels, found)
-    for rank, (column, confidence) in enumerate(zip(answers.T, confidences.T, strict=True), 1):
-        suffix = f"_{rank}" if rank > 1 else ""
-        columns[f"predicted{suffix}"] = values = column.tolist()
-        names = {value: model.labels.hierarchy.name(value) for value in set(values) - {None}}
-        columns[f"predicted_name{suffix}"] = list(map(names.get, values, repeat("")))
-        columns[f"confidence{suffix}"] = confidence.round(4).tolist()
+    """Return the columns that a file or a data frame gets, as lists."""
+    return {name: list(cells) for name, cells in coded_columns(model, found).items()}
+
+
+def coded_columns(model: Model, found: Predictions) -> dict[str, Sequence[object]]:
+    """Return the columns that a file or a data frame gets, most of them without an object for each cell."""
+    columns: dict[str, Sequence[object]] = {}
+    codes, confidence = _answer_codes(model.labels, found)
+    values, names = _answers_by_code(model.labels, found.decisions is not None)
+    for rank in range(codes.shape[1]):
+        suffix = f"_{rank + 1}" if rank else ""
+        columns[f"predicted{suffix}"] = Coded(values, codes[:, rank])
+        columns[f"predicted_name{suffix}"] = Coded(names, codes[:, rank])
+        steps = np.rint(confidence[:, rank] * _STEPS).astype(np.int32)
+        columns[f"confidence{suffix}"] = Coded(_CONFIDENCES, steps)
     if found.decisions is not None:
-        columns["decision"] = found.decisions.actions.tolist()
+        columns["decision"] = Coded(ACTIONS, found.decisions.codes)
     if found.sources is not None:
         columns["predicted_by"] = found.sources.tolist()
     if found.sets is not None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from taxolearn._arrays.ranked import entries, scattered
+from taxolearn._runtime.jit import kernel
 from taxolearn._taxonomy.labels import Labels
 
 Table = TypeVar("Table", np.ndarray, sparse.csr_array)
@@ -37,10 +37,41 @@ class Fallbacks:
 
     def of(self, ranked: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The nodes above each row's best label, padded with -1, and their probabilities, padded with -1."""
-        by_label = scattered(probabilities, ranked, len(self._labels))
-        by_node = subtree_probabilities(by_label, self._labels.ancestry, self._labels.exclusive)
-        nodes = self._chains[ranked[:, 0]]
-        return nodes, np.where(nodes >= 0, entries(by_node, nodes), -1)
+        nodes, ancestry = self._chains[ranked[:, 0]], self._ancestry
+        ranked, probabilities = np.ascontiguousarray(ranked), np.ascontiguousarray(probabilities)
+        return nodes, _subtree_sums(ranked, probabilities, nodes, *ancestry, self._labels.exclusive)
+
+    @cached_property
+    def _ancestry(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each label's ancestors start, and those nodes."""
+        ancestry = self._labels.ancestry
+        return ancestry.indptr.astype(np.int64), ancestry.indices.astype(np.int32)
+
+
+@kernel
+def _subtree_sums(
+    ranked: np.ndarray,
+    probabilities: np.ndarray,
+    nodes: np.ndarray,
+    starts: np.ndarray,
+    ancestors: np.ndarray,
+    exclusive: bool,
+) -> np.ndarray:
+    """Compute `subtree_probabilities` for just the given nodes of each row. The padding gets -1."""
+    out = np.zeros(nodes.shape)
+    for row in range(len(nodes)):
+        for rank, label in enumerate(ranked[row]):
+            if label < 0:
+                continue
+            chance = probabilities[row, rank]
+            evidence = chance if exclusive else -np.log1p(-min(chance, 1 - 1e-12))
+            for entry in range(starts[label], starts[label + 1]):
+                for at in range(nodes.shape[1]):
+                    out[row, at] += evidence if nodes[row, at] == ancestors[entry] else 0.0
+        for at in range(nodes.shape[1]):
+            total = min(out[row, at], 1.0) if exclusive else -np.expm1(-out[row, at])
+            out[row, at] = total if nodes[row, at] >= 0 else -1.0
+    return out
 
 
 def deepest_safe(

@@ -34,10 +34,6 @@ class Ballots(NamedTuple):
         """Whether no label was given to all of the text's rows."""
         return self.votes[:, 0] < self.rows * (1 - 1e-6)
 
-    @classmethod
-    def of_new_texts(cls, n_rows: int) -> Ballots:
-        return cls(np.full((n_rows, 1), -1, np.int32), np.zeros((n_rows, 1)), np.zeros(n_rows, np.int32))
-
     def take(self, rows: np.ndarray) -> Ballots:
         return Ballots(*(table[rows] for table in self))
 
@@ -104,14 +100,18 @@ class KnownTexts:
             distinct, rows.astype(np.int32), votes.indptr.astype(np.int64), numbers, counts, Y.shape[1]
         )
 
-    def ballots(self, keys: np.ndarray, allowed: np.ndarray | None = None, width: int = 0) -> Ballots:
-        """Look some rows up. Votes for a label that is not allowed are dropped. Width 0 takes all labels."""
+    def ballots(self, keys: np.ndarray, allowed: np.ndarray | None = None) -> Ballots | None:
+        """Look up the votes for some rows, or return None if all their texts are new."""
+        if not np.count_nonzero(self.keys.take(self.keys.searchsorted(keys), mode="clip") == keys):
+            return None
+        return self.votes_for(keys, allowed)
+
+    def votes_for(self, keys: np.ndarray, allowed: np.ndarray | None = None, width: int = 0) -> Ballots:
+        """Look up the votes for the allowed labels: for the `width` most voted, or with 0 for all."""
         places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         found = self.keys[places] == keys
-        if not (width or found.any()):
-            return Ballots.of_new_texts(len(keys))
         starts, sizes = self.starts[places], np.where(found, self.starts[places + 1] - self.starts[places], 0)
-        ranks = np.arange(width or max(sizes.max(), 1))
+        ranks = np.arange(width or sizes.max(initial=1))
         real = ranks < sizes[:, None]
         entries = (starts[:, None] + ranks)[real]
         numbers, votes = np.full(real.shape, -1, np.int32), np.zeros(real.shape)

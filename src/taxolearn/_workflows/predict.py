@@ -5,7 +5,7 @@ import os
 import pickle
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,13 +17,14 @@ import numpy as np
 
 from taxolearn._data.batch import Batch
 from taxolearn._data.columns import collected
+from taxolearn._data.texts import Coded
 from taxolearn._io.batches import Records, read_batches
 from taxolearn._io.source import format_suffix
 from taxolearn._io.writer import ENDINGS, renamed_inputs, write_table
 from taxolearn._model.file import model_id
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import REVIEW, NewTexts, Predictions, Request
-from taxolearn._model.tables import answer_columns
+from taxolearn._model.tables import answer_columns, coded_columns
 from taxolearn._runtime.atomic import Place, check_output, locked, replacing
 from taxolearn._runtime.errors import InputError, warn
 from taxolearn._runtime.partitions import Partition, is_partitioned, partitions
@@ -113,10 +114,10 @@ class _Answered(NamedTuple):
     found: Predictions
     advised: dict[str, list] | None  # the columns with a second opinion
 
-    def columns(self, model: Model, is_void: bool) -> dict[str, list]:
+    def columns(self, model: Model, is_void: bool) -> Mapping[str, Sequence[object]]:
         if self.advised is not None:
             return _advised_reviewed(self.advised, self.found) if is_void else self.advised
-        return answer_columns(model, self.found.with_new_texts_reviewed() if is_void else self.found)
+        return coded_columns(model, self.found.with_new_texts_reviewed() if is_void else self.found)
 
 
 def predict_file(
@@ -138,20 +139,23 @@ def predict_file(
     """
     check_output(target, [source])
     watches = model.certificate is not None and request.allowed is None
-    request = replace(request, sets=True, offers=watches)
+    request = replace(request, sets=True, offers=watches, parents=request.promise is not None)
     sample: list[NewTexts] = []
 
     def watched(parts: Iterable[_Answered], advance: Advance) -> Iterator[_Answered]:
         for part in parts:
             if watches:
-                sample[:] = [NewTexts.join([*sample, part.found.new_texts]).distinct().take(slice(_SAMPLE))]
-            advance(len(part.records.rows))
+                new = part.found.new_texts
+                if sample and len(sample[0].keys) == _SAMPLE:  # only a lower key can enter
+                    new = new.take(new.keys < sample[0].keys[-1])
+                sample[:] = [NewTexts.join([*sample, new]).distinct().take(slice(_SAMPLE))]
+            advance(len(part.records.block))
             yield part
 
     def drift() -> list[str]:
         return model.drift(sample[0].profile(model.labels)) if sample else []
 
-    rows, decisions, write, is_void = 0, Counter[str](), None, False
+    rows, decisions, write, is_void, ids = 0, Counter[str](), None, False, [identity]
     with ExitStack() as stack:
         advance = stack.enter_context(progress("Classifying rows" if target else None))
         parts = watched(_answered(model, source, request, threads, opinion, reading), advance)
@@ -159,16 +163,19 @@ def predict_file(
             parts = _spooled(parts, stack.enter_context(TemporaryFile()))
             is_void = bool(drift())
         for part in parts:
-            answers = part.columns(model, is_void) | {"model_id": [identity] * len(part.records.rows)}
+            answers = {
+                **part.columns(model, is_void),
+                "model_id": Coded(ids, np.zeros(len(part.records.block), int)),
+            }
             if write is None:
                 header = [*renamed_inputs(part.records.columns, list(answers)), *answers]
                 labels = _value_labels(model, part.records, header)
                 write = stack.enter_context(
                     write_table(target, header, protect_formulas=protect_formulas, value_labels=labels)
                 )
-            write(zip(*zip(*part.records.rows, strict=True), *answers.values(), strict=True))
-            rows += len(part.records.rows)
-            decisions.update(answers.get("decision", ()))
+            write.columns([*part.records.block.columns, *answers.values()])
+            rows += len(part.records.block)
+            decisions.update(map(str, answers.get("decision", ())))
     return Written(identity, rows, dict(sorted(decisions.items())), tuple(drift()))
 
 
@@ -184,7 +191,7 @@ def _answered(
         records, batch = job
         if opinion is None:
             return _Answered(records, model.infer(batch, request), None)
-        table = {name: [row[at] for row in records.rows] for at, name in enumerate(records.columns)}
+        table = dict(zip(records.columns, map(list, records.block.columns), strict=True))
         advised = advised_columns(opinion, batch, table, request, threads)
         return _Answered(records, model.infer(batch, request, threads), advised)
 

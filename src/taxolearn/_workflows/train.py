@@ -47,8 +47,9 @@ from taxolearn._runtime.workers import CLUSTER
 from taxolearn._trust.calibration import Calibration, names_only_calibration
 from taxolearn._trust.known import KnownTexts
 from taxolearn._trust.label_sets import SetRule
-from taxolearn._workflows.calibrate import taught_by_folds
 from taxolearn._workflows.encoders import BlindFold, Encoding, encodings, with_encoder_settled
+from taxolearn._workflows.folds import FoldTrial, taught_by_folds, tried_on_folds
+from taxolearn._workflows.gates import ROWS_FOR_A_GATE
 from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.presets import preset_named
 
@@ -184,10 +185,33 @@ class Training:
         model = replace(model, known=known_texts(self.corpus))
         if model.precedents and not self.corpus.n_own:
             return replace(model, second_stage=untaught_second_stage(model.precedents))
-        folding = self._encoded(self.blind_fold.encoding) if self.blind_fold else self
-        seed = seed_of(self.plan.random_state)
-        model = taught_by_folds(model, folding.corpus, folding._folds(model.scorer), seed, self.threads)
+        trial = self._tried_on_folds(model)
+        model = taught_by_folds(trial, self._without_encoder(trial), self.corpus)
         return model if model.second_stage or model.has_examples else replace(model, precedents=None)
+
+    def _tried_on_folds(self, model: Model) -> FoldTrial:
+        """Answer held-out rows by stand-ins for a model, and teach it a second stage from that."""
+        folding = self._encoded(self.blind_fold.encoding) if self.blind_fold else self
+        folds, seed = folding._folds(model.scorer), seed_of(self.plan.random_state)
+        tries_one_tree = self._may_cascade(model) and not model.features.embedding
+        return tried_on_folds(model, folding.corpus, folds, seed, self.threads, tries_one_tree=tries_one_tree)
+
+    def _without_encoder(self, trial: FoldTrial) -> FoldTrial | None:
+        """Train and try the stage that spares sure rows the encoder, where there may be one."""
+        model = trial.model
+        if not (
+            model.features.embedding and self._may_cascade(model) and len(trial.new.rows) >= ROWS_FOR_A_GATE
+        ):
+            return None
+        design = replace(self.design, embedding=None, embedding_share=0.0)
+        lexical = replace(self, design=design, blind_fold=None)
+        fitted = lexical._fit(self.corpus, precedents=True, keep_texts=False)
+        return lexical._tried_on_folds(replace(fitted, known=model.known))
+
+    def _may_cascade(self, model: Model) -> bool:
+        """Tell whether a model may have cheaper stages. A gate is sure of one label, not of a set."""
+        is_usual = isinstance(model.scorer, Forest) and model.scorer.hasty
+        return is_usual and self.keeps_precedents and model.labels.exclusive
 
     @property
     def keeps_precedents(self) -> bool:

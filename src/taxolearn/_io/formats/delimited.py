@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,11 +10,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from taxolearn._data.cells import is_blank
+from taxolearn._data.texts import Texts
+from taxolearn._io.formats.bulk_csv import MOST_COLUMNS, LineCursor, RegularRecords
+from taxolearn._io.rows import Piece, Row, RowBlock
 from taxolearn._io.source import Source
 from taxolearn._io.table import (
     Expected,
-    Row,
     Table,
     find_header,
     grid_table,
@@ -29,6 +34,7 @@ if TYPE_CHECKING:
 ONE_COLUMN = "\x1f"  # a delimiter that texts do not hold
 DECLARATION = re.compile(r'"?sep=(.)"?[\r\n]')  # Excel's way to name the delimiter
 _FORMS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars", ONE_COLUMN: "one column"}
+_IRREGULAR_ROWS = 64  # that the csv module reads before Arrow is tried again
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NEGATIVE = re.compile(r"-(\d++[.,]?\d*+|\.\d+)([eE][-+]?\d+)?")
@@ -56,7 +62,11 @@ def read_delimited(source: Source, expected: Expected, *, tabs: bool) -> Table:
     header = find_header(source, delimited_rows(source, dialect), expected)
     form = _FORMS.get(dialect.delimiter, f"cells between {dialect.delimiter!r}")
     form += "" if dialect.is_quoted else ", quotes as text"
-    table = grid_table(source, form, delimited_rows(source, dialect), header, "line")
+    if regular := _regular_records(source, dialect, len(header.cells)):
+        rows: Iterator[Piece] = _rows_in_bulk(source, dialect, regular, header.line)
+    else:
+        rows = delimited_rows(source, dialect)
+    table = grid_table(source, form, rows, header, "line")
     if dialect.delimiter != ONE_COLUMN:
         table.settled["delimiter"] = dialect.delimiter
     if not dialect.is_quoted:
@@ -65,16 +75,20 @@ def read_delimited(source: Source, expected: Expected, *, tabs: bool) -> Table:
 
 
 def delimited_rows(source: Source, dialect: Dialect) -> Iterator[Row]:
+    """Yield every record of a file, titles and header included."""
     lines = source.lines()
-    first = 1
     if DECLARATION.match(source.sample):
         next(lines)
-        first = 2
-    reader = dialect.reader(lines)
-    line = first
+        return _parsed_rows(source, dialect, lines, 2)
+    return _parsed_rows(source, dialect, lines, 1)
+
+
+def _parsed_rows(source: Source, dialect: Dialect, lines: Iterator[str], first: int) -> Iterator[Row]:
+    """Parse lines with the csv module, of which the first has this number. It reads no line ahead."""
+    reader, line = dialect.reader(lines), first
     try:
         for cells in reader:
-            yield line, list(map(unprotected, cells)) if "'" in "".join(cells) else cells
+            yield line, [*map(unprotected, cells)] if "'" in "".join(cells) else [*cells]
             line = reader.line_num + first
     except csv.Error as error:
         if "limit" in str(error):
@@ -83,6 +97,40 @@ def delimited_rows(source: Source, dialect: Dialect) -> Iterator[Row]:
             flag = source.options.flag("quoting")
             message = f"A quoted cell is not closed properly. Correct it, or pass {flag} none."
         raise source.error(message, line) from error
+
+
+def _regular_records(
+    source: Source, dialect: Dialect, width: int, *, has_line_breaks: bool = True
+) -> RegularRecords | None:
+    """Describe the records that Arrow may read, or return None if it should not read this file."""
+    is_usual = "\0" < dialect.delimiter < "\x7f" and not dialect.is_spaced and 0 < width <= MOST_COLUMNS
+    if not (is_usual and source.is_large):
+        return None
+    return RegularRecords(
+        dialect.delimiter, width, is_quoted=dialect.is_quoted, has_line_breaks=has_line_breaks
+    )
+
+
+def _rows_in_bulk(
+    source: Source, dialect: Dialect, regular: RegularRecords, header_line: int
+) -> Iterator[Piece]:
+    """Yield what `delimited_rows` does, with each regular stretch below the header as one block."""
+    lines = LineCursor(source.chunks())
+    if DECLARATION.match(source.sample):
+        next(lines)
+    while True:
+        first = lines.n_lines + 1
+        if first > header_line and (stretch := lines.take_stretch(regular)):
+            numbers, columns = regular.parse(stretch, first)
+            yield RowBlock(numbers, list(map(_unprotected_column, columns)))
+        else:
+            yield from islice(_parsed_rows(source, dialect, lines, first), _IRREGULAR_ROWS)
+            if lines.n_lines < first:
+                return
+
+
+def _unprotected_column(texts: Texts) -> Texts:
+    return texts.changed(np.flatnonzero(texts.first_bytes() == ord("'")), unprotected)
 
 
 def find_dialect(source: Source, expected: Expected, *, tabs: bool = False) -> Dialect:
@@ -138,21 +186,28 @@ def _is_unquoted_like_training(source: Source, dialect: Dialect, header: list[st
 
 
 def _quotes_enclose(source: Source, dialect: Dialect, width: int) -> bool:
-    """Not if one is never closed. Two that join lines which are each a whole row leave it open."""
-    reader = dialect.reader(source.lines())
-    line = 0
+    """Tell whether a file's quotes enclose cells. They do not if one is never closed properly."""
+    lines, regular = (
+        LineCursor(source.chunks()),
+        _regular_records(source, dialect, width, has_line_breaks=False),
+    )
+    reader = dialect.reader(lines)
     try:
-        for cells in reader:
-            if reader.line_num > line + 1 and width > 1:
+        for count in itertools.count():
+            while regular and count % _IRREGULAR_ROWS == 0 and lines.take_stretch(regular):
+                pass
+            first = lines.n_lines + 1
+            if (cells := next(reader, None)) is None:
+                break
+            if lines.n_lines > first and width > 1:
                 joined = dialect.delimiter.join(cells).splitlines()
                 if all(part.count(dialect.delimiter) == width - 1 for part in joined):
                     flag = source.options.flag("quoting")
                     raise source.error(
-                        f"Quotes join the lines up to {reader.line_num}, but each is also a whole row. "
+                        f"Quotes join the lines up to {lines.n_lines}, but each is also a whole row. "
                         f"Pass {flag} none if the quotes are text, or {flag} double if they enclose a cell.",
-                        line + 1,
+                        first,
                     )
-            line = reader.line_num
     except csv.Error:
         return False
     return True
@@ -179,6 +234,11 @@ def protected(text: str) -> str:
 
 def may_hold_formula(texts: Iterable[str]) -> bool:
     return re.search(f"\0{_FORMULA.pattern}", "\0".join(["", *texts])) is not None
+
+
+def protected_column(texts: Texts) -> Texts:
+    """Do what `protected` does to each text."""
+    return texts.changed(np.flatnonzero(np.isin(texts.first_bytes(), list(b"'=+-@\t\r"))), protected)
 
 
 def unprotected(text: str) -> str:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from taxolearn._data.texts import Texts
 from taxolearn._io.formats.tools import labelling_tool, name_tool_columns, plain_record
+from taxolearn._io.rows import RowBlock, RowStream
 from taxolearn._io.source import Source
-from taxolearn._io.table import Row, Table, distinct_names
-from taxolearn._runtime.errors import InputError, import_extra
+from taxolearn._io.table import Table, distinct_names
+from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.limits import MAX_COLUMNS
 from taxolearn._taxonomy.ids import check_characters
 
@@ -119,12 +123,16 @@ def read_parquet(source: Source) -> Table:
         names = file.schema_arrow.names
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
     kinds = {name: "index" for name in names if name in index}
-    return Table(source.name, "Parquet", distinct_names(names), _parquet_rows(source), "row", kinds=kinds)
+    return Table(
+        source.name, "Parquet", distinct_names(names), RowStream(_parquet_blocks(source)), "row", kinds=kinds
+    )
 
 
 @contextmanager
 def _opened_parquet(source: Source) -> Iterator[ParquetFile]:
-    arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
+    import pyarrow as arrow
+    from pyarrow import parquet
+
     try:
         with source.seekable() as file:
             reader = parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
@@ -138,18 +146,24 @@ def _opened_parquet(source: Source) -> Iterator[ParquetFile]:
         raise source.error(f"It is not readable as Parquet ({error}). Write it again.") from error
 
 
-def _parquet_rows(source: Source) -> Iterator[Row]:
+def _parquet_blocks(source: Source) -> Iterator[RowBlock]:
     with _opened_parquet(source) as file:
-        batches = (map(_arrow_cells, batch.columns) for batch in file.iter_batches(2048, use_threads=False))
-        yield from enumerate((list(row) for columns in batches for row in zip(*columns, strict=True)), 1)
+        first = 1
+        for batch in file.iter_batches(2048, use_threads=False):
+            yield RowBlock(first + np.arange(len(batch)), list(map(_arrow_cells, batch.columns)))
+            first += len(batch)
 
 
-def _arrow_cells(column: Array) -> list[object]:
+def _arrow_cells(column: Array) -> Sequence[object]:
+    """Leave a column of texts in Arrow's buffers, and turn any other into Python's values."""
     import pyarrow as pa
 
     if column.type in (pa.binary(), pa.large_binary()):
         with suppress(pa.ArrowInvalid):  # older writers do not mark their texts as UTF-8
             column = column.cast(pa.large_string())
+    if column.type in (pa.string(), pa.large_string()) and not column.null_count:
+        column.validate(full=True)  # kernels trust it to be UTF-8
+        return Texts(column if column.type == pa.large_string() else column.cast(pa.large_string()))
     if (plain := _in_microseconds(column.type)) != column.type:
         column = column.cast(plain, safe=False)
     return column.to_pylist()

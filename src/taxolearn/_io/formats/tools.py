@@ -1,7 +1,6 @@
 """The exports of labelling and survey tools, and fields that lie inside others."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
 from typing import Any
 
 from taxolearn._data.cells import spelled_collection
@@ -94,9 +93,10 @@ def without_survey_headers(table: Table) -> None:
             x in _SURVEY_HEADINGS or x.startswith(('{"ImportId"', "{'ImportId'")) for x in texts
         )
 
-    first = list(islice(table.rows, 2))
+    first = table.peek(2)
     count = max((number for number, (_, cells) in enumerate(first, 1) if is_header(cells)), default=0)
-    table.rows = chain(first[count:], table.rows)
+    for _ in range(count):
+        next(table.rows)
     if count:
         table.form += f", a survey tool's header of {count + 1} rows"
 
@@ -117,14 +117,14 @@ def add_inner_fields(table: Table, names: Iterable[str]) -> None:
             for line, cells in rows
         )
 
-    first = list(islice(table.rows, 1000))
+    first = table.peek(1000)
     # A path that leads nowhere is a wrong name, and is left for `Table.find` to refuse.
     paths = {
         name: (at, keys)
         for name, (at, keys) in paths.items()
         if any(_inside(c[at], keys) not in (None, []) for _, c in first)
     }
-    table.columns, table.rows = [*table.columns, *paths], widened(chain(first, table.rows))
+    table.columns, table.rows = [*table.columns, *paths], widened(table.rows)
 
 
 def _inside(value: Any, keys: Sequence[str]) -> Any:

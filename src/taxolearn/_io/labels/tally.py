@@ -3,7 +3,10 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
+
 from taxolearn._data.cells import is_empty
+from taxolearn._data.texts import Texts, coded
 from taxolearn._io.table import Table
 
 _LINES_KEPT = 30
@@ -26,8 +29,31 @@ class LabelTally:
         self._are_blank: list[bool] = []
         self._was_blank = True
 
-    def add(self, line: int, cells: Sequence[Any]) -> int:
-        """Count a row, and give the number of its cells among the distinct ones."""
+    def add(self, lines: np.ndarray, columns: Sequence[Sequence[object]]) -> np.ndarray:
+        """Count rows by their label cells, and return each row's number among the distinct ones."""
+        if not len(lines):
+            return np.empty(0, np.int64)
+        if len(columns) == 1 and isinstance(columns[0], Texts):
+            distinct = coded(columns[0])
+            numbers = np.array([self._number([text]) for text in distinct.values])[distinct.codes]
+        else:
+            numbers = np.array([self._number(list(cells)) for cells in zip(*columns, strict=True)])
+        order = np.argsort(numbers, kind="stable")
+        found, starts, counts = np.unique(numbers[order], return_index=True, return_counts=True)
+        grouped = lines[order].tolist()
+        for number, start, count in zip(found.tolist(), starts.tolist(), counts.tolist(), strict=True):
+            if (room := _LINES_KEPT - self.counts[number]) > 0:
+                self.lines[number] += grouped[start : start + min(room, count)]
+            self.counts[number] += count
+        are_blank = np.array([self._are_blank[number] for number in found.tolist()])[
+            found.searchsorted(numbers)
+        ]
+        self.n_gaps += int(np.sum(are_blank & ~np.append(self._was_blank, are_blank[:-1])))
+        self._was_blank = bool(are_blank[-1])
+        return numbers
+
+    def _number(self, cells: list[object]) -> int:
+        """Return the number of a row's label cells, which get the next if they are new."""
         key = cells[0] if len(cells) == 1 and type(cells[0]) is str else (repr(cells),)
         number = self._numbers.setdefault(key, len(self.cells))
         if number == len(self.cells):
@@ -35,12 +61,6 @@ class LabelTally:
             self.counts.append(0)
             self.lines.append([])
             self._are_blank.append(all(map(is_empty, cells)))
-        self.counts[number] += 1
-        if self.counts[number] <= _LINES_KEPT:
-            self.lines[number].append(line)
-        if self._are_blank[number] and not self._was_blank:
-            self.n_gaps += 1
-        self._was_blank = self._are_blank[number]
         return number
 
     @property

@@ -59,32 +59,43 @@ class Forest:
     def steps(self, x: Rows, label: int) -> list[Step]:
         return trace(self.trees[0], self.blocks, self.scaling.center, self.n_labels, x, label)
 
-    def _search(self, X: Rows, k: int, allowed: np.ndarray | None) -> tuple[np.ndarray, ...]:
-        X = self.scaling.centered(X)
-        labels, scores = np.empty((X.n_rows, k), np.int32), np.empty((X.n_rows, k), np.float32)
-        costs = np.zeros(X.n_rows, np.int64)
+    def _search(
+        self, X: Rows, k: int, allowed: np.ndarray | None, *, last_tree_only: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each row's best k labels, their margins, and how many classifiers it met."""
+        if (plan := self._plans.get((k, last_tree_only))) is None:
+            plan = self._plan(k, last_tree_only)
+        if allowed is not None:
+            plan = plan._replace(barriers=self._barriers(allowed))
+        return search(self._index, plan, self.scaling.centered(X), k)
+
+    def _plan(self, k: int, last_tree_only: bool) -> SearchPlan:
+        """Settle how to search for k labels, and keep that plan."""
+        trees = self.trees[-1:] if last_tree_only else self.trees
         plan = SearchPlan(
+            first_tree=len(self.trees) - len(trees),
             beam=self.beam,
             patience=2**62 if self.beam else self._patience_for(k),
             slack=float(self.slack if k < max(self.n_labels, 2) else 0),
-            pooled_depth=self._pooled_depth_for(k),
+            pooled_depth=self._pooled_depth_for(k, trees),
             reach=self._reach_for(k),
             n_labels=self.n_labels,
-            longest_row=min(len(X.values), X.width),
-            barriers=self._no_barriers if allowed is None else self._barriers(allowed),
+            barriers=self._no_barriers,
         )
-        search(self._index, plan, X, labels, scores, costs)
-        return labels, scores, costs
+        self._plans[k, last_tree_only] = plan
+        return plan
 
     def _patience_for(self, k: int) -> int:
         if k >= self.n_labels > 1 or self.patience is None:
             return 2**62
         return self.patience if k <= 32 else max(self.patience, 8 * k)
 
-    def _pooled_depth_for(self, k: int) -> int:
-        if self._n_leaves == self.n_labels and len(self.trees) == 1:
+    def _pooled_depth_for(self, k: int, trees: tuple[LabelTree, ...]) -> int:
+        """Return how many leaves each tree looks for, or 0 if each label has only one."""
+        n_leaves = sum(int(np.count_nonzero(tree.labels != INNER)) for tree in trees)
+        if n_leaves == self.n_labels and len(trees) == 1:
             return 0
-        return self._n_leaves if self.beam or k >= self.n_labels else max(k, _POOLED_DEPTH)
+        return n_leaves if self.beam or k >= self.n_labels else max(k, _POOLED_DEPTH)
 
     def _reach_for(self, k: int) -> float:
         short = k <= _POOLED_DEPTH < self.n_labels
@@ -103,9 +114,19 @@ class Forest:
         return np.zeros_like(self._index.biases)
 
     @cached_property
-    def _n_leaves(self) -> int:
-        return sum(int(np.count_nonzero(tree.labels != INNER)) for tree in self.trees)
+    def _plans(self) -> dict[tuple[int, bool], SearchPlan]:
+        return {}
 
     @cached_property
     def _paths(self) -> list:
         return [tree.paths(self.n_labels) for tree in self.trees]
+
+
+class LastTree:
+    """Ranks by a forest's last tree alone, which is a learned one where the first follows the taxonomy."""
+
+    def __init__(self, forest: Forest) -> None:
+        self._forest, self.n_labels, self.n_features = forest, forest.n_labels, forest.n_features
+
+    def top_k(self, X: Rows, k: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        return self._forest._search(X, k, allowed, last_tree_only=True)[:2]

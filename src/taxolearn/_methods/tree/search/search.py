@@ -21,13 +21,13 @@ _ROUNDING = 0.1
 
 
 class SearchPlan(NamedTuple):
+    first_tree: int  # those before it are left out
     beam: int  # nodes opened on each level; 0 is best-first
     patience: int  # classifiers that a tree may evaluate before it stops going back to nodes passed over
     slack: float  # a node is opened only if it beats the labels in hand by more than this
     pooled_depth: int  # with several leaves for a label, how many each tree looks for; otherwise 0
     reach: float  # once the heap is full, a node this far below the best label is not opened
     n_labels: int
-    longest_row: int
     barriers: np.ndarray  # for each node and a group of padding: 0, or -inf to keep the search out
 
 
@@ -57,16 +57,16 @@ def _as_margin(score: float) -> float:
 
 
 @kernel
-def search(
-    index: Index, plan: SearchPlan, X: Rows, labels: np.ndarray, scores: np.ndarray, costs: np.ndarray
-) -> None:
-    """Rank each row into `labels` and `scores`, padded with -1 and -inf. Count into `costs` (zeros).
+def search(index: Index, plan: SearchPlan, X: Rows, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's best k labels and margins, padded with -1 and -inf, and how many classifiers it met.
 
     Where a label has several leaves, exp(score) is summed over them and averaged over the trees.
     """
-    n_nodes, k = len(index.nodes), labels.shape[1]
+    n_nodes, n_rows, roots = len(index.nodes), len(X.starts) - 1, index.roots[plan.first_tree :]
+    labels, scores = np.empty((n_rows, k), np.int32), np.empty((n_rows, k), np.float32)
+    costs = np.zeros(n_rows, np.int64)
     scratch = Scratch(
-        workspace(plan.longest_row),
+        workspace(min(len(X.values), X.width)),
         np.empty(BLOCK_SIZE, np.float32),
         np.empty(n_nodes + LANES, np.float32),
         np.empty(n_nodes + LANES, np.float32),
@@ -81,7 +81,7 @@ def search(
         best_scores.fill(-np.inf)
         best_labels.fill(-1)
         n_pooled = 0
-        for root in index.roots:
+        for root in roots:
             tree_scores.fill(-np.inf)
             heap = (tree_scores, tree_labels) if plan.pooled_depth else (best_scores, best_labels)
             n_opened, cost = _search_tree(index, plan, scratch, root, X, row, heap[0], heap[1])
@@ -100,12 +100,13 @@ def search(
         for at in range(n_pooled):
             label = pooled[at]
             if pool[label] > least:
-                replace_worst(best_scores, best_labels, k, np.log(pool[label] / len(index.roots)), label)
-                least = np.exp(np.float64(best_scores[0])) * len(index.roots)
+                replace_worst(best_scores, best_labels, k, np.log(pool[label] / len(roots)), label)
+                least = np.exp(np.float64(best_scores[0])) * len(roots)
             pool[label] = 0
         sort_best_first(best_scores, best_labels)
         for rank in range(k):
             best_scores[rank] = _as_margin(best_scores[rank])
+    return labels, scores, costs
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""The formats that `writer.write_table` can write."""
