@@ -43,7 +43,7 @@ def stream_lines(weights, columns, row_length):
 def epoch_seconds(X, n_dense):
     """One pass, on random targets, so that every row both reads and writes."""
     nothing = Rows(np.zeros_like(X.starts), X.columns[:0], X.values[:0], 1)
-    problem = Problem(X, row_terms(X, nothing, np.ones(X.n_rows), 1.0), 1.0, 0.0, 1, n_dense)
+    problem = Problem(X, nothing, row_terms(X, nothing, np.ones(X.n_rows), 1.0), 1.0, 0.0, 1, n_dense)
     targets = np.random.default_rng(0).integers(2**16, size=X.n_rows).astype(np.uint16)
     weights, alphas = simd.aligned_zeros(X.width + 1), simd.aligned_zeros(X.n_rows)
 

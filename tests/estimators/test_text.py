@@ -8,7 +8,8 @@ from support import grid_taxonomy, topic_texts
 
 from taxolearn import Taxonomy, TextClassifier, TreeClassifier
 from taxolearn._data.folds import calibration_folds
-from taxolearn._data.keys import text_keys
+from taxolearn._data.keys import batch_keys
+from taxolearn._data.schema import Schema
 from taxolearn._model.predictions import Request
 
 TEXTS, LABELS = topic_texts(1500)
@@ -126,7 +127,7 @@ def test_folds_hold_out_new_and_known_texts_at_a_capped_cost(n_rows):
     held_out = np.concatenate([rows[~own] for (_, rows), own in zip(folds, known, strict=True)])
     assert len(set(held_out)) == len(held_out) >= min(n_rows, 3500)
     assert sum(len(training) for training, _ in folds) <= 210_000
-    assert len(set(text_keys(["Soy  farm", "soy farm ", "soy farms"]))) == 2
+    assert len(set(batch_keys(*Schema.of_table(["Soy  farm", "soy farm ", "soy farms"], None)))) == 2
 
 
 def test_small_stand_ins_report_supports_on_the_full_models_scale(monkeypatch):

@@ -17,6 +17,7 @@ from numba.core.typing import Signature
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
+BYTE_UNIT = 2**-10  # so a weight of one byte reaches almost 16, in steps of 0.06 near 1
 
 intrinsic: Callable[..., Any] = extending.intrinsic  # untyped, since callers do not pass the first parameter
 
@@ -86,20 +87,48 @@ def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
 
 @intrinsic
 def load(_typing: object, array: types.Array, at: types.Type) -> _Typed:
-    """array[at : at + 16], of float32, or of uint16 that hold bfloat16 (a float32's upper half)."""
+    """Load array[at : at + 16] as floats.
+
+    Beside float32, it takes two forms of weights: uint16 is a bfloat16, the upper half of a float32, and an
+    int8 q stands for q * |q| * `BYTE_UNIT`.
+    """
 
     def generate(
         context: BaseContext, builder: ir.IRBuilder, _signature: Signature, values: Sequence[ir.Value]
     ) -> ir.Value:
         if array.dtype == types.float32:
             return builder.load(_address(context, builder, array, values, _FLOATS), align=4)
+        if array.dtype == types.int8:
+            small = builder.load(
+                _address(context, builder, array, values, ir.VectorType(ir.IntType(8), LANES)), align=1
+            )
+            roots = builder.sitofp(small, _FLOATS)
+            squares = builder.fmul(roots, _call(builder, "llvm.fabs.v16f32", _FLOATS, roots))
+            return builder.fmul(squares, _FLOATS([BYTE_UNIT] * LANES))
         halves = ir.VectorType(ir.IntType(16), LANES)
         widened = builder.zext(
             builder.load(_address(context, builder, array, values, halves), align=2), _INTS
         )
         return builder.bitcast(builder.shl(widened, _INTS([16] * LANES)), _FLOATS)
 
-    return (_lanes(array, types.int64), generate) if array.dtype in (types.float32, types.uint16) else None
+    is_known = array.dtype in (types.float32, types.uint16, types.int8)
+    return (_lanes(array, types.int64), generate) if is_known else None
+
+
+@intrinsic
+def as_float(_typing: object, weight: types.Type) -> _Typed:
+    """Convert one weight of either of the forms that `load` takes."""
+
+    def generate(
+        _context: BaseContext, builder: ir.IRBuilder, _signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        if weight == types.uint16:
+            return builder.bitcast(builder.shl(builder.zext(values[0], _I32), _I32(16)), ir.FloatType())
+        root = builder.sitofp(values[0], ir.FloatType())
+        square = builder.fmul(root, _call(builder, "llvm.fabs.f32", ir.FloatType(), root))
+        return builder.fmul(square, ir.FloatType()(BYTE_UNIT))
+
+    return (types.float32(weight), generate) if weight in (types.uint16, types.int8) else None
 
 
 @intrinsic
@@ -147,6 +176,20 @@ def matching(
 
 
 @intrinsic
+def below(_typing: object, array: types.Array, at: types.Type, limit: types.Type) -> _Typed:
+    """The mask of array[at : at + 16] < limit, of uint32."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, _signature: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        numbers = builder.load(_address(context, builder, array, values, _INTS), align=4)
+        less = builder.icmp_unsigned("<", numbers, _splat(builder, values[2]))
+        return builder.zext(builder.bitcast(less, _MASK), _I64)
+
+    return (types.int64(array, types.int64, types.uint32), generate) if array.dtype == types.uint32 else None
+
+
+@intrinsic
 def prefetch(_typing: object, array: types.Array, at: types.Type) -> _Typed:
     """Start fetching array[at]. It is only a hint, so any index is safe."""
 
@@ -188,10 +231,6 @@ def _where(builder: ir.IRBuilder, mask: ir.Value, a: ir.Value, b: ir.Value) -> i
     )
 
 
-def _from_bfloat(builder: ir.IRBuilder, half: ir.Value) -> ir.Value:
-    return builder.bitcast(builder.shl(builder.zext(half, _I32), _I32(16)), ir.FloatType())
-
-
 def _to_bfloat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     rounded = builder.add(builder.bitcast(value, _I32), _I32(0x8000))
     return builder.trunc(builder.lshr(rounded, _I32(16)), ir.IntType(16))
@@ -207,7 +246,7 @@ greater = _operation(types.int64(_lanes, _lanes), _greater)
 where = _operation(_lanes(types.int64, _lanes, _lanes), _where)
 first_lane = _operation(types.int64(types.int64), lambda builder, mask: builder.cttz(mask, ir.IntType(1)(1)))
 lane_count = _operation(types.int64(types.int64), lambda builder, mask: builder.ctpop(mask))
-from_bfloat = _operation(types.float32(types.uint16), _from_bfloat)
+
 to_bfloat = _operation(types.uint16(types.float32), _to_bfloat)
 
 

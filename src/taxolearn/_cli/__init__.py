@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
 import gc
 
 import click
@@ -40,3 +41,4 @@ def main() -> None:
     """Classify texts or feature vectors into large taxonomies. Start with: taxolearn demo"""
     # A file's rows are millions of small lists in no cycle. The collector would walk them again and again.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # nor need it walk all of Numba before the process ends

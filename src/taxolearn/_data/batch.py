@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from taxolearn._arrays.rows import Rows
 from taxolearn._data.texts import cells_at, coded, joined_cells
+
+if TYPE_CHECKING:
+    from taxolearn._data.characters import Characters
 
 MATRIX = ""  # the name of the one column of a batch that is a matrix
 
@@ -21,6 +24,8 @@ class Batch:
     """A column is a list of texts, categories or vectors, an array of numbers or vectors, or a matrix."""
 
     columns: dict[str, Cells]
+    # What `characters_of` has worked out, by column.
+    folded: dict[str, Characters] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod
     def stack(parts: Sequence[Batch]) -> Batch:
@@ -31,7 +36,7 @@ class Batch:
         return cells.n_rows if isinstance(cells, Rows) else len(cells)
 
     def texts(self, name: str) -> Sequence[str]:
-        return cast(Sequence[str], self.columns[name])
+        return cast("Sequence[str]", self.columns[name])
 
     def by_row(self, work: Callable[[Batch], np.ndarray]) -> np.ndarray:
         """Compute a value for each row, wherever the rows are."""
@@ -61,19 +66,19 @@ class Batch:
 
     def distinct(self) -> tuple[Batch, np.ndarray] | None:
         """Each row of texts and categories once, and the place of every row there. None if few repeat."""
-        if len(self) < 2:
-            return None
         if not all(
-            isinstance(cells, Sequence) and isinstance(cells[0], str) for cells in self.columns.values()
+            isinstance(cells, Sequence) and cells and isinstance(cells[0], str)
+            for cells in self.columns.values()
         ):
             return None
-        numbers = np.zeros(len(self), np.int64)
+        most, numbers = 0.95 * len(self) - 1, np.zeros(len(self), np.int64)
         for name in self.columns:
-            numbers = numbers * len(self) + coded(self.texts(name)).codes
-            _, kept, numbers = np.unique(numbers, return_index=True, return_inverse=True)
-            if len(kept) > 0.95 * len(self) - 1:
+            if len((column := coded(self.texts(name))).values) > most:
                 return None
-        return self.take(kept), numbers
+            _, kept, numbers = np.unique(
+                numbers * len(self) + column.codes, return_index=True, return_inverse=True
+            )
+        return (self.take(kept), numbers) if len(kept) <= most else None
 
     def then(self, more: Batch) -> Batch:
         """These rows followed by those."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taxolearn._arrays.rows import offsets
+from taxolearn._data.batch import Batch
 from taxolearn._data.texts import Texts, utf8_of
 from taxolearn._runtime.jit import inlined, int64, kernel
 
@@ -61,6 +62,13 @@ def characters(texts: Sequence[str], *, signs: bool = True) -> Characters:
     if isinstance(texts, Texts):
         return _by_table(texts.changed(unfolded, fold), signs)[0]
     return _by_table(list(map(fold, texts)), signs)[0]  # folding twice changes nothing
+
+
+def characters_of(batch: Batch, name: str) -> Characters:
+    """Return the `characters` of a small batch's column. It keeps them, since keys and features need them."""
+    if name not in batch.folded:
+        batch.folded[name] = characters(batch.texts(name))
+    return batch.folded[name]
 
 
 def _by_table(texts: Sequence[str], signs: bool) -> tuple[Characters, np.ndarray]:

@@ -5,21 +5,21 @@ counts punctuation too, so it tells whether a person's label is for this very te
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
 from taxolearn._arrays.rows import Rows
 from taxolearn._data.batch import Batch
-from taxolearn._data.characters import LETTER, SEPARATOR, characters
+from taxolearn._data.characters import LETTER, SEPARATOR, characters_of
 from taxolearn._data.schema import NUMERIC, TEXT, VECTOR, Schema
 from taxolearn._runtime.jit import inlined, int64, kernel
 from taxolearn._runtime.workers import slices
 from taxolearn._taxonomy.ids import folded
 
 _ODD = 0x5851F42D4C957F2D
-_TEXTS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 2048
 _SPACE = ord(" ")  # folding turns wide and no-break spaces into it
 
 
@@ -43,6 +43,10 @@ def exact_keys(schema: Schema, batch: Batch) -> np.ndarray:
 def _keys(schema: Schema, exact: bool, batch: Batch) -> np.ndarray:
     if schema.width is not None:
         return row_keys(batch.matrix)
+    if len(batch) > _ROWS_AT_ONCE:
+        return np.concatenate(
+            [_keys(schema, exact, batch.take(part)) for part in slices(len(batch), _ROWS_AT_ONCE)]
+        )
     keys = np.zeros(len(batch), np.int64)
     for name, kind in sorted(schema.own_kinds.items()):
         if kind == NUMERIC:
@@ -50,24 +54,21 @@ def _keys(schema: Schema, exact: bool, batch: Batch) -> np.ndarray:
         elif kind == VECTOR:
             own = byte_hashes(vector.tobytes() for vector in batch.vectors(name))
         elif kind == TEXT:
-            own = text_keys(batch.texts(name), exact)
+            own = _hash_words(*characters_of(batch, name), exact)
         else:
             own = hashes(map(folded, batch.texts(name)))
         keys = mixed(keys, own)
     return keys
 
 
+@kernel
 def mixed(keys: np.ndarray, more: np.ndarray) -> np.ndarray:
-    state = (keys ^ more ^ more >> 32) * _ODD
-    return (state ^ state >> 29) * _ODD
-
-
-def text_keys(texts: Sequence[str], punctuation: bool = False) -> np.ndarray:
-    """Hash texts, whatever their case, spacing and spelling of accents."""
-    if len(texts) <= _TEXTS_AT_ONCE:
-        return _hash_words(*characters(texts), punctuation)
-    parts = slices(len(texts), _TEXTS_AT_ONCE)
-    return np.concatenate([text_keys(texts[part], punctuation) for part in parts])
+    """Hash each key together with one more value."""
+    out = np.empty(len(keys), np.int64)
+    for row in range(len(keys)):
+        state = (keys[row] ^ more[row] ^ more[row] >> 32) * _ODD
+        out[row] = (state ^ state >> 29) * _ODD
+    return out
 
 
 @inlined

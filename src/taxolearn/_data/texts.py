@@ -32,7 +32,7 @@ class Utf8(NamedTuple):
 
 def utf8_of(texts: Sequence[str]) -> Utf8:
     """Lay texts out as one array of bytes."""
-    if isinstance(texts, Texts):
+    if type(texts) is Texts:
         return texts.utf8
     joined = "".join(texts)
     lengths = map(len, texts) if joined.isascii() else map(len, map(str.encode, texts))

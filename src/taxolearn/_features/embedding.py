@@ -61,11 +61,14 @@ class Embedding:
     ) -> list[tuple[Embedding, Batch]]:
         """As `fit`, for each stage of fine-tuning. The first has not seen the rows `held_out`."""
         source = tunable(name, prompt)
+        from taxolearn._features.encoders.quantization import quantized
         from taxolearn._features.encoders.tuning import fine_tuned
 
         texts, Y = sentences(batch, columns), sparse.csr_array(Y, dtype=np.float32)
         stages = fine_tuned(source, texts, Y, weights, held_out, seconds=seconds, threads=threads, seed=seed)
-        return [cls._of(name, encoder, prompt, columns, batch, threads) for encoder in stages]
+        return [
+            cls._of(name, quantized(encoder, texts), prompt, columns, batch, threads) for encoder in stages
+        ]
 
     @classmethod
     def _of(

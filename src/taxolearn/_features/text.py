@@ -13,7 +13,7 @@ import numpy as np
 from taxolearn._arrays.checks import require, require_array
 from taxolearn._arrays.rows import Rows
 from taxolearn._data.batch import Batch
-from taxolearn._data.characters import Characters, characters, text_slices
+from taxolearn._data.characters import Characters, characters, characters_of, text_slices
 from taxolearn._features.featurizer import Encoded, Shares
 from taxolearn._features.ngrams import KIND_MASK, NEAR, PAIR, WORD, NGrams, Recipe, ngrams
 from taxolearn._features.spelling import Lexicon, alphabet_of, respelled, sieve_of
@@ -107,7 +107,9 @@ class TextColumn:
 
     def _read(self, batch: Batch) -> tuple[Characters, np.ndarray | None]:
         """Return the column's characters, and if it respells, how many words of each text were changed."""
-        text = characters(batch.texts(self.name), signs=self.signs)
+        text = (
+            characters_of(batch, self.name) if self.signs else characters(batch.texts(self.name), signs=False)
+        )
         return respelled(text, self._lexicon) if len(self.alphabet) else (text, None)
 
     def _look_up(self, text: Characters) -> tuple[NGrams, np.ndarray]:

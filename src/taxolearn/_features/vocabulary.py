@@ -201,7 +201,9 @@ def _encode(
             simd.prefetch(slots, 2 * _home(keys[at], len(slots)))
             grams.kinds[at] = keys[at] & KIND_MASK
         for at in range(np.uint64(n_keys)):
-            grams.numbers[at] = number_of(slots, keys[at])
+            grams.numbers[at] = number = number_of(slots, keys[at])
+            simd.prefetch(tally, number)
+            simd.prefetch(idf, number)
         out = Rows(starts[first : end + 1], columns, values, len(idf))
         _weigh(grams, idf, kind_lengths, tally, out, words[first:end])
     return starts, columns[: starts[-1]], values[: starts[-1]], words

@@ -106,13 +106,16 @@ def _from_format_2(model: State) -> State:
     ledger, certificate, stage = (model.fields[name] for name in ("ledger", "certificate", "second_stage"))
     if ledger and ledger.part == "ledger":
         ledger = ledger.given(exact_keys=None, weighted=False)
-    features = model.fields["features"]
+    features, scorer = model.fields["features"], model.fields["scorer"]
+    if scorer.part == "forest":
+        scorer = scorer.given(skips_far_branches=scorer.fields["hasty"])
     blocks = [
         each.given(prompt=None) if each.part == "embedding" else each for each in features.fields["blocks"]
     ]
     return model.given(
         features=features.given(blocks=tuple(blocks)),
         certificate=certificate and _with_profile(certificate),
+        scorer=scorer,
         ledger=ledger,
         corrections=model.fields["corrections"].given(added_keys=np.empty(0, np.int64)),
         second_stage=stage and _with_more_values(stage),

@@ -145,9 +145,10 @@ class Model:
                 "This model keeps no training texts, so it has no examples to show. "
                 "Train it with the default preset and --keep-texts (in Python, keep_texts=True)."
             )
-        if found := batch.distinct():
+        n_rows = len(batch)
+        if n_rows > 1 and (found := batch.distinct()):
             return self.infer(found[0], request, threads).take(found[1])
-        if len(batch) <= _PART_ROWS:
+        if n_rows <= _PART_ROWS:
             return self._answer(request, batch)
         parts = [batch.take(part) for part in slices(len(batch), _PART_ROWS)]
         return Predictions.join(spread(partial(self._answer, request), parts, threads, title="Predicting"))

@@ -78,7 +78,7 @@ PARTS: dict[str, tuple[type, str]] = {
     "early_exit": (EarlyExit, "gate calibration ranker"),
     "embedding": (Embedding, "columns name digest center encoder version prompt"),
     "features": (Features, "blocks shares"),
-    "forest": (Forest, "trees blocks scaling n_labels n_features beam patience slack hasty"),
+    "forest": (Forest, "trees blocks scaling n_labels n_features beam patience slack skips_far_branches"),
     "inversion": (Inversion, "vectors biases members candidates exclusive lead"),
     "kernel": (Kernel, "kind gamma degree coef0 dense_input"),
     "kernel_mmr": (KernelMMR, "weights inversion choices gap sweeps kernel support"),

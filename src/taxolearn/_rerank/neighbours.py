@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from taxolearn._arrays import simd
 from taxolearn._arrays.rows import Rows
+from taxolearn._arrays.simd import LANES
 from taxolearn._runtime.jit import inlined, kernel
 
 EXAMPLE, NAME, ANCESTORS = range(3)  # the roles of stored rows
@@ -112,8 +114,13 @@ def _compare(
             cosines[view, at] = contained[view, at] = 0
     entries = range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1]))
     for entry in entries:
+        simd.prefetch(store.posting_starts, X.columns[entry])
         if store.views[X.columns[entry]] != UNUSED:
             tally.scales[store.views[X.columns[entry]]] += X.values[entry] ** 2
+    for entry in entries:  # the postings are mostly out of cache
+        at, end = store.posting_starts[X.columns[entry]], store.posting_starts[X.columns[entry] + 1]
+        for eighth in range(8):
+            simd.prefetch(postings, at + (end - at) * eighth // 8)
     for entry in entries:
         feature = X.columns[entry]
         view = store.views[feature]
@@ -142,13 +149,17 @@ def _compare(
 
 @inlined
 def _lower_bound(postings: np.ndarray, low: int, high: int, least: int) -> int:
-    if postings[np.uint64(low)] >= least:
-        return low
-    while low < high:
+    """Return the first place in a rising run whose posting is at least `least`, or else the run's end.
+
+    Each step of a binary search is a coin toss for the processor, so the last four are one comparison.
+    """
+    while high - low > (LANES if low + LANES <= len(postings) else 0):
         middle = (low + high) >> 1
         below = postings[np.uint64(middle)] < least
         low, high = middle + 1 if below else low, high if below else middle
-    return low
+    if low == high:
+        return low
+    return low + simd.lane_count(simd.below(postings, low, least) & (1 << high - low) - 1)
 
 
 @inlined

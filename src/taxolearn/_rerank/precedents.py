@@ -23,7 +23,7 @@ from taxolearn._runtime.jit import kernel
 from taxolearn._runtime.workers import run_jobs, slices
 
 _MOST_FOR_A_LABEL = 300
-_MOST_ROWS = 250_000  # unless that leaves a label fewer than the next
+MOST_KEPT_ROWS = 250_000  # unless that leaves a label fewer than the next
 _LEAST_FOR_A_LABEL = 3
 _ENTRIES, _ENTRIES_OF_MANY, _MANY_ROWS = 32, 20, 50_000  # the heaviest of a row, in each view
 _LONGEST_TEXT = 200  # characters
@@ -206,7 +206,7 @@ def _chosen(corpus: Corpus | Ledger) -> tuple[np.ndarray, np.ndarray]:
     rows, labels = rows[distinct][order], labels[distinct][order]
     ranks = np.arange(len(rows)) - np.searchsorted(labels, labels)
     affordable = np.searchsorted(
-        np.cumsum(np.bincount(ranks, minlength=_MOST_FOR_A_LABEL)), _MOST_ROWS, "right"
+        np.cumsum(np.bincount(ranks, minlength=_MOST_FOR_A_LABEL)), MOST_KEPT_ROWS, "right"
     )
     kept = ranks < np.clip(affordable, _LEAST_FOR_A_LABEL, _MOST_FOR_A_LABEL)
     return rows[kept], labels[kept]

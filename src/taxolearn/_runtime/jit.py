@@ -4,14 +4,17 @@ import hashlib
 import inspect
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 from taxolearn._runtime.progress import log
@@ -22,24 +25,40 @@ int64 = cast(Callable[[object], int], np.int64)  # in a kernel, an int is that v
 
 def kernel(function: Compiled) -> Compiled:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
-    return _compiled(function)
+    return _compiled(function, {})
 
 
 def inlined(function: Compiled) -> Compiled:
-    """A part of a kernel. It allocates nothing, and so is spared counting references to its arrays."""
-    return _compiled(function, forceinline=True, _nrt=False, no_cpython_wrapper=True)
+    """Compile a part of a kernel. It allocates nothing, and so is spared counting references to its arrays."""
+    return _compiled(function, {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True})
 
 
-def _compiled(function: Callable[..., object], **options: Any) -> Any:
+def _compiled(function: Compiled, options: dict[str, bool]) -> Compiled:
+    """Wrap a function in Numba's dispatcher, with these options beside the usual ones."""
     # Numba names a cache file after the function. It misses edits to other files, and fails on an
     # outdated cache that names a class which has gone.
     function.__qualname__ += f"_{_code_digest(function)}"
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        # A cache does not record whether bounds are checked, so a checked run must not share it.
-        return numba.njit(function, cache=not os.environ.get("NUMBA_BOUNDSCHECK"), **options)
-    except RuntimeError:  # no folder is writable
-        return numba.njit(function, **options)
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    # A cache does not record whether bounds are checked, so a checked run must not share it.
+    if is_jitted(dispatcher) and not os.environ.get("NUMBA_BOUNDSCHECK"):
+        with suppress(RuntimeError):  # no folder is writable
+            dispatcher._cache = _QuickCache(function)
+    return cast(Compiled, dispatcher)
+
+
+class _QuickCache(FunctionCache):
+    """Loads machine code with only Numba's runtime started. Its own cache first imports the whole compiler.
+
+    That would be a quarter of a short command's time. Should Numba drop the method that this calls, its own
+    way is taken.
+    """
+
+    def load_overload(self, sig: object, target_context: object) -> object:
+        if hasattr(self, "_load_overload"):
+            rtsys.initialize(target_context)
+            with suppress(PermissionError):  # on Windows, while another process writes it
+                return self._load_overload(sig, target_context)
+        return super().load_overload(sig, target_context)
 
 
 def _code_digest(function: Callable[..., object]) -> str:

@@ -10,7 +10,8 @@ from taxolearn._runtime.errors import InputError
 
 
 def check_whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    is_whole = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+    if not is_whole or not least <= int(value) <= most:
         span = f"from {least}" + (f" to {most:,}" if most < math.inf else "")
         raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
     return int(value)

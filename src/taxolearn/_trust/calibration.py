@@ -55,7 +55,8 @@ class Calibration:
 
     def probabilities(self, evidence: Evidence, n_labels: int) -> np.ndarray:
         out = np.zeros(evidence.margins.shape)
-        _probabilities(evidence, self._rule, self.weights, n_labels, out)
+        # Numba takes microseconds to unpack a named tuple, which a lone text would notice.
+        _probabilities(*evidence, *self._rule, self.weights, n_labels, out)
         return out
 
     def calibration_features(self, evidence: Evidence) -> np.ndarray:
@@ -108,7 +109,13 @@ def _subtree_features(best: np.ndarray, subtrees: np.ndarray, sizes: np.ndarray)
     log of the subtree's number of labels.
     """
     rest = (subtrees - best[:, None]) / np.maximum(1 - best[:, None], 1e-9)
-    return np.stack(np.broadcast_arrays(log_odds(rest), 1.0, log_odds(best)[:, None], np.log(sizes)), axis=-1)
+    features = np.ones((*subtrees.shape, _SUBTREE_FEATURES))
+    features[..., 0], features[..., 2], features[..., 3] = (
+        log_odds(rest),
+        log_odds(best)[:, None],
+        np.log(sizes),
+    )
+    return features
 
 
 @inlined
@@ -156,13 +163,23 @@ def _all_features(evidence: Evidence, rule: _Rule) -> np.ndarray:
 
 @kernel
 def _probabilities(
-    evidence: Evidence,
-    rule: _Rule,
+    margins: np.ndarray,
+    supports: np.ndarray,
+    words: np.ndarray,
+    exclusive: bool,
+    depth: int,
+    sharpness: float,
+    elsewhere: float,
+    unfamiliar: float,
     weights: np.ndarray,
     n_labels: int,
     out: np.ndarray,
 ) -> None:
-    margins, words, exclusive = evidence.margins, evidence.words, rule.exclusive
+    """Fill `out` with each ranked label's probability, given the fields of `Evidence` and of `_Rule`."""
+    evidence, rule = (
+        Evidence(margins, supports, words),
+        _Rule(exclusive, depth, sharpness, elsewhere, unfamiliar),
+    )
     features = np.empty((margins.shape[1], N_FEATURES))
     for row in range(len(margins)):
         count = _describe(evidence, row, rule, features)

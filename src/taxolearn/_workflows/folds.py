@@ -17,6 +17,7 @@ from taxolearn._data.folds import Fold, one_of_each
 from taxolearn._model.cascade import EarlyExit, Ranker
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Predictions, Ranking, Request
+from taxolearn._rerank.precedents import MOST_KEPT_ROWS
 from taxolearn._rerank.second_stage import SecondStage
 from taxolearn._runtime.progress import log
 from taxolearn._trust.calibration import DEPTH
@@ -31,6 +32,9 @@ from taxolearn._workflows.calibrate import (
 )
 from taxolearn._workflows.gates import ROWS_FOR_A_GATE, choose_gates
 from taxolearn._workflows.labelled import Truth
+
+# A stand-in keeps all its rows as precedents, and a model of very many cannot. So it overstates the gain.
+_GAIN_ON_MANY_ROWS = 0.01
 
 
 class HeldOut(NamedTuple):
@@ -81,7 +85,8 @@ def tried_on_folds(
     margins = None
     if new.found and (found := Predictions.join(new.found)).evidence is not None:
         truth = Truth.known(corpus.labels, corpus.Y[np.concatenate(new.rows)])
-        model, margins = _with_second_stage(model, found.ranking, found.evidence, truth, seed, threads)
+        least_gain = _GAIN_ON_MANY_ROWS if corpus.n_own > MOST_KEPT_ROWS else -np.inf
+        model, margins = _with_second_stage(model, found, truth, least_gain, seed, threads)
     return FoldTrial(model, new.held_out(model, margins), known.held_out(model, None), ballots)
 
 
@@ -118,17 +123,23 @@ class _FoldAnswers:
 
 
 def _with_second_stage(
-    model: Model, first: Ranking, evidence: np.ndarray, truth: Truth, seed: int, threads: int
+    model: Model, found: Predictions, truth: Truth, least_gain: float, seed: int, threads: int
 ) -> tuple[Model, np.ndarray | None]:
     """Fit a second stage, if it gains. Also return each row's margins by a judge that has not seen it."""
-    hits = entries(truth.labels, first.numbers)
-    fitted = SecondStage.fit(evidence, first.counts, hits, model.labels.exclusive, seed, threads)
-    if fitted is None:
-        log.info(f"The second stage is left out: {len(hits):,} held-out rows show no gain from it.")
-        return model, None
-    before, after = hits[:, 0].mean(), entries(truth.labels, first.rescored(fitted[1]).numbers)[:, 0].mean()
-    log.info(f"On held-out rows, the second stage takes the right answers from {before:.1%} to {after:.1%}.")
-    return replace(model, second_stage=fitted[0]), fitted[1]
+    assert found.evidence is not None
+    first, hits = found.ranking, entries(truth.labels, found.ranking.numbers)
+    if fitted := SecondStage.fit(found.evidence, first.counts, hits, model.labels.exclusive, seed, threads):
+        stage, margins = fitted
+        before, after = hits[:, 0].mean(), entries(truth.labels, first.rescored(margins).numbers)[:, 0].mean()
+        if after - before >= least_gain:
+            log.info(
+                f"On held-out rows, the second stage takes the right answers from {before:.1%} to "
+                f"{after:.1%}."
+            )
+            return replace(model, second_stage=stage), margins
+    amount = "too little" if fitted else "no"
+    log.info(f"The second stage is left out: {len(hits):,} held-out rows show {amount} gain from it.")
+    return model, None
 
 
 def taught_by_folds(trial: FoldTrial, without_encoder: FoldTrial | None, corpus: Corpus) -> Model:

@@ -20,6 +20,7 @@ from taxolearn._methods.tree.builders.shapes import Builder
 from taxolearn._methods.tree.flat import ECOCLearner, OneVsRestLearner
 from taxolearn._methods.tree.learner import CUSTOM, TreeLearner
 from taxolearn._model.parts import Settings
+from taxolearn._rerank.precedents import MOST_KEPT_ROWS
 from taxolearn._runtime.errors import InputError, check_choice
 from taxolearn._runtime.parameters import check_number
 from taxolearn._taxonomy.ids import as_id
@@ -118,7 +119,9 @@ class Plan:
             taxonomy = taxonomy and with_roots(taxonomy, [given["none_label"]])
         learner = inner.learner
         if isinstance(learner, TreeLearner):
-            learner = replace(learner, thrifty=preset.thrifty, hasty=_is_left_open(learner))
+            learner = replace(
+                learner, prunes_hard=preset.prunes_hard, skips_far_branches=_is_left_open(learner)
+            )
         given["second_stage"] = _has_second_stage(given["second_stage"], given["calibrated"], preset, learner)
         return cls(
             learner=learner,
@@ -129,10 +132,14 @@ class Plan:
         )
 
     def learner_for_texts(self, n_rows: int) -> Learner:
-        """On many rows, a second stage gains more than the trees and weights that it replaces."""
+        """Return the learner for so many texts.
+
+        On many, a second stage gains more than the tree and the weights that it replaces. On more than it
+        can keep, it gains little, and the second tree is back.
+        """
         is_open = self.preset == "default" and self.settings.parameters.get("estimator") is None
         if is_open and self.second_stage and n_rows > MANY_ROWS and isinstance(self.learner, TreeLearner):
-            return replace(self.learner, n_trees=1, thrifty=True)
+            return replace(self.learner, n_trees=2 if n_rows > MOST_KEPT_ROWS else 1, prunes_hard=True)
         return self.learner
 
     @property

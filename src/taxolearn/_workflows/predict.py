@@ -30,7 +30,7 @@ from taxolearn._runtime.errors import InputError, warn
 from taxolearn._runtime.partitions import Partition, is_partitioned, partitions
 from taxolearn._runtime.progress import Advance, log, progress
 from taxolearn._runtime.workers import CLUSTER, overlapped
-from taxolearn._trust.drift import drift_statement
+from taxolearn._trust.drift import LEAST_ROWS, drift_statement
 from taxolearn._workflows.second_opinion import SecondOpinion, advised_columns
 
 # Readers of folders pass over names that start with an underscore.
@@ -54,7 +54,7 @@ def decided(
 ) -> tuple[Predictions, bool]:
     """Answer a batch as a whole, and say whether drift has sent its new texts to review."""
     found = model.infer(batch, request, threads)
-    if request.promise is None or request.allowed is not None:
+    if request.promise is None or request.allowed is not None or len(batch) < LEAST_ROWS:
         return found, False
     if warnings := model.drift(found.profile(model.labels)):
         warn(drift_statement(warnings, reviewed=not ignore_drift))

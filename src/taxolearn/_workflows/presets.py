@@ -10,7 +10,7 @@ MANY_ROWS = 50_000
 
 class Preset(NamedTuple):
     n_trees: int
-    thrifty: bool  # with weights
+    prunes_hard: bool  # with weights
     second_stage: bool  # with the examples that it keeps, and respelling
     next_needs: str
     networks: bool = False  # whether they are tried on rows without text

@@ -210,7 +210,7 @@ class Training:
 
     def _may_cascade(self, model: Model) -> bool:
         """Tell whether a model may have cheaper stages. A gate is sure of one label, not of a set."""
-        is_usual = isinstance(model.scorer, Forest) and model.scorer.hasty
+        is_usual = isinstance(model.scorer, Forest) and model.scorer.skips_far_branches
         return is_usual and self.keeps_precedents and model.labels.exclusive
 
     @property

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import minimize
 from sklearn.svm import LinearSVC
 
 from taxolearn._arrays.compact import compact
@@ -40,6 +41,28 @@ def test_each_lane_is_a_weighted_linear_svm(n_labels):
         assert blocks.biases[label] == pytest.approx(bias, abs=0.002)
 
 
+def test_with_an_l1_penalty_each_lane_is_an_elastic_net():
+    """The reference splits each weight into a positive and a negative part, for a general solver."""
+    task, l1 = random_task(n_labels=3), 0.4
+    settings = SolverSettings(C=2.0, row_length=1.0, l1=l1, **EXACT)
+    learned = train_trees(task, [flat_tree(3)], settings, 0, 1).matrix(300).toarray()
+    X = np.column_stack([task.X.matrix.toarray(), np.ones(120)])
+    penalties = np.tile(np.append(np.full(300, l1), 0), 2)
+    for weights, y in zip(learned, 2.0 * task.Y.toarray().T - 1, strict=True):
+
+        def loss(parts, y=y):
+            w = parts[:301] - parts[301:]
+            hinge = np.maximum(1 - y * (X @ w), 0)
+            slope = w - 4 * (task.weights * hinge * y) @ X
+            return w @ w / 2 + 2 * task.weights @ hinge**2 + penalties @ parts, np.append(
+                slope, -slope
+            ) + penalties
+
+        parts = minimize(loss, np.zeros(602), jac=True, bounds=[(0, None)] * 602, tol=1e-14).x
+        np.testing.assert_allclose(weights, (parts[:301] - parts[301:])[:300], rtol=0.005, atol=0.003)
+        assert 10 < np.count_nonzero(weights) < 150
+
+
 def test_a_node_trains_on_its_parents_rows_and_the_root_on_all():
     task = random_task(n_labels=4)
     tree = LabelTree.from_nested([[0, 1], [2, 3]])
@@ -52,14 +75,14 @@ def test_a_node_trains_on_its_parents_rows_and_the_root_on_all():
     np.testing.assert_allclose(learned[3], under_left, atol=0.01)
 
 
-@pytest.mark.parametrize("leniency", [0, 0.5])
-def test_pruning_drops_exactly_the_small_weights(leniency):
+@pytest.mark.parametrize("prune_power", [0, 0.5])
+def test_pruning_drops_exactly_the_small_weights(prune_power):
     task, trees = random_task(), [flat_tree(37)]
     whole, pruned = (
         train_trees(task, trees, settings, 0, 1).matrix(300).toarray()
-        for settings in (SolverSettings(1.0, 0, 1.0), SolverSettings(1.0, 0.2, 1.0, leniency=leniency))
+        for settings in (SolverSettings(1.0, 0, 1.0), SolverSettings(1.0, 0.2, 1.0, prune_power=prune_power))
     )
-    least = 0.2 / (np.maximum(np.count_nonzero(task.X.matrix.toarray(), axis=0), 1) / 2) ** leniency
+    least = 0.2 / (np.maximum(np.count_nonzero(task.X.matrix.toarray(), axis=0), 1) / 2) ** prune_power
     clear = np.abs(np.abs(whole) - least) > 0.002
     np.testing.assert_array_equal(pruned[clear], np.where(np.abs(whole) > least, whole, 0)[clear])
     assert 0 < np.count_nonzero(pruned) < np.count_nonzero(whole)

@@ -106,7 +106,10 @@ class OnnxNetwork:
         options.intra_op_num_threads = 1  # batches run side by side instead, and any thread count agrees
         options.log_severity_level = 4  # errors are raised anyway
         source = graph if isinstance(graph, bytes) else str(graph)
-        self._session = runtime.InferenceSession(source, options, ["CPUExecutionProvider"])
+        # That fused operator takes several times as long as the two that it replaces.
+        self._session = runtime.InferenceSession(
+            source, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+        )
         inputs = self._session.get_inputs()
         self._inputs = {each.name: np.int32 if "int32" in each.type else np.int64 for each in inputs}
         if unknown := sorted(self._inputs.keys() - _INPUTS.keys()):

@@ -8,7 +8,6 @@ from typing import Protocol
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_softmax
 
 from taxolearn._arrays.checks import require
 from taxolearn._arrays.ranked import SHARPNESS
@@ -62,7 +61,7 @@ def _log_probabilities(classifier: Classifier | None, X: sparse.csr_array | np.n
     if hasattr(classifier, "decision_function"):
         margins = np.asarray(classifier.decision_function(X), float)
         margins = np.column_stack([np.zeros(len(margins)), margins]) if margins.ndim == 1 else margins
-        return log_softmax(SHARPNESS * margins, axis=1)
+        return SHARPNESS * margins - np.logaddexp.reduce(SHARPNESS * margins, axis=1, keepdims=True)
     return np.log(np.maximum(classifier.predict(X)[:, None] == classifier.classes_, _LEAST))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from scipy import sparse
 
 from taxolearn._arrays.checks import require, require_array, require_offsets
 from taxolearn._arrays.rows import Rows, is_mostly_filled, offsets
+from taxolearn._arrays.simd import BYTE_UNIT
 from taxolearn._methods.tree.label_tree import LabelTree
 
 BLOCK_SIZE = 128
@@ -28,7 +29,7 @@ class Block(NamedTuple):
     """Weights stored by feature, since a row brings features and wants siblings.
 
     A run is one feature's weights. An entry takes three bytes: its sibling's place in the block, and the
-    weight as a bfloat16, whose rounding is far below what pruning removes.
+    weight as a bfloat16, whose rounding is far below what pruning removes. `Blocks.in_bytes` makes it two.
     """
 
     biases: np.ndarray  # one for each sibling
@@ -46,6 +47,8 @@ class Block(NamedTuple):
     @property
     def values(self) -> np.ndarray:
         """The weights as float32."""
+        if self.weights.dtype == np.int8:
+            return self.weights * np.abs(self.weights, dtype=np.float32) * np.float32(BYTE_UNIT)
         return (self.weights.astype(np.uint32) << 16).view(np.float32)
 
     def matrix(self, n_features: int) -> sparse.csr_array:
@@ -73,7 +76,8 @@ class Blocks:
         require_offsets(self.run_starts, "run starts", len(self.features), len(self.sizes))
         require_array(self.lengths, "run lengths", np.uint8, len(self.features), below=BLOCK_SIZE + 1)
         require(self.lengths.all(), "no empty run")
-        require_array(self.weights, "weights", np.uint16, int(self.lengths.sum(dtype=np.int64)))
+        form = np.int8 if getattr(self.weights, "dtype", None) == np.int8 else np.uint16
+        require_array(self.weights, "weights", form, int(self.lengths.sum(dtype=np.int64)))
         require_array(self.siblings, "siblings", np.uint8, len(self.weights), below=BLOCK_SIZE)
 
     @classmethod
@@ -81,6 +85,22 @@ class Blocks:
         biases, *runs = map(np.concatenate, zip(*blocks, strict=True))
         sizes = np.array([len(block.biases) for block in blocks], np.uint8)
         return cls(sizes, biases, offsets([len(block.features) for block in blocks]), *runs)
+
+    def in_bytes(self) -> Blocks:
+        """Round weights of bfloat16 to one byte each. Return them as they are if any is too large for that."""
+        with np.errstate(invalid="ignore"):
+            values = (np.arange(2**16, dtype=np.uint32) << 16).view(np.float32)
+            roots = np.nan_to_num(np.sign(values) * np.rint(np.sqrt(np.abs(values) / np.float64(BYTE_UNIT))))
+        weights = np.where(np.abs(roots) <= 127, roots, -128).astype(np.int8)[self.weights]
+        return self if weights.min(initial=0) == -128 else replace(self, weights=weights)
+
+    def in_bfloats(self) -> Blocks:
+        """Return the blocks with weights as training makes them. `in_bytes` gives the same bytes back."""
+        if self.weights.dtype == np.uint16:
+            return self
+        roots = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)
+        halves = ((roots * np.abs(roots) * np.float32(BYTE_UNIT)).view(np.uint32) + 0x8000) >> 16
+        return replace(self, weights=halves.astype(np.uint16)[self.weights.view(np.uint8)])
 
     @cached_property
     def entry_starts(self) -> np.ndarray:

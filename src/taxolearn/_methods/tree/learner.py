@@ -42,8 +42,9 @@ TREES = ("auto", "taxonomy", "kmeans", "hcst", "hcst-greedy", "hcst-paper", "spe
 CUSTOM = "custom"  # stands for a builder object in a model file, which holds no code
 _C_WITH_PAIRS = 3.0  # a row's length is spread over many n-grams that say the same, so errors must cost more
 _C_WITH_HARD_NEGATIVES = 2.0  # they lie close to the positives, and take a tighter fit
-_THRIFT, _LENIENCY = 2.5, 0.25
+_HARD_PRUNING, _PRUNE_POWER = 2.5, 0.25
 _MANY_ROWS = 100_000  # from here on, so tight a fit swells the model and no longer pays
+_L1 = 0.23  # for each step of sqrt(rows / _MANY_ROWS) past 1
 
 _LARGER = (8.0, 64.0, 512.0)
 _FOLDS = 3
@@ -59,9 +60,10 @@ class TreeLearner(Learner):
     C: float | str = "auto"
     prune: float | str = "auto"
     strict_budget: bool = True
-    thrifty: bool = False  # whether prune="auto" keeps few weights, on the n-grams of short texts
-    leniency: float = 0.0  # as in `SolverSettings`
-    hasty: bool = False  # as in `Forest`
+    prunes_hard: bool = False  # whether prune="auto" keeps few weights, on the n-grams of short texts
+    prune_power: float = 0.0  # as in `SolverSettings`
+    l1: float = 0.0  # likewise
+    skips_far_branches: bool = False  # as in `Forest`
 
     def fit(self, task: Task, labels: Labels, threads: int) -> Forest:
         beam = 0 if self.beam is None else min(check_whole("beam", self.beam, 1), 2**31 - 1)
@@ -80,7 +82,8 @@ class TreeLearner(Learner):
             designs = [self._shapers(task, labels, engines)]
         treat = partial(by_shape, partial(guesses, engines[0]), levels=self.tree == "auto")
         contest = Contest(task, engine, treat if self._is_treated else plainly, budget)
-        return replace(contest.winner(designs), scaling=scaling, hasty=self.hasty)
+        forest = replace(contest.winner(designs), scaling=scaling, skips_far_branches=self.skips_far_branches)
+        return self._as_stored(forest)
 
     def for_folds(self, scorer: Scorer) -> TreeLearner:
         """A budget that all the rows meet must not fail on a fold of them."""
@@ -90,13 +93,15 @@ class TreeLearner(Learner):
         if not word_pairs:
             return self
         easing = float(np.clip(np.sqrt(n_rows / _MANY_ROWS), 1, _C_WITH_PAIRS))
-        C, prune = _C_WITH_PAIRS / easing, PRUNE * easing**0.5
-        suited = replace(self, C=C) if self.C == "auto" else self
-        if self.prune != "auto":
-            return suited
-        if self.thrifty:
-            return replace(suited, prune=prune * _THRIFT, leniency=_LENIENCY)
-        return replace(suited, prune=prune)
+        if self.prunes_hard and self.prune == "auto":
+            C, l1 = _C_WITH_PAIRS / easing**0.5, _L1 * (easing - 1)
+            suited = replace(
+                self, prune=PRUNE * _HARD_PRUNING * easing**0.25, prune_power=_PRUNE_POWER, l1=l1
+            )
+        else:
+            C = _C_WITH_PAIRS / easing
+            suited = replace(self, prune=PRUNE * easing**0.5) if self.prune == "auto" else self
+        return replace(suited, C=C) if self.C == "auto" else suited
 
     def refit(self, scorer: Scorer, change: Change, threads: int) -> tuple[Forest, float] | None:
         if not isinstance(scorer, Forest) or self.budget is not None or isinstance(self.tree, Taxonomy):
@@ -106,7 +111,12 @@ class TreeLearner(Learner):
         if self._validates_C(scorer.scaling) or (self._is_treated and any(map(mostly_pairs, scorer.trees))):
             return None
         settings = self._solver_settings(scorer.scaling.row_length)
-        return refitted(scorer, change, Engine(settings, seed_of(self.random_state), threads))
+        forest, share = refitted(scorer, change, Engine(settings, seed_of(self.random_state), threads))
+        return self._as_stored(forest), share
+
+    def _as_stored(self, forest: Forest) -> Forest:
+        """Round a large forest's weights to bytes. A small one would gain less than compiling for them costs."""
+        return replace(forest, blocks=forest.blocks.in_bytes()) if self.l1 else forest
 
     def _validates_C(self, scaling: Scaling) -> bool:
         return self.C == "auto" and len(scaling.center) > 0
@@ -115,7 +125,7 @@ class TreeLearner(Learner):
         usual_C = _C_WITH_HARD_NEGATIVES if self.tree == "auto" and self.budget is not None else 1.0
         C = usual_C if self.C == "auto" else check_number("C", self.C, above=0)
         prune = PRUNE if self.prune == "auto" else check_number("prune", self.prune, least=0)
-        return SolverSettings(C, prune, row_length, leniency=self.leniency)
+        return SolverSettings(C, prune, row_length, prune_power=self.prune_power, l1=self.l1)
 
     def _budget(self) -> Budget | None:
         if self.budget is None:

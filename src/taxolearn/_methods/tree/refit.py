@@ -71,6 +71,7 @@ def _revised_trees(forest: Forest, change: Change, renumbered: np.ndarray) -> li
 
 def refitted(forest: Forest, change: Change, engine: Engine) -> tuple[Forest, float]:
     """The forest brought up to date, and the share of its blocks that was touched."""
+    forest = replace(forest, blocks=forest.blocks.in_bfloats())
     if change.n_features > forest.n_features:
         moved = replace(forest.blocks, features=change.moved_features[forest.blocks.features])
         forest = replace(forest, blocks=moved, n_features=change.n_features)
@@ -149,9 +150,8 @@ def warm_start_block(
         shared, Rows(np.zeros_like(new.starts), new.columns[:0], new.values[:0], X.width), features
     )
     costs = row_weights[job.rows] * np.float64(settings.C / settings.row_length**2)
-    problem = Problem(
-        shared, row_terms(shared, rows.private, costs, 0.0), 0.0, settings.tolerance, settings.epochs, 0
-    )
+    l1, terms = settings.l1 / settings.row_length, row_terms(shared, rows.private, costs, 0.0)
+    problem = Problem(shared, rows.private, terms, 0.0, settings.tolerance, settings.epochs, 0, l1)
 
     places = np.zeros(X.width, np.int32)
     places[features] = np.arange(1, len(features) + 1)
@@ -159,14 +159,17 @@ def warm_start_block(
     known = old.runs(touched)
     start = np.zeros((len(features) + 1, simd.group_count(job.size) * LANES), np.float32)
     start[np.repeat(places[known.features] - 1, known.lengths), known.siblings] = known.values
+    start += np.sign(start) * np.float32(l1)  # as they were before they shrank
     start[-1, : job.size] = old.biases
-    thresholds = thresholds_of(rows, settings.prune / settings.row_length, settings.leniency, 1 / FRESH_SHARE)
+    thresholds = thresholds_of(
+        rows, settings.prune / settings.row_length, settings.prune_power, 1 / FRESH_SHARE
+    )
     groups = []
     for group, masks in enumerate(job.positive_masks()):
         weights = start[:, group * LANES : (group + 1) * LANES].flatten()
         signed_alphas = simd.aligned_zeros(len(masks))
         solve(problem, masks, job.used_lanes(group), weights, signed_alphas, job.seed, stop_flag())
-        groups.append(prune(rows, weights, signed_alphas, thresholds))
+        groups.append(prune(rows, weights, signed_alphas, thresholds, l1))
 
     _, *runs = map(np.concatenate, zip(pack(rows, groups, job.size), old.runs(~touched), strict=True))
     return Block(old.biases, *runs)

@@ -31,7 +31,7 @@ class Forest:
     beam: int  # 0 is best-first search
     patience: int | None  # classifiers a tree evaluates before it settles for the branch in hand
     slack: float = 0.0  # how much better than the label in hand a node must score to be worth opening
-    hasty: bool = False  # whether even one tree passes over branches far below its best label
+    skips_far_branches: bool = False  # whether even one tree passes over branches far below its best label
 
     def __post_init__(self) -> None:
         sizes = np.concatenate([np.diff(block_starts(tree)) for tree in self.trees])
@@ -67,7 +67,7 @@ class Forest:
             plan = self._plan(k, last_tree_only)
         if allowed is not None:
             plan = plan._replace(barriers=self._barriers(allowed))
-        return search(self._index, plan, self.scaling.centered(X), k)
+        return search(self._index[:], plan[:], self.scaling.centered(X)[:], k)
 
     def _plan(self, k: int, last_tree_only: bool) -> SearchPlan:
         """Settle how to search for k labels, and keep that plan."""
@@ -99,7 +99,9 @@ class Forest:
 
     def _reach_for(self, k: int) -> float:
         short = k <= _POOLED_DEPTH < self.n_labels
-        return _REACH if short and (self.hasty or len(self.trees) > 1) and not self.beam else np.inf
+        return (
+            _REACH if short and (self.skips_far_branches or len(self.trees) > 1) and not self.beam else np.inf
+        )
 
     def _barriers(self, allowed: np.ndarray) -> np.ndarray:
         passable = np.concatenate([allowed @ paths for paths in self._paths])

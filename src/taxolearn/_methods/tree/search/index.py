@@ -168,7 +168,7 @@ def _add_partial_runs(
         start, length = _start(slot, base), slot & _LENGTH_MASK
         if start + length + LANES > len(weights):
             for at in range(start, start + length):
-                margins[siblings[at]] += value * simd.from_bfloat(weights[at])
+                margins[siblings[at]] += value * simd.as_float(weights[at])
         else:
             for at in range(0, length, LANES):
                 simd.store(room.products, piled + at, simd.splat(value) * simd.load(weights, start + at))

@@ -57,11 +57,15 @@ def _as_margin(score: float) -> float:
 
 
 @kernel
-def search(index: Index, plan: SearchPlan, X: Rows, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def search(
+    index_fields: tuple, plan_fields: tuple, row_fields: tuple, k: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each row's best k labels and margins, padded with -1 and -inf, and how many classifiers it met.
 
     Where a label has several leaves, exp(score) is summed over them and averaged over the trees.
+    It takes an `Index`, a `SearchPlan` and `Rows` as plain tuples, whose types Numba tells far sooner.
     """
+    index, plan, X = Index(*index_fields), SearchPlan(*plan_fields), Rows(*row_fields)
     n_nodes, n_rows, roots = len(index.nodes), len(X.starts) - 1, index.roots[plan.first_tree :]
     labels, scores = np.empty((n_rows, k), np.int32), np.empty((n_rows, k), np.float32)
     costs = np.zeros(n_rows, np.int64)

@@ -18,7 +18,7 @@ from taxolearn._arrays.simd import LANES
 from taxolearn._methods.learner import Task
 from taxolearn._methods.tree.blocks import Block, block_starts
 from taxolearn._methods.tree.label_tree import LabelTree
-from taxolearn._methods.tree.training.solver import Problem, row_terms, solve
+from taxolearn._methods.tree.training.solver import Problem, row_terms, shrunk, solve
 from taxolearn._runtime.jit import kernel
 from taxolearn._runtime.workers import stop_flag
 
@@ -30,7 +30,8 @@ class SolverSettings:
     row_length: float  # the typical |x|. The other settings speak of rows scaled to length 1
     tolerance: float = 0.3
     max_epochs: int | None = None
-    leniency: float = 0.0  # as in `thresholds_of`
+    prune_power: float = 0.0  # as in `thresholds_of`
+    l1: float = 0.0  # the penalty, beside |w|^2 / 2
 
     @property
     def epochs(self) -> int:
@@ -106,14 +107,17 @@ def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: Solve
     terms = row_terms(
         rows.shared, rows.private, costs if job.multiples is None else costs * job.multiples, square
     )
-    problem = Problem(rows.shared, terms, square, settings.tolerance, settings.epochs, rows.n_dense)
+    l1 = settings.l1 / settings.row_length
+    problem = Problem(
+        rows.shared, rows.private, terms, square, settings.tolerance, settings.epochs, rows.n_dense, l1
+    )
     weights, signed_alphas = simd.aligned_zeros(rows.shared.width + 1), simd.aligned_zeros(len(job.rows))
-    thresholds = thresholds_of(rows, settings.prune / settings.row_length, settings.leniency)
+    thresholds = thresholds_of(rows, settings.prune / settings.row_length, settings.prune_power)
     groups = []
     for group, masks in enumerate(job.positive_masks()):
         seed = job.seed + (group << 32)
         solve(problem, masks, job.used_lanes(group), weights, signed_alphas, seed, stop_flag())
-        groups.append(prune(rows, weights, signed_alphas, thresholds))
+        groups.append(prune(rows, weights, signed_alphas, thresholds, l1))
         weights[:] = signed_alphas[:] = 0
     return pack(rows, groups, job.size)
 
@@ -140,16 +144,16 @@ class Pruned(NamedTuple):
     biases: np.ndarray
 
 
-def thresholds_of(rows: Compact, threshold: float, leniency: float, multiple: float = 1) -> np.ndarray:
-    """threshold / (n / 2)^leniency for a feature in n rows, where each row stands for `multiple`.
+def thresholds_of(rows: Compact, threshold: float, prune_power: float, multiple: float = 1) -> np.ndarray:
+    """threshold / (n / 2)^prune_power for a feature in n rows, where each row stands for `multiple`.
 
     A small weight on a common feature changes more answers than a larger one on a rare feature.
     """
     thresholds = np.full(rows.shared.width + len(rows.private.values), threshold, np.float32)
-    if leniency:
+    if prune_power:
         counts = np.ones_like(thresholds)
         _count(rows.shared.columns, counts[: rows.shared.width])
-        thresholds /= (counts * multiple / 2) ** leniency
+        thresholds /= (counts * multiple / 2) ** prune_power
     thresholds[: rows.n_dense] = 0  # on dense columns, small weights add up
     return thresholds
 
@@ -162,11 +166,15 @@ def _count(columns: np.ndarray, counts: np.ndarray) -> None:
         counts[column] += 1
 
 
-def prune(rows: Compact, weights: np.ndarray, signed_alphas: np.ndarray, thresholds: np.ndarray) -> Pruned:
-    """Drop the weights of size up to their feature's threshold."""
+def prune(
+    rows: Compact, weights: np.ndarray, signed_alphas: np.ndarray, thresholds: np.ndarray, l1: float
+) -> Pruned:
+    """Shrink the solver's weights by `l1`, and drop those of size up to their feature's threshold."""
     masks = np.empty(rows.shared.width + len(rows.private.values), np.uint16)
     kept = np.empty(len(masks) * LANES, np.uint16)
-    n_kept = _prune(weights, rows.shared.width, rows.private, signed_alphas, thresholds, masks, kept)
+    n_kept = _prune(
+        weights, rows.shared.width, rows.n_dense, rows.private, signed_alphas, thresholds, l1, masks, kept
+    )
     return Pruned(masks, kept[:n_kept].copy(), weights[-LANES:].copy())
 
 
@@ -186,9 +194,11 @@ def pack(rows: Compact, groups: Sequence[Pruned], size: int) -> Block:
 def _prune(
     weights: np.ndarray,
     n_shared: int,
+    n_dense: int,
     private: Rows,
     signed_alphas: np.ndarray,
     thresholds: np.ndarray,
+    l1: float,
     masks: np.ndarray,
     kept: np.ndarray,
 ) -> int:
@@ -200,6 +210,8 @@ def _prune(
             while private.starts[row + 1] <= feature - n_shared:
                 row += 1
             lanes = simd.load(signed_alphas, row * LANES) * simd.splat(private.values[feature - n_shared])
+        if l1 and feature >= n_dense:
+            lanes = shrunk(lanes, l1)
         mask = simd.greater(simd.absolute(lanes), simd.splat(thresholds[feature]))
         masks[feature] = mask
         while mask:

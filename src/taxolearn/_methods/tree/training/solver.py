@@ -6,6 +6,11 @@ Each lane solves the dual of the support vector machine with a squared hinge,
     where     w = sum_i alpha_i y_i x_i,
 
 by coordinate descent (Hsieh et al., 2008, "A dual coordinate descent method for large-scale linear SVM").
+
+An L1 penalty l1 * |w|_1 in the primal moves each weight of that sum towards 0 by l1, or to 0 (Shalev-Shwartz
+and Zhang, 2012, "Proximal stochastic dual coordinate ascent"). The solver keeps the plain sum, and shrinks a
+weight as it reads it. The weights that are left make up for the others, as pruning afterwards cannot.
+
 Weights lie feature by feature, so one non-zero reads one cache line and advances all sixteen problems.
 """
 
@@ -27,11 +32,13 @@ class Problem(NamedTuple):
     """What all the siblings of a block share."""
 
     X: Rows  # the features that several rows have
+    private: Rows  # the others
     terms: np.ndarray  # three for each row: 1 / (2 c_i), its private features' |x|^2, and its step length
     bias_square: float  # the square of the constant feature that stands for the bias
     tolerance: float  # on the largest projected gradient
     max_epochs: int
     n_dense: int = 0  # every row starts with the columns 0, 1, 2..., which need no looking up
+    l1: float = 0.0  # on all weights but those of the bias and the dense columns
 
 
 @kernel
@@ -93,9 +100,13 @@ def solve(
             y = simd.where(positives[row], one, zero - one)
             alpha = y * simd.load(signed_alphas, row * LANES)
             first_sparse = start + np.uint64(problem.n_dense)
-            margin = bias + _dot(weights, columns, values, first_sparse, end)
+            if problem.l1:
+                margin, curvature = bias + _shrunk_dot(problem, weights, y * alpha, row), terms[row, 0]
+            else:
+                margin = bias + _dot(weights, columns, values, first_sparse, end)
+                curvature = terms[row, 0] + terms[row, 1]
             margin = y * (margin + dense_dot(weights, 0, LANES, values, starts[row], problem.n_dense))
-            gradient = margin - one + alpha * simd.splat(terms[row, 0] + terms[row, 1])
+            gradient = margin - one + alpha * simd.splat(curvature)
             step = simd.splat(terms[row, 2] * stride)
             new_alpha = simd.maximum(alpha - gradient * step, zero)
             projected = simd.absolute(new_alpha - alpha) / step
@@ -121,6 +132,28 @@ def solve(
                 break
             n_active = n_rows
     simd.store(weights, X.width * LANES, bias)
+
+
+@inlined
+def shrunk(lanes: simd.Lanes, l1: float) -> simd.Lanes:
+    """Move each lane towards 0 by `l1`, or to 0: the soft threshold."""
+    zero, step = simd.splat(0.0), simd.splat(l1)
+    return simd.maximum(lanes - step, zero) - simd.maximum(zero - lanes - step, zero)
+
+
+@inlined
+def _shrunk_dot(
+    problem: Problem, weights: np.ndarray, signed_alpha: simd.Lanes, row: np.uint64
+) -> simd.Lanes:
+    """Return a row's dot product with the shrunk weights of its sparse features, shared and private."""
+    X, private, total, after = problem.X, problem.private, simd.splat(0.0), row + np.uint64(1)
+    for entry in range(np.uint64(X.starts[row] + problem.n_dense), np.uint64(X.starts[after])):
+        lanes = simd.load(weights, X.columns[entry] * LANES)
+        total = total + simd.splat(X.values[entry]) * shrunk(lanes, problem.l1)
+    for entry in range(np.uint64(private.starts[row]), np.uint64(private.starts[after])):
+        value = simd.splat(private.values[entry])
+        total = total + value * shrunk(value * signed_alpha, problem.l1)
+    return total
 
 
 @inlined
