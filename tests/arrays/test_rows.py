@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from taxolearn._arrays import sets
 from taxolearn._arrays.rows import as_rows
 
 DENSE = np.array([[0, 0, 0], [1.5, 0, 2], [0, 0, 0], [0, 3, 4], [0, 0, 0]])
@@ -45,3 +46,12 @@ def test_a_damaged_matrix_is_refused(part, at, value):
     getattr(matrix, part)[at] = value
     with pytest.raises(ValueError, match="row 3" if part == "data" else "damaged"):
         as_rows(matrix)
+
+
+@pytest.mark.parametrize("sizes", [(0, 0), (0, 5), (5, 0), (300, 200)])
+def test_sets_of_keys_are_numpys(sizes):
+    rng = np.random.default_rng(0)
+    keys, others = (rng.integers(-200, 200, size) << 55 for size in sizes)
+    np.testing.assert_array_equal(sets.distinct(keys), np.unique(keys))
+    np.testing.assert_array_equal(sets.is_among(keys, others), np.isin(keys, others))
+    np.testing.assert_array_equal(sets.without(keys, others), np.setdiff1d(keys, others))

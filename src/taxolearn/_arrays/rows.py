@@ -110,7 +110,15 @@ def as_rows(X: Any) -> Rows:
     """Check a sparse matrix, array or data frame, and convert it without changing it."""
     if _is_ready(X):
         return Rows.of(X)
-    matrix = _sparse_as_csr(X) if sparse.issparse(X) else sparse.csr_array(_dense_numbers(X))
+    if not sparse.issparse(X):
+        X = _dense_numbers(X)
+        if X.shape[1] <= MAX_FEATURES and np.count_nonzero(X) > _DENSE * X.size and np.isfinite(X).all():
+            # SciPy's conversion takes several times as long.
+            rows, filled = Rows.dense(X), X != 0
+            if filled.all():
+                return rows
+            return Rows(offsets(filled.sum(axis=1)), rows.columns[filled.ravel()], X[filled], rows.width)
+    matrix = _sparse_as_csr(X) if sparse.issparse(X) else sparse.csr_array(X)
     if matrix.shape[1] > MAX_FEATURES:
         raise InputError(f"X has {matrix.shape[1]:,} columns; the limit is {MAX_FEATURES:,}. Renumber them.")
     if not (matrix.has_canonical_format and matrix.data.all()):

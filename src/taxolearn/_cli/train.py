@@ -271,25 +271,32 @@ def update(
         raise click.UsageError("Give DATA, --taxonomy or --merges: there is nothing to update.")
     if (old_column or new_column) and not merges:
         raise click.UsageError("--old-column and --new-column need --merges.")
-    from taxolearn import Taxonomy, TextClassifier, load
+    # An estimator would import scikit-learn, which takes longer than a small update.
+    from taxolearn import Taxonomy
+    from taxolearn._model.file import Origin, read_model, write_model
+    from taxolearn._runtime.workers import thread_count
+    from taxolearn._workflows.plan import Plan
+    from taxolearn._workflows.update.files import update_from
 
     taxonomy = Taxonomy.read(taxonomy_path, **taxonomy_options) if taxonomy_path else None
     with locked(output):
-        estimator = load(model_path)
-        if not isinstance(estimator, TextClassifier):
+        origin, model = Origin.of(model_path), read_model(model_path)
+        if model.settings.estimator != "TextClassifier":
             raise InputError(
                 f"{model_path} was not made by train or by a TextClassifier. Fit it again instead."
             )
-        estimator.set_params(n_jobs=threads)
-        changes = estimator.update(
+        model, changes = update_from(
+            model,
+            Plan.of(model.settings),
             data,
+            None,
             earlier=earlier,
             taxonomy=taxonomy,
             merges=merges,
-            old_column=old_column,
-            new_column=new_column,
+            merge_columns=(old_column, new_column),
             later_wins=later_wins,
-            **example_options,
+            reading=example_options,
+            threads=thread_count(threads),
         )
-        estimator.save(output)
+        write_model(model, output, origin)
     say(changes)

@@ -61,7 +61,10 @@ def characters(texts: Sequence[str], *, signs: bool = True) -> Characters:
         return text
     if isinstance(texts, Texts):
         return _by_table(texts.changed(unfolded, fold), signs)[0]
-    return _by_table(list(map(fold, texts)), signs)[0]  # folding twice changes nothing
+    folded = list(texts)
+    for row in unfolded.tolist():
+        folded[row] = fold(folded[row])
+    return _by_table(folded, signs)[0]  # folding twice changes nothing
 
 
 def characters_of(batch: Batch, name: str) -> Characters:

@@ -74,7 +74,7 @@ class Corpus:
     @cached_property
     def exact_keys(self) -> np.ndarray:
         """Of the user's own rows."""
-        return exact_keys(self.schema, self.batch)[: self.n_own]
+        return (self.keys if self.schema.width else exact_keys(self.schema, self.batch))[: self.n_own]
 
     @property
     def n_own(self) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from taxolearn._arrays.sets import is_among
 from taxolearn._arrays.shuffle import derive_seed
 
 Fold = tuple[np.ndarray, np.ndarray]  # rows to train on, and rows to score
@@ -46,8 +47,8 @@ def calibration_folds(keys: np.ndarray, seed: int, *, thorough: bool = False) ->
     folds = grouped_folds(keys, derive_seed(seed, n_rows), n_folds, share, used)
     for turn, (training, testing) in enumerate(folds):
         moved = (turns[training] == turn) & (copies[key_of_row[training]] > 1)
-        moved &= np.isin(keys[training], keys[training[~moved]])
-        yield training[~moved], np.union1d(testing, training[moved])
+        moved &= is_among(keys[training], keys[training[~moved]])
+        yield training[~moved], np.sort(np.append(testing, training[moved]))
 
 
 def one_of_each(keys: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from taxolearn._arrays.checks import require, require_array, require_offsets
+from taxolearn._arrays.sets import is_among
 from taxolearn._data.batch import Batch
 from taxolearn._data.characters import fold
 from taxolearn._data.columns import as_texts
@@ -64,7 +65,7 @@ class Ledger:
     def changes_to(self, corpus: Corpus, label_ids: Sequence[str]) -> ChangeSet:
         then = row_ids(statement_ids(self.keys, self.Y, label_ids))
         now = row_ids(statement_ids(corpus.keys, corpus.Y, corpus.labels.ids))
-        return ChangeSet(~np.isin(now, then), ~np.isin(then, now))
+        return ChangeSet(~is_among(now, then), ~is_among(then, now))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,4 +114,4 @@ class RowSample:
         else:
             columns = [as_texts(batch.texts(name), name) for name in sorted(schema.kinds)]
             keys = hashes(" ".join(fold(" \0 ".join(cells)).split()) for cells in zip(*columns, strict=True))
-        return np.isin(self.sample, keys)
+        return is_among(self.sample, keys)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, overload
 
@@ -21,6 +22,7 @@ Cell = TypeVar("Cell")
 # The bytes that an empty text (0 here) or white space can begin with.
 _MAY_BE_BLANK = np.zeros(256, bool)
 _MAY_BE_BLANK[[*range(33), 0xC2, 0xE1, 0xE2, 0xE3]] = True
+_FIRST_MARK = 0xCC  # the first byte of U+0300. A text of lower code points is in composed form
 
 
 class Utf8(NamedTuple):
@@ -101,9 +103,10 @@ class Texts(Sequence[str]):
 
     def composed(self) -> Texts:
         """Return the texts in Unicode's composed form, NFC."""
-        if unicodedata.is_normalized("NFC", str(self.utf8.content.data, "utf-8")):
-            return self
-        return Texts.of([unicodedata.normalize("NFC", text) for text in self])
+        starts, content = self.utf8
+        may_change = np.zeros(len(self), bool)
+        may_change[starts.searchsorted(np.flatnonzero(content >= _FIRST_MARK), "right") - 1] = True
+        return self.changed(np.flatnonzero(may_change), partial(unicodedata.normalize, "NFC"))
 
 
 class Coded(Sequence[Cell], Generic[Cell]):

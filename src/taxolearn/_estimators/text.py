@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags
 
-from taxolearn._data.options import ExampleKeywords, ExampleOptions
+from taxolearn._data.options import ExampleKeywords
 from taxolearn._estimators.arguments import Inputs, Targets
 from taxolearn._estimators.base import Classifier
 from taxolearn._estimators.tree import TreeClassifier
@@ -26,8 +26,7 @@ from taxolearn._workflows.presets import FINE_TUNE_SECONDS
 from taxolearn._workflows.train import train_on_files
 from taxolearn._workflows.tune import Tuning, tune
 from taxolearn._workflows.update.changes import Changes
-from taxolearn._workflows.update.files import earlier_rows, latest_rows, read_merges
-from taxolearn._workflows.update.update import update
+from taxolearn._workflows.update.files import update_from
 
 
 class TextClassifier(Classifier):
@@ -224,21 +223,18 @@ class TextClassifier(Classifier):
         Changes
             What was changed and refitted. Print it.
         """
-        ExampleOptions.of(reading)  # no reader would refuse a misspelt keyword where the rows are in memory
-        model, plan = self._fitted(), self._plan(X)
-        text_columns = self.text_columns
-        if text_columns is None:
-            text_columns = model.settings.parameters["text_columns"]
-        plan = plan.given(taxonomy=taxonomy or model.labels.taxonomy, text_columns=text_columns)
-        new_rows = old_rows = None
-        if X is not None:
-            new_rows = latest_rows(model, plan.taxonomy, X, y, reading)
-        if earlier is not None:
-            old_rows = earlier_rows(model, earlier, reading, is_alone=not isinstance(X, str | os.PathLike))
-        if isinstance(merges, str | os.PathLike):
-            merges = read_merges(merges, model, plan.taxonomy, old_column, new_column)
-        model, changes = update(
-            model, plan, new_rows, old_rows, merges=merges or {}, later_wins=later_wins, threads=self._threads
+        model, changes = update_from(
+            self._fitted(),
+            self._plan(X),
+            X,
+            y,
+            earlier=earlier,
+            taxonomy=taxonomy,
+            merges=merges,
+            merge_columns=(old_column, new_column),
+            later_wins=later_wins,
+            reading=reading,
+            threads=self._threads,
         )
         self.taxonomy = model.labels.taxonomy
         self._adopt_revised(model)

@@ -12,6 +12,7 @@ import numpy as np
 
 from taxolearn._arrays.checks import require, require_array
 from taxolearn._arrays.rows import Rows
+from taxolearn._arrays.sets import distinct
 from taxolearn._data.batch import Batch
 from taxolearn._data.characters import Characters, characters, characters_of, text_slices
 from taxolearn._features.featurizer import Encoded, Shares
@@ -131,7 +132,7 @@ class TextColumn:
         grams, columns = self._look_up(
             characters(list(compress(batch.texts(self.name), fresh)), signs=self.signs)
         )
-        new = np.unique(grams.keys[columns < 0])
+        new = distinct(grams.keys[columns < 0])
         idf = np.pad(self.idf, (0, len(new)), constant_values=self.idf.max(initial=1))
         return replace(self, keys=np.concatenate([self.keys, new]), idf=idf)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import bdtr
 
+from taxolearn._arrays.sets import is_among
 from taxolearn._data.keys import batch_keys, mixed
 from taxolearn._data.ledger import Ledger
 from taxolearn._data.schema import TEXT, Schema
@@ -187,13 +188,13 @@ def _test_rows(training_set: TrainingSet, current: Model | None, learned_until: 
     for among, (share, most) in ((np.ones_like(test), _STANDING_TEST), (fresh, _FRESH_TEST)):
         test |= among & (places < min(share, most / max(among.sum(), 1)))
     if current and isinstance(current.ledger, Ledger):
-        test &= ~np.isin(keys, current.ledger.keys)
+        test &= ~is_among(keys, current.ledger.keys)
     spelled = ["\n".join(row.labels) for row in training_set.rows]
     _, labels, sizes = np.unique(np.array(spelled, object), return_inverse=True, return_counts=True)
     left = sizes - np.bincount(labels, test)
     is_correction = np.array([row.is_correction for row in training_set.rows], bool)
     must_be_learned = (sizes[labels] < _RARE) | (left[labels] == 0) | is_correction
-    return test & ~np.isin(keys, keys[must_be_learned])
+    return test & ~is_among(keys, keys[must_be_learned])
 
 
 def _prune(store: Store, newest: int, former: int) -> None:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from taxolearn._arrays.checks import require, require_array, require_offsets
 from taxolearn._arrays.rows import Rows, offsets
+from taxolearn._arrays.sets import distinct, is_among
 from taxolearn._data.corpus import Corpus
 from taxolearn._data.ledger import Ledger
 from taxolearn._data.schema import TEXT
@@ -139,8 +140,8 @@ def collect(
     """`encode` gives the features of some of the corpus's rows."""
     rows, labels = _chosen(corpus)
     views, most = _views(features), _ENTRIES if len(rows) < _MANY_ROWS else _ENTRIES_OF_MANY
-    is_new = ~np.isin(corpus.keys[rows], known.keys if known else [])
-    new, above = np.unique(rows[is_new]), corpus.as_rows(_ancestors_names(corpus))
+    is_new = ~is_among(corpus.keys[rows], known.keys) if known else np.ones(len(rows), bool)
+    new, above = distinct(rows[is_new]), corpus.as_rows(_ancestors_names(corpus))
 
     def sketched(part: slice | None) -> Sketches:
         X = encode(new[part]) if part else features.as_spelled.rows(above, 1)
@@ -201,9 +202,9 @@ def _chosen(corpus: Corpus | Ledger) -> tuple[np.ndarray, np.ndarray]:
     rows, labels = (numbers[::-1] for numbers in corpus.Y.nonzero())
     order = np.lexsort((corpus.keys[rows], rows >= corpus.n_own, labels))
     rows, labels = rows[order], labels[order]
-    distinct = (np.diff(labels, prepend=-1) != 0) | (np.diff(corpus.keys[rows], prepend=0) != 0)
-    order = np.lexsort((-rows[distinct], labels[distinct]))
-    rows, labels = rows[distinct][order], labels[distinct][order]
+    is_first = (np.diff(labels, prepend=-1) != 0) | (np.diff(corpus.keys[rows], prepend=0) != 0)
+    order = np.lexsort((-rows[is_first], labels[is_first]))
+    rows, labels = rows[is_first][order], labels[is_first][order]
     ranks = np.arange(len(rows)) - np.searchsorted(labels, labels)
     affordable = np.searchsorted(
         np.cumsum(np.bincount(ranks, minlength=_MOST_FOR_A_LABEL)), MOST_KEPT_ROWS, "right"

@@ -29,7 +29,7 @@ def kernel(function: Compiled) -> Compiled:
 
 
 def inlined(function: Compiled) -> Compiled:
-    """Compile a part of a kernel. It allocates nothing, and so is spared counting references to its arrays."""
+    """Compile a part of a kernel. It allocates nothing, and so need not count references to arrays."""
     return _compiled(function, {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True})
 
 
@@ -38,12 +38,13 @@ def _compiled(function: Compiled, options: dict[str, bool]) -> Compiled:
     # Numba names a cache file after the function. It misses edits to other files, and fails on an
     # outdated cache that names a class which has gone.
     function.__qualname__ += f"_{_code_digest(function)}"
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    compiler = cast(Callable[..., Compiled], numba.njit)  # whose declared options lack the private ones
+    dispatcher = compiler(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     # A cache does not record whether bounds are checked, so a checked run must not share it.
     if is_jitted(dispatcher) and not os.environ.get("NUMBA_BOUNDSCHECK"):
         with suppress(RuntimeError):  # no folder is writable
-            dispatcher._cache = _QuickCache(function)
-    return cast(Compiled, dispatcher)
+            vars(dispatcher)["_cache"] = _QuickCache(function)
+    return dispatcher
 
 
 class _QuickCache(FunctionCache):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 from scipy import sparse
@@ -140,7 +140,7 @@ def indicator(starts: np.ndarray, numbers: np.ndarray, n_labels: int) -> sparse.
 
 def marked(id_lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_array:
     """Build a boolean matrix of rows by labels from each row's ids. An id that has no number is skipped."""
-    flat = np.fromiter((numbers.get(label, -1) for label in chain.from_iterable(id_lists)), np.int32)
+    flat = np.fromiter(map(numbers.get, chain.from_iterable(id_lists), repeat(-1)), np.int32)
     starts = offsets(flat >= 0)[offsets(list(map(len, id_lists)))]
     return indicator(starts, flat[flat >= 0], len(numbers))
 

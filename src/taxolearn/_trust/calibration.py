@@ -55,8 +55,8 @@ class Calibration:
 
     def probabilities(self, evidence: Evidence, n_labels: int) -> np.ndarray:
         out = np.zeros(evidence.margins.shape)
-        # Numba takes microseconds to unpack a named tuple, which a lone text would notice.
-        _probabilities(*evidence, *self._rule, self.weights, n_labels, out)
+        # Numba takes microseconds to tell a named tuple's type, which a lone text would notice.
+        _probabilities(evidence[:], self._rule[:], self.weights, n_labels, out)
         return out
 
     def calibration_features(self, evidence: Evidence) -> np.ndarray:
@@ -163,23 +163,11 @@ def _all_features(evidence: Evidence, rule: _Rule) -> np.ndarray:
 
 @kernel
 def _probabilities(
-    margins: np.ndarray,
-    supports: np.ndarray,
-    words: np.ndarray,
-    exclusive: bool,
-    depth: int,
-    sharpness: float,
-    elsewhere: float,
-    unfamiliar: float,
-    weights: np.ndarray,
-    n_labels: int,
-    out: np.ndarray,
+    evidence_fields: tuple, rule_fields: tuple, weights: np.ndarray, n_labels: int, out: np.ndarray
 ) -> None:
-    """Fill `out` with each ranked label's probability, given the fields of `Evidence` and of `_Rule`."""
-    evidence, rule = (
-        Evidence(margins, supports, words),
-        _Rule(exclusive, depth, sharpness, elsewhere, unfamiliar),
-    )
+    """Fill `out` with each ranked label's probability, given `Evidence` and a `_Rule` as plain tuples."""
+    evidence, rule = Evidence(*evidence_fields), _Rule(*rule_fields)
+    margins, words, exclusive = evidence.margins, evidence.words, rule.exclusive
     features = np.empty((margins.shape[1], N_FEATURES))
     for row in range(len(margins)):
         count = _describe(evidence, row, rule, features)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from taxolearn._arrays.ranked import entries
+from taxolearn._arrays.sets import is_among
 from taxolearn._data.folds import one_of_each
 from taxolearn._data.keys import exact_keys
 from taxolearn._data.ledger import Ledger, RowSample
@@ -49,7 +50,7 @@ def calibrate(model: Model, rows: Labelled, threads: int, opinion: SecondOpinion
     if opinion is None:
         return model
     opinion.model, firsts = model, one_of_each(new.keys)
-    repeated = ~np.isin(np.arange(len(new)), firsts)
+    repeated = ~is_among(np.arange(len(new)), firsts)
     record = opinion.measured(new.batch, new.opinions, new.id_lists, _split(firsts)[0], repeated, threads)
     opinion.model = replace(model, track_record=record)
     return opinion.model
@@ -59,7 +60,7 @@ def _measured(model: Model, rows: Labelled, threads: int) -> tuple[Model, Labell
     """Also returns the rows with a new text."""
     basis, known, known_basis = HELD_OUT, rows.take(np.zeros(len(rows), bool)), HELD_OUT
     if isinstance(model.ledger, Ledger):
-        seen = np.isin(rows.keys, model.ledger.keys)
+        seen = is_among(rows.keys, model.ledger.keys)
         model = replace(model, known=model.known or _known_texts(model, model.ledger))
         if model.known:
             known, known_basis = _known_rows(model, model.known, rows)
@@ -140,7 +141,7 @@ def calibrated(
 ) -> Model:
     """Fit each stage's probabilities to its answers for new texts, and keep the evidence for a promise."""
     firsts = one_of_each(keys)
-    repeated = ~np.isin(np.arange(len(keys)), firsts)
+    repeated = ~is_among(np.arange(len(keys)), firsts)
     planning, testing = _split(firsts)
     *early, calibration = (
         fitted_calibration(stage.calibration, own, truth, planning)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taxolearn._arrays.ranked import entries
+from taxolearn._arrays.sets import is_among
 from taxolearn._data.corpus import Corpus
 from taxolearn._data.folds import Fold, one_of_each
 from taxolearn._model.cascade import EarlyExit, Ranker
@@ -73,9 +74,9 @@ def tried_on_folds(
     new, known = (_FoldAnswers(corpus, depth_for(model), threads, tries_one_tree) for _ in range(2))
     ballots = []
     for fold_model, (training, testing) in folds:
-        seen = np.isin(corpus.keys[testing], corpus.keys[training])
+        seen = is_among(corpus.keys[testing], corpus.keys[training])
         rows = testing[~seen][one_of_each(corpus.keys[testing[~seen]])]
-        new.add(fold_model, rows[~np.isin(corpus.keys[rows], name_keys)])
+        new.add(fold_model, rows[~is_among(corpus.keys[rows], name_keys)])
         if model.known and seen.any():
             table = KnownTexts.of(corpus.exact_keys[training], corpus.Y[training], corpus.weights[training])
             own = table.votes_for(corpus.exact_keys[testing], width=DEPTH)

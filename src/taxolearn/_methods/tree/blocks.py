@@ -14,6 +14,7 @@ from taxolearn._arrays.checks import require, require_array, require_offsets
 from taxolearn._arrays.rows import Rows, is_mostly_filled, offsets
 from taxolearn._arrays.simd import BYTE_UNIT
 from taxolearn._methods.tree.label_tree import LabelTree
+from taxolearn._runtime.jit import kernel
 
 BLOCK_SIZE = 128
 
@@ -87,7 +88,7 @@ class Blocks:
         return cls(sizes, biases, offsets([len(block.features) for block in blocks]), *runs)
 
     def in_bytes(self) -> Blocks:
-        """Round weights of bfloat16 to one byte each. Return them as they are if any is too large for that."""
+        """Round weights of bfloat16 to one byte each. They stay as they are if any is too large."""
         with np.errstate(invalid="ignore"):
             values = (np.arange(2**16, dtype=np.uint32) << 16).view(np.float32)
             roots = np.nan_to_num(np.sign(values) * np.rint(np.sqrt(np.abs(values) / np.float64(BYTE_UNIT))))
@@ -140,10 +141,34 @@ class Scaling:
     @classmethod
     def of(cls, X: Rows) -> Scaling:
         dense = is_mostly_filled(X)
-        center = np.bincount(X.columns, X.values, X.width) / X.n_rows if dense else np.empty(0)
+        center = _column_sums(X) / X.n_rows if dense else np.empty(0)
         spread = X.square / max(X.n_rows if dense else X.n_filled, 1) - np.square(center).sum()
         # Three digits, so that rows of unit length give exactly 1.
         return cls(center.astype(np.float32), float(f"{np.sqrt(spread):.3g}") if spread > 1e-30 else 1.0)
 
     def centered(self, X: Rows) -> Rows:
-        return Rows.dense(X.matrix.toarray() - self.center) if len(self.center) else X
+        """Return the rows less the centre, if there is one."""
+        if not len(self.center):
+            return X
+        return Rows(np.arange(X.n_rows + 1) * X.width, *_less(X, self.center), X.width)
+
+
+@kernel
+def _column_sums(X: Rows) -> np.ndarray:
+    sums = np.zeros(X.width)
+    for entry in range(len(X.values)):
+        sums[X.columns[entry]] += X.values[entry]
+    return sums
+
+
+@kernel
+def _less(X: Rows, center: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Subtract a vector from each row, and return the columns and the values of all cells."""
+    shape = len(X.starts) - 1, len(center)
+    columns, values = np.empty(shape, np.uint32), np.empty(shape, np.float32)
+    for row in range(len(values)):
+        for column in range(len(center)):
+            columns[row, column], values[row, column] = column, -center[column]
+        for entry in range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1])):
+            values[row, X.columns[entry]] += X.values[entry]
+    return columns.ravel(), values.ravel()

@@ -88,7 +88,8 @@ def _simplified(node: int | NestedSequence) -> Nested:
     """Drop the empty lists from nested lists, and replace each list of one by its member."""
     if isinstance(node, int | np.integer):
         return int(node)
-    children = [child for child in map(_simplified, node) if child != []]
+    children = [child if type(child) is int else _simplified(child) for child in node]
+    children = [child for child in children if child != []]
     return children[0] if len(children) == 1 else children
 
 

@@ -115,7 +115,7 @@ class TreeLearner(Learner):
         return self._as_stored(forest), share
 
     def _as_stored(self, forest: Forest) -> Forest:
-        """Round a large forest's weights to bytes. A small one would gain less than compiling for them costs."""
+        """Round a large forest's weights to bytes. A small one would not repay compiling for them."""
         return replace(forest, blocks=forest.blocks.in_bytes()) if self.l1 else forest
 
     def _validates_C(self, scaling: Scaling) -> bool:

@@ -24,13 +24,12 @@ from taxolearn._methods.tree.training.jobs import (
     BlockJob,
     SolverSettings,
     block_jobs,
-    pack,
-    prune,
-    thresholds_of,
+    solve_block,
     train_block,
 )
-from taxolearn._methods.tree.training.solver import Problem, row_terms, solve
-from taxolearn._runtime.workers import run_jobs, stop_flag
+from taxolearn._methods.tree.training.pruning import thresholds_of
+from taxolearn._methods.tree.training.solver import Problem, row_terms
+from taxolearn._runtime.workers import run_jobs
 
 _WARM_START_ROWS = 2000  # a smaller block costs next to nothing to refit
 
@@ -164,12 +163,6 @@ def warm_start_block(
     thresholds = thresholds_of(
         rows, settings.prune / settings.row_length, settings.prune_power, 1 / FRESH_SHARE
     )
-    groups = []
-    for group, masks in enumerate(job.positive_masks()):
-        weights = start[:, group * LANES : (group + 1) * LANES].flatten()
-        signed_alphas = simd.aligned_zeros(len(masks))
-        solve(problem, masks, job.used_lanes(group), weights, signed_alphas, job.seed, stop_flag())
-        groups.append(prune(rows, weights, signed_alphas, thresholds, l1))
-
-    _, *runs = map(np.concatenate, zip(pack(rows, groups, job.size), old.runs(~touched), strict=True))
+    solved = solve_block(problem, rows, job, thresholds, start)
+    _, *runs = map(np.concatenate, zip(solved, old.runs(~touched), strict=True))
     return Block(old.biases, *runs)

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from taxolearn._arrays.ranked import entries, scattered
 from taxolearn._arrays.rows import offsets
+from taxolearn._arrays.sets import is_among
 from taxolearn._data.batch import MATRIX, Batch
 from taxolearn._data.ledger import Ledger
 from taxolearn._model.model import Model
@@ -92,7 +93,7 @@ class Trial:
         """Answer the labelled rows with one model, and count those whose text it has learned."""
         seen = 0
         if isinstance(model.ledger, Ledger):
-            seen = int(np.isin(rows.keys, model.ledger.keys[: model.ledger.n_own]).sum())
+            seen = int(is_among(rows.keys, model.ledger.keys[: model.ledger.n_own]).sum())
         return cls(rows, [Attempt.of(model, rows.batch, threads)], seen)
 
     def __len__(self) -> int:

@@ -1,11 +1,12 @@
-"""Reading the files of an update."""
+"""An update from what a user gives: files, or rows in memory."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from taxolearn._data.options import DataOptions, ExampleKeywords, as_names
+from taxolearn._data.options import DataOptions, ExampleKeywords, ExampleOptions, as_names
 from taxolearn._data.schema import Schema
 from taxolearn._io.batches import read_batches
 from taxolearn._io.crosswalks import read_crosswalk
@@ -16,10 +17,46 @@ from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED
+from taxolearn._taxonomy.labels import Label
 from taxolearn._taxonomy.taxonomy import Taxonomy, with_roots
 from taxolearn._workflows.labelled import Labelled
+from taxolearn._workflows.plan import Plan
+from taxolearn._workflows.update.changes import Changes
+from taxolearn._workflows.update.update import update
 
 _ANSWERS = "predicted"
+
+
+def update_from(
+    model: Model,
+    plan: Plan,
+    X: object,
+    y: object,
+    *,
+    earlier: object,
+    taxonomy: Taxonomy | None,
+    merges: Mapping[Label, Label] | Place | None,
+    merge_columns: tuple[str | None, str | None],
+    later_wins: bool,
+    reading: ExampleKeywords,
+    threads: int,
+) -> tuple[Model, Changes]:
+    """Read the arguments of `TextClassifier.update`, and return the updated model and what changed."""
+    ExampleOptions.of(reading)  # no reader would refuse a misspelt keyword where the rows are in memory
+    text_columns = plan.settings.parameters["text_columns"]
+    if text_columns is None:
+        text_columns = model.settings.parameters["text_columns"]
+    plan = plan.given(taxonomy=taxonomy or model.labels.taxonomy, text_columns=text_columns)
+    new_rows = old_rows = None
+    if X is not None:
+        new_rows = latest_rows(model, plan.taxonomy, X, y, reading)
+    if earlier is not None:
+        old_rows = earlier_rows(model, earlier, reading, is_alone=not isinstance(X, str | os.PathLike))
+    if isinstance(merges, str | os.PathLike):
+        merged: Mapping = read_merges(merges, model, plan.taxonomy, *merge_columns)
+    else:
+        merged = merges or {}
+    return update(model, plan, new_rows, old_rows, merges=merged, later_wins=later_wins, threads=threads)
 
 
 def latest_rows(

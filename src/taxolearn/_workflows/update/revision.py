@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 
+from taxolearn._arrays.sets import is_among, without
 from taxolearn._data.corpus import row_ids, statement_ids
 from taxolearn._data.keys import batch_keys, exact_keys
 from taxolearn._data.ledger import Corrections, Ledger, RowSample
@@ -40,16 +41,16 @@ def revise(
     rows = past.replayed(first, remark=latest is None)
     if latest is None:
         rows, conflicts = _settled(rows, past, later_wins)
-    untouched = np.isin(rows.statements, past.statements)
+    untouched = is_among(rows.statements, past.statements)
     rows = rows.renamed(categories.successors | categories.merges)  # an id may be merged and then reused
     accounted = rows.statements[untouched]
     if latest is not None:
         latest, conflicts = _settled(latest.renamed(categories.successors), past, later_wins)
-        rows = rows.relabelled(np.isin(rows.keys, latest.keys), _last_labels(latest))
-        rows = rows.then(latest.take(~np.isin(latest.statements, rows.statements)))
+        rows = rows.relabelled(is_among(rows.keys, latest.keys), _last_labels(latest))
+        rows = rows.then(latest.take(~is_among(latest.statements, rows.statements)))
 
-    known = np.isin(rows.keys, past.keys)
-    corrected = known & ~np.isin(rows.statements, np.append(past.statements, accounted))
+    known = is_among(rows.keys, past.keys)
+    corrected = known & ~is_among(rows.statements, np.append(past.statements, accounted))
     gone = set(filter(categories.is_gone, rows.ids))
     if categories.taxonomy is not None:
         check_known(categories.taxonomy, sorted(gone.difference(categories.retired)))
@@ -61,10 +62,10 @@ def revise(
         "missing_rows": past.missing_from(rows, categories),
         "conflicts": conflicts,
     }
-    said += [model.corrections.overruled, past.statements[np.isin(past.keys, rows.keys)]]
-    brought = ~np.isin(kept.keys, past.keys) | np.isin(kept.keys, past.added_keys)
+    said += [model.corrections.overruled, past.statements[is_among(past.keys, rows.keys)]]
+    brought = ~is_among(kept.keys, past.keys) | is_among(kept.keys, past.added_keys)
     added = np.flatnonzero(brought)[np.sort(np.unique(kept.keys[brought], return_index=True)[1])]
-    overruled = np.setdiff1d(np.concatenate(said), kept.statements)
+    overruled = without(np.concatenate(said), kept.statements)
     corrections = Corrections(
         overruled,
         kept.batch.take(added) if len(added) else None,
@@ -93,7 +94,7 @@ def _with_exact_keys(model: Model, ledger: Ledger, given: Labelled) -> Model:
         by_row.get(row, by_key.get(key, key)) for row, key in zip(rows.tolist(), keys.tolist(), strict=True)
     ]
     overruled = np.union1d(
-        corrections.overruled, exact.statements[np.isin(given.statements, corrections.overruled)]
+        corrections.overruled, exact.statements[is_among(given.statements, corrections.overruled)]
     )
     return replace(
         model,
@@ -104,12 +105,12 @@ def _with_exact_keys(model: Model, ledger: Ledger, given: Labelled) -> Model:
 
 def _settled(rows: Labelled, past: _Past, later_wins: bool) -> tuple[Labelled, int]:
     """Also returns how many texts are left with labels that disagree, of which one is news."""
-    distinct = np.unique(rows.statements, return_index=True)[1]
-    keys, counts = np.unique(rows.keys[distinct], return_counts=True)
-    conflicts = np.intersect1d(keys[counts > 1], rows.keys[~np.isin(rows.statements, past.statements)])
+    firsts = np.unique(rows.statements, return_index=True)[1]
+    keys, counts = np.unique(rows.keys[firsts], return_counts=True)
+    conflicts = is_among(keys[counts > 1], rows.keys[~is_among(rows.statements, past.statements)]).sum()
     if not later_wins:
-        return rows, len(conflicts)
-    disputed = np.isin(rows.keys, keys[counts > 1])
+        return rows, int(conflicts)
+    disputed = is_among(rows.keys, keys[counts > 1])
     return rows.relabelled(disputed, _last_labels(rows.take(disputed))), 0
 
 
@@ -149,16 +150,16 @@ class _Past:
 
     def replayed(self, rows: Labelled, *, remark: bool) -> Labelled:
         """With what earlier updates corrected, retired and added."""
-        stale = np.isin(rows.statements, self._model.corrections.overruled)
+        stale = is_among(rows.statements, self._model.corrections.overruled)
         if stale.any():
-            current, labels = np.isin(rows.keys, self.keys), dict(self._entries(rows.keys[stale]))
+            current, labels = is_among(rows.keys, self.keys), dict(self._entries(rows.keys[stale]))
             rows = rows.relabelled(stale & current, labels).take(current | ~stale)
             if remark:
                 log.info(
                     f"{stale.sum():,} rows have labels that earlier updates changed. Those changes stand. "
                     "To change them back, give them as DATA and the rest with --earlier."
                 )
-        if self._added is None or not (entries := self._entries(np.setdiff1d(self.added_keys, rows.keys))):
+        if self._added is None or not (entries := self._entries(without(self.added_keys, rows.keys))):
             return rows
         places = {key: at for at, key in enumerate(self.added_keys.tolist())}
         chosen = np.array([places[key] for key, _ in entries])
@@ -171,8 +172,8 @@ class _Past:
         """Refuses rows so few that the model would forget."""
         labels, alive = self._model.labels, _alive(self._model, categories)
         needed = (self._Y @ alive) | (np.diff(self._Y.indptr) == 0)
-        missing = needed & ~np.isin(self.keys, rows.keys)
-        if lost := np.isin(self.added_keys, self.keys[missing]).sum():
+        missing = needed & ~is_among(self.keys, rows.keys)
+        if lost := is_among(self.added_keys, self.keys[missing]).sum():
             raise InputError(
                 f"Earlier updates brought {counted(lost, 'row')} that the model would now forget, since it "
                 "keeps no texts. Give them too with --earlier (in Python, earlier=), which may be a folder "
@@ -185,7 +186,7 @@ class _Past:
         return int(missing.sum())
 
     def _entries(self, keys: np.ndarray) -> list[tuple[int, list[str]]]:
-        rows = np.flatnonzero(np.isin(self.keys, keys))
+        rows = np.flatnonzero(is_among(self.keys, keys))
         id_lists = id_lists_of(self._Y[rows], self._model.labels.ids)
         return list(zip(self.keys[rows].tolist(), id_lists, strict=True))
 

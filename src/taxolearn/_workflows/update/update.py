@@ -10,6 +10,7 @@ from taxolearn._data.corpus import Corpus
 from taxolearn._data.keys import batch_keys
 from taxolearn._data.ledger import Ledger
 from taxolearn._methods.learner import Change, Refits
+from taxolearn._model.cascade import Ranker
 from taxolearn._model.model import Model
 from taxolearn._rerank.precedents import Known, collect
 from taxolearn._runtime.errors import InputError
@@ -132,38 +133,49 @@ def _refitted(model: Model, plan: Plan, corpus: Corpus, threads: int) -> tuple[M
         return None
     if model.precedents and (embedding := model.features.embedding):  # once, for them and for the scorer
         corpus = replace(corpus, batch=embedding.with_vectors(corpus.batch, threads))
-    features, moved = model.features.extended(corpus.batch, fresh)
     losers = {old.ids[number] for number in np.unique(model.ledger.Y[np.flatnonzero(lost)].indices)}
-    change = Change(
-        Y=corpus.Y,
-        weights=corpus.weights,
-        encode=lambda rows: features.as_spelled.rows(corpus.batch.take(rows), threads),
-        n_features=features.width,
-        moved_features=moved,
-        earlier_labels=old,
-        labels=new,
-        fresh=fresh,
-        lost_rows=np.array([label in losers for label in new.ids]),
-    )
-    if (refitted := learner.refit(model.scorer, change, threads)) is None:
-        return None
-    if precedents := model.precedents:
-        known = Known.of(precedents, model.ledger, moved, features.width)
-        precedents = collect(
-            features, corpus, change.encode, threads, keep_texts=plan.keep_texts, known=known
+    lost_rows, ledger = np.array([label in losers for label in new.ids]), model.ledger
+
+    def refit(ranker: Ranker, keep_texts: bool) -> tuple[Ranker, float] | None:
+        """Bring one stage up to date. Also return the share of its classifiers that was touched."""
+        features, moved = ranker.features.extended(corpus.batch, fresh)
+        change = Change(
+            Y=corpus.Y,
+            weights=corpus.weights,
+            encode=lambda rows: features.as_spelled.rows(corpus.batch.take(rows), threads),
+            n_features=features.width,
+            moved_features=moved,
+            earlier_labels=old,
+            labels=new,
+            fresh=fresh,
+            lost_rows=lost_rows,
         )
+        if (refitted := learner.refit(ranker.scorer, change, threads)) is None:
+            return None
+        if precedents := ranker.precedents:
+            known = Known.of(precedents, ledger, moved, features.width)
+            precedents = collect(features, corpus, change.encode, threads, keep_texts=keep_texts, known=known)
+        return Ranker(features, refitted[0], precedents, ranker.second_stage), refitted[1]
+
+    if (own := refit(model.ranker, plan.keep_texts)) is None:
+        return None
+    exits = list(model.exits)
+    for at, early in enumerate(exits):
+        if early.ranker:
+            if (cheaper := refit(early.ranker, False)) is None:
+                return None
+            exits[at] = replace(early, ranker=cheaper[0])
     return replace(
         model,
-        features=features,
-        scorer=refitted[0],
+        **vars(own[0]),
+        exits=tuple(exits),
         labels=new,
         set_rule=replace(SetRule.of(corpus.Y), threshold=model.set_rule.threshold),
         supports=supports_of(corpus.Y),
         ledger=Ledger.of(corpus),
-        precedents=precedents,
         known=None,
-        filled=filled_columns(features, corpus),
-    ), refitted[1]
+        filled=filled_columns(own[0].features, corpus),
+    ), own[1]
 
 
 def _same_shape(model: Model, corpus: Corpus) -> bool:
