@@ -1,6 +1,7 @@
 """The streaming reader, which must agree with `read_examples`, and the reader of single cells."""
 
 import tracemalloc
+from collections import namedtuple
 from dataclasses import fields
 
 import pandas as pd
@@ -17,9 +18,18 @@ NAMES = {"01": "Farms", "0111": "Barley", "0141": "Goats", "14": "Clothing", "14
 TRADES = Taxonomy.from_codes([*NAMES, "9", "4.1", "4.10", "4.11"], names=NAMES)
 
 
+LabelledRow = namedtuple("LabelledRow", "line cells inputs labels note")
+
+
+def one_by_one(blocks):
+    for rows, inputs, verdicts in blocks:
+        for (line, cells), verdict, *own in zip(rows, verdicts, *inputs, strict=True):
+            yield LabelledRow(line, cells, own, *verdict)
+
+
 def streamed(data, headings=("text",), **keywords):
     with open_table(data, headings) as table:
-        return list(LabelledRows(table, TRADES, **keywords))
+        return list(one_by_one(LabelledRows(table, TRADES, **keywords)))
 
 
 @pytest.mark.parametrize(
@@ -48,7 +58,7 @@ def test_blanks_refusals_skips_and_a_machines_answers(file):
         rows = LabelledRows(
             table, TRADES, unknown_labels="skip", is_unlabelled=lambda cells: cells[2] == "model"
         )
-        assert [(row.line, row.inputs, row.labels, row.note) for row in rows] == [
+        assert [(row.line, row.inputs, row.labels, row.note) for row in one_by_one(rows)] == [
             (2, ["a"], None, ""),
             (3, ["b"], (), "vague"),
             (5, ["d"], None, ""),
@@ -108,7 +118,7 @@ def test_memory_does_not_follow_the_rows(file, monkeypatch):
         path = file("a.csv", "text,label\n" + f"{'word ' * 200},14\n" * count)
         tracemalloc.start()
         with open_table(path, ["text"]) as table:
-            assert sum(1 for _ in LabelledRows(table, TRADES)) == count
+            assert sum(len(block.rows) for block in LabelledRows(table, TRADES)) == count
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]

@@ -29,14 +29,6 @@ _CHUNK = 2000  # rows
 Verdict = tuple[LabelSet | None, str]
 
 
-class LabelledRow(NamedTuple):
-    line: int  # for `Table.error` and `Table.locate`
-    cells: list[object]  # all the table's
-    inputs: list[object]  # in the order of `kinds`. A missing number is None
-    labels: LabelSet | None
-    note: str
-
-
 class LabelledBlock(NamedTuple):
     """Consecutive rows of a table, with the model's inputs and each row's labels."""
 
@@ -95,15 +87,7 @@ class LabelledRows:
             raise table.error(f"Its rows have nothing in {listing(self.kinds)}. Check the file, or --text.")
         self.left_out = 0  # rows that lost a label to unknown_labels="skip", and with no other are not given
 
-    def __iter__(self) -> Iterator[LabelledRow]:
-        for block in self.blocks():
-            for (line, cells), verdict, *inputs in zip(
-                block.rows, block.verdicts, *block.inputs, strict=True
-            ):
-                yield LabelledRow(line, cells, inputs, *verdict)
-
-    def blocks(self) -> Iterator[LabelledBlock]:
-        """Read the rows, many at a time."""
+    def __iter__(self) -> Iterator[LabelledBlock]:
         for rows, verdicts in self._labelled_blocks() if self.label_places else self._unlabelled_blocks():
             X = self._inputs(rows)
             if self._lacking and (None, "") in verdicts:

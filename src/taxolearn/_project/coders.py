@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import median
 
-from scipy.special import betaincinv
+import scipy  # which loads its slow parts only once they are used
 
 from taxolearn._project.facts import DECISION, Decision, Finding, Reach
 from taxolearn._project.store import audits, catalogue, decisions
@@ -145,8 +145,10 @@ def _record(name: str, counts: Counter[str], seconds: list[float]) -> CoderRecor
     if not counts["doubted"]:
         checked += counts["agreed"]
     overruled = counts[_OVERRULED]
-    low = betaincinv(overruled, checked - overruled + 1, _TAIL) if overruled else 0
-    high = betaincinv(overruled + 1, checked - overruled, 1 - _TAIL) if overruled < checked else 1
+    low = scipy.special.betaincinv(overruled, checked - overruled + 1, _TAIL) if overruled else 0
+    high = (
+        scipy.special.betaincinv(overruled + 1, checked - overruled, 1 - _TAIL) if overruled < checked else 1
+    )
     pace = median(seconds) if seconds else None
     return CoderRecord(
         name, counts["rows"], pace, checked, overruled, counts[_DISPUTED], float(low), float(high)

@@ -359,8 +359,14 @@ class Answer(NamedTuple):
 
 def match_key(inputs: Sequence[object]) -> int | None:
     """Hash a row's inputs to its text's key, whatever their case and spacing; None for an empty row."""
-    parts = ["" if value is None else folded(str(value)) for value in inputs]
-    return hashed("\n".join(parts)) if any(parts) else None
+    return match_keys([[value] for value in inputs])[0]
+
+
+def match_keys(columns: Sequence[Sequence[object]]) -> list[int | None]:
+    """Return each row's `match_key`, from the inputs by column."""
+    parts = [["" if value is None else folded(str(value)) for value in column] for column in columns]
+    empty = "\n" * (len(columns) - 1)
+    return [None if text == empty else hashed(text) for text in map("\n".join, zip(*parts, strict=True))]
 
 
 def hashed(text: str) -> int:

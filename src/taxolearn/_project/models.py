@@ -7,7 +7,7 @@ from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import bdtr
+import scipy  # which loads its slow parts only once they are used
 
 from taxolearn._arrays.sets import is_among
 from taxolearn._data.keys import batch_keys, mixed
@@ -169,7 +169,9 @@ def _right_answers(model: Model | None, tested: list[TrainingRow], threads: int)
 
 def _is_clearly_worse(right: np.ndarray, current_right: np.ndarray) -> bool:
     """Tell by a sign test whether the first of two models gets fewer rows right."""
-    return bool(bdtr((right & ~current_right).sum(), int((right != current_right).sum()), 0.5) < 0.01)
+    return bool(
+        scipy.special.bdtr((right & ~current_right).sum(), int((right != current_right).sum()), 0.5) < 0.01
+    )
 
 
 def _test_rows(training_set: TrainingSet, current: Model | None, learned_until: int) -> np.ndarray:

@@ -11,9 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logit, ndtri
-from scipy.stats import hypergeom
+import scipy  # which loads its slow parts only once they are used
 
 _STEPS = 60
 _SIZES = np.unique(np.geomspace(30, 20_000, 28).astype(int))  # of samples to consider
@@ -96,7 +94,7 @@ def _best_plan(
     steps = np.searchsorted(cuts, -scores)
     rows = np.bincount(steps)
     mean_scores = np.bincount(steps, scores) / rows
-    error_rates = expit(_DOUBT * rng.standard_normal((_TRIALS, 1)) - _log_odds(mean_scores))
+    error_rates = scipy.special.expit(_DOUBT * rng.standard_normal((_TRIALS, 1)) - _log_odds(mean_scores))
     _, firsts, copies = np.unique(keys, return_index=True, return_counts=True)
 
     def up_to_each_step(of_texts: np.ndarray) -> np.ndarray:
@@ -145,7 +143,7 @@ def _simulate_passes(
     found = errors * np.maximum((total - unseen) / np.maximum(sample, 1), 1)  # with their copies
     rate = (_most_errors(total, unseen, found, claim) + 1) / total
     spread = np.sqrt(sample * rate * (1 - rate).clip(0) * (1 - share))
-    return (rate > 1) | (errors + 0.5 <= sample * rate + ndtri(claim.risk) * spread)
+    return (rate > 1) | (errors + 0.5 <= sample * rate + scipy.special.ndtri(claim.risk) * spread)
 
 
 def _most_errors(rows: np.ndarray, unseen: np.ndarray, found: np.ndarray, claim: Claim) -> np.ndarray:
@@ -167,7 +165,7 @@ def last_passed(tally: Tally, first_step: int, claim: Claim) -> int | None:
     rows, sample, errors, unseen, found = (counts.cumsum()[first_step:] for counts in tally)
 
     def is_ruled_out(total: np.ndarray) -> np.ndarray:
-        chance = hypergeom.cdf(errors, rows, np.clip(total, 0, rows).astype(int), sample)
+        chance = scipy.stats.hypergeom.cdf(errors, rows, np.clip(total, 0, rows).astype(int), sample)
         return (total > rows) | (chance <= claim.risk)
 
     passes = is_ruled_out(_most_errors(rows, unseen, found, claim) + 1) & ~is_ruled_out(found)
@@ -178,14 +176,18 @@ def last_passed(tally: Tally, first_step: int, claim: Claim) -> int | None:
 def optimism(scores: np.ndarray, right: np.ndarray) -> float:
     """Estimate by how much the scores' log odds were too high, with a standard normal prior."""
     odds = _log_odds(scores)
-    return float(brentq(lambda shift: expit(odds - shift).sum() - right.sum() - shift, -50, 50))
+    return float(
+        scipy.optimize.brentq(
+            lambda shift: scipy.special.expit(odds - shift).sum() - right.sum() - shift, -50, 50
+        )
+    )
 
 
 def lowered(scores: np.ndarray, shift: float) -> np.ndarray:
     """Take a shift off the scores' log odds."""
-    return expit(_log_odds(scores) - shift)
+    return scipy.special.expit(_log_odds(scores) - shift)
 
 
 def _log_odds(scores: np.ndarray) -> np.ndarray:
     """Convert probabilities to log odds, keeping them clear of 0 and 1."""
-    return logit(scores.clip(1e-4, 1 - 1e-4))
+    return scipy.special.logit(scores.clip(1e-4, 1 - 1e-4))

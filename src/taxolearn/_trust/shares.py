@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from math import hypot
 from typing import NamedTuple
 
-from scipy.special import betaincinv
+import scipy  # which loads its slow parts only once they are used
 
 LEVEL = 0.95
 
@@ -104,8 +104,8 @@ class _Stratum:
         if not self.sample or most <= 0:
             return 0, 0, max(most, 0)
         rate, size, tail = errors.sampled[label] / self.sample, self.sample**2 / self.squares, (1 - LEVEL) / 2
-        low = betaincinv(rate * size, (1 - rate) * size + 1, tail) if rate > 0 else 0
-        high = betaincinv(rate * size + 1, (1 - rate) * size, 1 - tail) if rate < 1 else 1
+        low = scipy.special.betaincinv(rate * size, (1 - rate) * size + 1, tail) if rate > 0 else 0
+        high = scipy.special.betaincinv(rate * size + 1, (1 - rate) * size, 1 - tail) if rate < 1 else 1
 
         def unfound(rate: float) -> float:
             return float(min(max(rate * self.total - errors.found[label], 0), most))

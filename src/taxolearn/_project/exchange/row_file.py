@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +16,13 @@ from taxolearn._io.opening import open_table
 from taxolearn._io.table import Table, at_line
 from taxolearn._opinions.questions import Checker
 from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, cell_text, is_export
-from taxolearn._project.facts import PERSON, ProjectBatch, Upload, match_key
+from taxolearn._project.facts import PERSON, ProjectBatch, Upload, match_keys
 from taxolearn._project.revisions import Revisions
-from taxolearn._project.store.staging import IncomingRow
+from taxolearn._project.store.staging import IncomingRows
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.limits import MAX_ID
 from taxolearn._runtime.progress import progress
+from taxolearn._taxonomy.ids import LabelSet
 
 _REMEMBERED = ("format", "sheet", "decimal", "path_sep")  # the others would misread the next file
 _SAMPLE = 2000  # rows
@@ -81,9 +81,7 @@ def open_rows(
 
 def peek(table: Table, count: int = _SAMPLE) -> list[list[object]]:
     """Return the cells of a table's first rows, and leave them to be read."""
-    first = list(islice(table.rows, count))
-    table.rows = chain(first, table.rows)
-    return [cells for _, cells in first]
+    return [cells for _, cells in table.peek(count)]
 
 
 def strip_export(table: Table, batch: ProjectBatch, revisions: int) -> None:
@@ -184,24 +182,39 @@ class RowFile:
             parts.append(f"hidden {listing(self._hidden)}")
         return "; ".join(parts)
 
-    def rows(self) -> Iterator[IncomingRow]:
-        """Yield each row of the file, once its id, label and weight are checked."""
+    def rows(self) -> Iterator[IncomingRows]:
+        """Yield the file's rows in blocks, once their ids, labels and weights are checked."""
+        needs_checks = self._revisions.crosswalks or {self.id_at, self._weight_at, self._opinion_at} != {None}
         with progress("Reading rows") as advance:
-            for count, (line, cells, inputs, labels, note) in enumerate(self._rows, 1):
-                self._digest.update(repr(cells).encode())
-                id = None if self.id_at is None else self._checked_id(cell_text(cells, self.id_at), line)
-                if labels and self._revisions.crosswalks:
-                    with at_line(self.table, line):
-                        codes = (cell_text(cells, at) for at in self._rows.label_places[-1:])
-                        self._revisions.check_not_retired(codes, self._revisions.version)
-                if self._weight_at is not None:
-                    self._check_weight(cells[self._weight_at], line, is_empty=match_key(inputs) is None)
-                if self._opinion_at is not None:
-                    self._check(cells[self._opinion_at], cell_text(cells, self._confidence_at))
-                yield IncomingRow(line, id, match_key(inputs), cells, inputs, labels, note)
-                if count % 1000 == 0:
-                    advance(1000)
+            for block, inputs, verdicts in self._rows:
+                cells = [list(column) for column in block.columns]
+                inputs = [list(column) for column in inputs]
+                rows, lines = list(map(list, zip(*cells, strict=True))), block.lines.tolist()
+                keys, (labels, notes) = match_keys(inputs), zip(*verdicts, strict=True)
+                self._digest.update("".join(map(repr, rows)).encode())
+                ids = (
+                    list(map(self._checked, lines, rows, keys, labels))
+                    if needs_checks
+                    else [None] * len(rows)
+                )
+                yield IncomingRows(lines, ids, keys, cells, inputs, labels, notes)
+                advance(len(rows))
         self._check.warn_of_faults(f"the column {self._name(self._opinion_at)!r}")
+
+    def _checked(
+        self, line: int, cells: list[object], key: int | None, labels: LabelSet | None
+    ) -> str | None:
+        """Check a row's id, labels, weight and second opinion, and return its id if the file has ids."""
+        id = None if self.id_at is None else self._checked_id(cell_text(cells, self.id_at), line)
+        if labels and self._revisions.crosswalks:
+            with at_line(self.table, line):
+                codes = (cell_text(cells, at) for at in self._rows.label_places[-1:])
+                self._revisions.check_not_retired(codes, self._revisions.version)
+        if self._weight_at is not None:
+            self._check_weight(cells[self._weight_at], line, is_empty=key is None)
+        if self._opinion_at is not None:
+            self._check(cells[self._opinion_at], cell_text(cells, self._confidence_at))
+        return id
 
     def upload(self, data: object) -> Upload:
         """Return the record of how the file was read. Call it after all rows have been read."""

@@ -65,7 +65,11 @@ def context(db: Database) -> Context:
 
 
 def follow_versions(db: Database, last_version: int, last_decision: int) -> None:
-    """Update the answers of all rows that a later version or decision than these bears on."""
+    """Update the answers of all rows that a later version or decision than these bears on.
+
+    A new row whose text nobody has decided keeps the columns' defaults, which are what the ledger derives.
+    """
+    last_row = db.value("SELECT max(row) FROM answers") or 0
     db.execute(
         """INSERT INTO answers (row, batch, version, key, is_gone)
         SELECT row, batch, versions.id, key, cells IS NULL FROM versions CROSS JOIN rows ON rows.id = row
@@ -74,7 +78,9 @@ def follow_versions(db: Database, last_version: int, last_decision: int) -> None
         is_gone = excluded.is_gone""",
         (last_version,),
     )
-    refresh(db, f"SELECT row FROM versions WHERE id > ?2 UNION {_TOUCHED}", last_decision, last_version)
+    changed = """SELECT row FROM versions WHERE id > ?2 AND (row <= ?3 OR cells IS NULL
+        OR EXISTS (SELECT 1 FROM decisions WHERE key = versions.key))"""
+    refresh(db, f"{changed} UNION {_TOUCHED}", last_decision, last_version, last_row)
 
 
 def follow_decisions(db: Database, last_decision: int) -> None:

@@ -12,8 +12,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
+from json.encoder import encode_basestring
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -240,6 +241,17 @@ def _untagged(found: dict[str, object]) -> object:
 
 as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_tagged).encode
 from_json = json.JSONDecoder(object_hook=_untagged).decode
+
+
+def json_rows(columns: Sequence[Sequence[object]]) -> Iterator[str]:
+    """Return `as_json` of each row, from its cells by column."""
+    encoded: list[Iterator[str]] = []
+    for cells in columns:
+        are_texts = set(map(type, cells)) == {str}
+        encoded.append(
+            map(encode_basestring, cast(Sequence[str], cells)) if are_texts else map(as_json, cells)
+        )
+    return map("[{}]".format, map(",".join, zip(*encoded, strict=True)))
 
 
 @lru_cache(1 << 16)

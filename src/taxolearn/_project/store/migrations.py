@@ -30,6 +30,7 @@ def _to_ledger(db: Database) -> None:
     from_store_1.copy_facts(db)
     words.index(db, 0, 0)
     answers.follow_versions(db, 0, 0)
+    answers.refresh_all(db)  # these rows are not new: they may have proposals
 
 
 STEPS: dict[int, Callable[[Database], None]] = {2: _to_ledger}  # by the version that each leads to

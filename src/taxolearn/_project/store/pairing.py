@@ -58,6 +58,10 @@ def without_ids(db: Database, batch: ProjectBatch) -> int:
         erased = _drop_erased(db, batch)
         _by_equal(db, batch, "key", "answers.key")
         _by_place(db, batch)
+    db.execute("DROP INDEX incoming_by_name")  # nothing looks the new names up
+    if not numbered:
+        db.execute("UPDATE incoming SET name = ? || '#' || rowid", (batch.name,))
+        return erased
     db.execute("UPDATE incoming SET name = (SELECT name FROM rows WHERE id = row) WHERE row NOT NULL")
     db.execute(
         """UPDATE incoming SET name = ?1 || '#' || (?2 + rank) FROM

@@ -1,12 +1,12 @@
 """A file's rows on their way in: set aside, compared with the batches, and then stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
 from taxolearn._project.facts import ProjectBatch, hashed
 from taxolearn._project.store import answers, pairing, words
-from taxolearn._project.store.database import Database, as_json, now, packed
+from taxolearn._project.store.database import Database, as_json, json_rows, now, packed
 from taxolearn._taxonomy.ids import LabelSet
 
 # The rows of batch ?1 that the staged file lacks.
@@ -14,16 +14,16 @@ _DROPPED = """SELECT row FROM answers WHERE batch = ?1 AND NOT is_gone
     AND row NOT IN (SELECT row FROM incoming WHERE row NOT NULL)"""
 
 
-class IncomingRow(NamedTuple):
-    """A row of a file that is being added."""
+class IncomingRows(NamedTuple):
+    """Some rows of a file that is being added. Each field has an entry for each row, or columns that do."""
 
-    line: int
-    id: str | None
-    key: int | None  # None for an empty row
-    cells: list[object]
-    inputs: list[object]
-    labels: LabelSet | None
-    note: str
+    lines: Sequence[int]
+    ids: Sequence[str | None]
+    keys: Sequence[int | None]  # None for an empty row
+    cells: Sequence[Sequence[object]]
+    inputs: Sequence[Sequence[object]]
+    labels: Sequence[LabelSet | None]
+    notes: Sequence[str]
 
 
 class BatchOverlap(NamedTuple):
@@ -45,27 +45,30 @@ class BatchChanges(NamedTuple):
     erased: int  # rows of the file that stay out
 
 
-def stage(db: Database, rows: Iterable[IncomingRow]) -> int:
+def stage(db: Database, blocks: Iterable[IncomingRows]) -> int:
     """Copy a file's rows to a temporary table, so that coders do not wait for it. Return their number."""
+    db.execute("PRAGMA temp.page_size = 65536")
     db.execute(
         "CREATE TEMP TABLE incoming (line, name TEXT, key INTEGER, cells, inputs, labels, note, row, "
         "taxonomy)"
     )
-    staged = (
-        (
-            each.line,
-            each.id,
-            each.key,
-            as_json(each.cells),
-            as_json(each.inputs),
-            packed(each.labels),
-            each.note,
+    for each in blocks:
+        # Python binds None several times as slowly as an empty text, which no id and no label set is.
+        ids, labels = [id or "" for id in each.ids], [packed(own) or "" for own in each.labels]
+        db.executemany(
+            "INSERT INTO incoming VALUES (?, nullif(?, ''), ?, ?, ?, nullif(?, ''), ?, NULL, NULL)",
+            zip(
+                each.lines,
+                ids,
+                each.keys,
+                *map(json_rows, (each.cells, each.inputs)),
+                labels,
+                each.notes,
+                strict=True,
+            ),
         )
-        for each in rows
-    )
-    count = db.executemany("INSERT INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL)", staged).rowcount
     db.execute("CREATE INDEX incoming_by_name ON incoming (name)")
-    return count
+    return db.value("SELECT count(*) FROM incoming")
 
 
 def repeated_id(db: Database) -> tuple[int, str] | None:
@@ -78,6 +81,8 @@ def repeated_id(db: Database) -> tuple[int, str] | None:
 
 def overlaps(db: Database, *, has_ids: bool) -> dict[int, BatchOverlap]:
     """Count the ids and texts that the staged file shares with each batch, by the batch's number."""
+    if not db.value("SELECT EXISTS (SELECT 1 FROM answers)"):
+        return {}
     if has_ids:
         shared = """SELECT answers.batch, count(*), sum(answers.key = coalesce(incoming.key, answers.key))
             FROM incoming CROSS JOIN rows USING (name) CROSS JOIN answers ON answers.row = rows.id
