@@ -11,7 +11,7 @@ from support import grid_taxonomy, records, run, topic_texts, write
 from taxolearn import Taxonomy, TextClassifier, load
 from taxolearn._taxonomy.labels import marked
 from taxolearn._trust.certificate import HELD_OUT, Certificate, Outcomes
-from taxolearn._trust.drift import Profile, drift
+from taxolearn._trust.drift import Profile, branches_of, drift
 from taxolearn._trust.known import KnownTexts
 
 GRID = grid_taxonomy(4, 5)
@@ -153,10 +153,13 @@ def test_predict_judges_drift_on_the_whole_file_and_can_fail_on_it(model_path, m
 
 
 def test_drift_on_a_worked_example():
+    def warnings(*profiles):
+        return drift(*(each.by_branch(branches_of(GRID)) for each in profiles), GRID)
+
     earlier = Profile(1000, 100.0, 800.0, {"g0.0": 500, "g1.0": 499, "g2.0": 1})
-    assert drift(Profile(100, 12.0, 78.0, {"g0.1": 55, "g1.0": 45}), earlier, GRID) == []
-    assert drift(Profile(1, 1.0, 0.0, {"g2.0": 1}), earlier, GRID) == []
-    assert drift(Profile(100, 40.0, 95.0, {"g0.0": 50, "g1.0": 30, "g2.0": 20}), earlier, GRID) == [
+    assert warnings(Profile(100, 12.0, 78.0, {"g0.1": 55, "g1.0": 45}), earlier) == []
+    assert warnings(Profile(1, 1.0, 0.0, {"g2.0": 1}), earlier) == []
+    assert warnings(Profile(100, 40.0, 95.0, {"g0.0": 50, "g1.0": 30, "g2.0": 20}), earlier) == [
         "More of its words are unknown: 40%, against 10% before.",
         "The share of g1 has changed: 30%, against 50% before.",
         "The share of g2 has changed: 20%, against 0% before.",

@@ -34,7 +34,7 @@ from taxolearn._runtime.workers import slices, spread
 from taxolearn._taxonomy.labels import Labels, indicator
 from taxolearn._trust.calibration import Calibration
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Certificate, Promise
-from taxolearn._trust.drift import LEAST_ROWS, Profile, drift
+from taxolearn._trust.drift import LEAST_ROWS, Profile, branches_of, drift
 from taxolearn._trust.fallbacks import Fallbacks
 from taxolearn._trust.known import Ballots, KnownTexts
 from taxolearn._trust.label_sets import SetRule
@@ -395,9 +395,17 @@ class Model:
 
     def drift(self, batch: Profile, *, least_rows: int = LEAST_ROWS) -> list[str]:
         """Say how a batch's new texts differ from those that the promise was measured on, if they do."""
-        if self.certificate is None:
+        if self.certificate is None or batch.rows < least_rows:
             return []
-        return drift(batch, self.certificate.profile, self.labels.hierarchy, least_rows)
+        branches, earlier = self._branches
+        return drift(batch.by_branch(branches), earlier, self.labels.hierarchy, least_rows)
+
+    @cached_property
+    def _branches(self) -> tuple[dict[str, str], Profile]:
+        """Each category's branch, and the profile by branch of the rows that the promise was measured on."""
+        assert self.certificate
+        branches = branches_of(self.labels.hierarchy)
+        return branches, self.certificate.profile.by_branch(branches)
 
     def to_state(self) -> State:
         self.check_source()

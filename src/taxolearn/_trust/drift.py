@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -39,6 +39,14 @@ class Profile:
         """Sum up each row's share of unknown words, its confidence and its best label."""
         return cls(len(unknown), float(np.sum(unknown)), float(np.sum(confidence)), dict(Counter(labels)))
 
+    def by_branch(self, branches: Mapping[str, str]) -> Profile:
+        """Return the profile with each label's rows counted under its branch. Labels without one drop out."""
+        counts = Counter[str]()
+        for label, count in self.labels.items():
+            if label in branches:
+                counts[branches[label]] += count
+        return replace(self, labels=dict(counts))
+
     def __add__(self, other: Profile) -> Profile:
         labels = dict(Counter(self.labels) + Counter(other.labels))
         return Profile(
@@ -46,18 +54,28 @@ class Profile:
         )
 
 
+def branches_of(taxonomy: Taxonomy) -> dict[str, str]:
+    """Return the top-level branch of each category: its root, or under a lone root, the next node down."""
+    depth = 2 if len(taxonomy.roots) == 1 else 1
+    return {node: taxonomy.path(node)[:depth][-1] for node in taxonomy}
+
+
 def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy, least_rows: int = LEAST_ROWS) -> list[str]:
-    """Say in words how a batch differs from earlier rows: nothing, if it is alike or too small to tell."""
+    """Say in words how a batch differs from earlier rows: nothing, if it is alike or too small to tell.
+
+    Both profiles count their rows by branch.
+    """
     if batch.rows < least_rows or earlier.rows < LEAST_ROWS:
         return []
 
     def change(own: float, theirs: float, least: float = _LEAST_CHANGE, tests: int = 1) -> float:
         """Return the difference between the two means, or 0 if it is small or may be chance."""
         difference = own / batch.rows - theirs / earlier.rows
+        if abs(difference) <= least:
+            return 0
         pooled = (own + theirs) / (batch.rows + earlier.rows)
         surprise = _surprise(own, batch.rows, pooled) + _surprise(theirs, earlier.rows, pooled)
-        is_real = surprise > _LEAST_SURPRISE + math.log(tests)
-        return difference if is_real and abs(difference) > least else 0
+        return difference if surprise > _LEAST_SURPRISE + math.log(tests) else 0
 
     def both(own: float, theirs: float) -> str:
         return f"{own / batch.rows:.0%}, against {theirs / earlier.rows:.0%} before"
@@ -68,7 +86,7 @@ def drift(batch: Profile, earlier: Profile, taxonomy: Taxonomy, least_rows: int 
     if change(batch.confidence, earlier.confidence) < 0:
         warnings.append(f"The model's confidence is lower: {both(batch.confidence, earlier.confidence)}.")
     if earlier.labels:
-        now, before = _by_branch(batch, taxonomy), _by_branch(earlier, taxonomy)
+        now, before = Counter(batch.labels), Counter(earlier.labels)
         branches = now | before
         sizes = {node: abs(change(now[node], before[node], _LEAST_SHIFT, len(branches))) for node in branches}
         for node in sorted(filter(sizes.get, sizes), key=lambda node: (-sizes[node], node))[:_NAMED]:
@@ -94,13 +112,3 @@ def _surprise(total: float, rows: int, expected: float) -> float:
     """
     sides = (total, rows * expected), (rows - total, rows * (1 - expected))
     return sum(found * math.log(found / due) for found, due in sides if found > 0 and due > 0)
-
-
-def _by_branch(profile: Profile, taxonomy: Taxonomy) -> Counter[str]:
-    """Count a profile's rows by top-level category, or by the level below if there is only one root."""
-    depth = 2 if len(taxonomy.roots) == 1 else 1
-    counts = Counter[str]()
-    for label, count in profile.labels.items():
-        if label in taxonomy:
-            counts[taxonomy.path(label)[:depth][-1]] += count
-    return counts

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from taxolearn._arrays.rows import offsets
 from taxolearn._data.batch import Batch
+from taxolearn._methods.tree.search.forest import Forest
 from taxolearn._model.explanation import explain
 from taxolearn._model.file import model_id
 from taxolearn._model.model import Model
@@ -28,6 +29,7 @@ from taxolearn._web.model import schemas
 Json = dict[str, object]
 
 _RECENT, _TESTED_EVERY = 200, 5  # new texts of small requests
+_QUICK_K, _QUICK_ROWS, _QUICK_CHARACTERS = 10, 64, 10_000
 
 _searches: WeakKeyDictionary[Model, CategorySearch] = WeakKeyDictionary()
 _paths: WeakKeyDictionary[Model, dict[str, list[Json]]] = WeakKeyDictionary()
@@ -76,6 +78,18 @@ def _drift(model: Model, found: Predictions, options: Asked, is_batch: bool) -> 
     if is_batch and (profile := texts.profile(model.labels)).rows >= LEAST_ROWS:
         return model.drift(profile)
     return [] if options.ignore_drift else _streams.setdefault(model, _Stream()).drift(model, texts)
+
+
+def is_quick(model: Model, inputs: list[Any], options: Asked) -> bool:
+    """Tell whether an answer takes a few milliseconds at most, so that a thread would cost more than it frees."""
+    is_light = isinstance(model.scorer, Forest) and not (model.features.embedding or model.overrides)
+    is_plain = options.k <= _QUICK_K and options.within is None and options.outside is None
+    return (
+        is_light
+        and is_plain
+        and len(inputs) <= _QUICK_ROWS
+        and sum(map(characters, inputs)) <= _QUICK_CHARACTERS
+    )
 
 
 def predictions(model: Model, inputs: list[Any], options: Asked, is_batch: bool) -> tuple[list[Json], Json]:

@@ -73,7 +73,10 @@ def _add_model_routes(
     async def predictions(options: answering.Asked, inputs: list[Any], is_batch: bool) -> tuple[list, dict]:
         if options.examples and not examples:
             raise InputError("This server shows no training texts. Start it with --examples to allow that.")
-        rows, shared = await answer(answering.predictions, inputs, options, is_batch)
+        if answering.is_quick(model := watched.model, inputs, options):
+            rows, shared = answering.predictions(model, inputs, options, is_batch)
+        else:
+            rows, shared = await answer(answering.predictions, inputs, options, is_batch)
         monitor.count(rows, shared["promise"])
         return rows, shared
 

@@ -8,6 +8,9 @@ from typing import Any, Generic, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Answer = TypeVar("Answer")
 
+_ENOUGH_ROWS = 32  # to share the fixed cost
+_TURNS = 2  # of the event loop, in which a request gets from its socket to its route
+
 _Waiting = list[tuple[Any, asyncio.Future]]
 
 
@@ -28,10 +31,19 @@ class Batcher(Generic[Key, Answer]):
 
     async def _drain(self, key: Key) -> None:
         try:
-            while batch := self._waiting.pop(key, None):
-                await self._settle(key, batch)
+            while key in self._waiting:
+                await self._let_rows_arrive(key)
+                await self._settle(key, self._waiting.pop(key))
         finally:
             del self._working[key]
+
+    async def _let_rows_arrive(self, key: Key) -> None:
+        """Give way to the requests that are being read, for as long as that brings more rows."""
+        n_rows = 0
+        while n_rows < len(self._waiting[key]) < _ENOUGH_ROWS:
+            n_rows = len(self._waiting[key])
+            for _ in range(_TURNS):
+                await asyncio.sleep(0)
 
     async def _settle(self, key: Key, batch: _Waiting) -> None:
         try:
