@@ -134,8 +134,8 @@ def test_small_stand_ins_report_supports_on_the_full_models_scale(monkeypatch):
     seen = []
     monkeypatch.setattr("taxolearn._data.folds._MOST_TRAINING_ROWS", 1000)
     monkeypatch.setattr(
-        "taxolearn._workflows.calibrate.calibrated",
-        lambda model, ranking, *_, **__: seen.append(ranking) or model,
+        "taxolearn._workflows.folds.calibrated",
+        lambda model, rankings, *_, **__: seen.append(rankings[-1]) or model,
     )
     texts, labels = topic_texts(4000)
     TextClassifier().fit(texts, labels)

@@ -7,8 +7,11 @@ from sklearn.isotonic import IsotonicRegression
 from support import grid_taxonomy, topic_matrix, topic_texts
 
 from taxolearn import TextClassifier, TreeClassifier
+from taxolearn._arrays.ranked import entries, scattered
+from taxolearn._taxonomy.labels import Labels
 from taxolearn._trust.certificate import HELD_OUT as HELD_OUT_ROWS
 from taxolearn._trust.certificate import Certificate, Outcomes
+from taxolearn._trust.fallbacks import Fallbacks, subtree_probabilities
 
 TAXONOMY = grid_taxonomy(4, 5)
 TRAINING, HELD_OUT, NEW = (topic_texts(n, noise=0.45, seed=seed) for seed, n in enumerate([2000, 3000, 8000]))
@@ -173,3 +176,14 @@ def test_label_sets_are_calibrated_and_subtrees_nest():
 def test_a_precision_is_a_fraction(model, precision):
     with pytest.raises(ValueError, match="between 0 and 1"):
         model.decide(["x"], precision)
+
+
+@pytest.mark.parametrize("form", ["single", "lists"])
+def test_the_compiled_sums_for_parents_are_those_of_the_sparse_product(form):
+    rng, labels = np.random.default_rng(0), Labels(TAXONOMY.leaves, form, TAXONOMY)
+    ranked = np.argsort(rng.random((50, len(labels))))[:, :6].astype(np.int32)
+    ranked[::5, 3:], ranked[7] = -1, -1
+    chances = rng.dirichlet(np.ones(6), 50) * (ranked >= 0)
+    nodes, found = Fallbacks(labels).of(ranked, chances)
+    sums = subtree_probabilities(scattered(chances, ranked, len(labels)), labels.ancestry, labels.exclusive)
+    np.testing.assert_allclose(found, np.where(nodes >= 0, entries(sums, nodes), -1))

@@ -5,18 +5,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import grid_taxonomy, topic_texts
+from toy_encoders import lookup_encoder
 
-from taxolearn import TextClassifier, load
+from taxolearn import Taxonomy, TextClassifier, load
+from taxolearn._features.encoders.model import SentenceModel
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Ranking, Request
+from taxolearn._taxonomy.labels import Labels, marked
 from taxolearn._workflows.gates import choose_gates
+from taxolearn._workflows.labelled import Truth
 
-TEXTS, LABELS = topic_texts(500, noise=0.6, seed=1)
+TEXTS, LABELS = topic_texts(500, noise=0.3, seed=1)
 
 
 @pytest.fixture(scope="module")
 def model():
-    return TextClassifier(grid_taxonomy(4, 5)).fit(*topic_texts(2000, noise=0.6))
+    return TextClassifier(grid_taxonomy(4, 5)).fit(*topic_texts(2000, noise=0.3))
 
 
 def ranked(model, texts=TEXTS):
@@ -61,18 +65,67 @@ def test_calibrating_fits_every_stage_and_keeps_the_gates(model, tmp_path):
     assert np.isin(np.float32(kept), np.float32(ranked(after).probabilities[:, 0])).all()
 
 
+def test_only_unsure_rows_meet_the_encoder_also_after_an_update(tmp_path, monkeypatch):
+    rows, embedded, vectors = topic_texts(1500, noise=0.3), [], SentenceModel.vectors
+    model = TextClassifier(grid_taxonomy(4, 5), encoder=lookup_encoder(tmp_path)).fit(*rows)
+    assert [early.ranker is None for early in model._model.exits] == [True, False]
+    parents = {node: model.taxonomy_.parents(node) for node in model.taxonomy_} | {"a": []}
+    model.update([f"quince jam {at}" for at in range(9)], ["a"] * 9, earlier=rows, taxonomy=Taxonomy(parents))
+    model.save(tmp_path / "m")
+    loaded = load(tmp_path / "m")._model
+    for stage in loaded.stages:
+        assert loaded.labels.named(ranked(stage, ["jam of quince"]).numbers)[0, 0] == "a"
+    monkeypatch.setattr(SentenceModel, "vectors", lambda *a: embedded.extend(a[1]) or vectors(*a))
+    found = loaded.labels.named(ranked(loaded).numbers[:, 0])
+    assert 0 < len(embedded) < len(TEXTS) / 2
+    assert (
+        np.mean(found == LABELS)
+        > np.mean(loaded.labels.named(ranked(loaded.stages[-1]).numbers[:, 0]) == LABELS) - 0.01
+    )
+
+
+def test_a_restricted_answer_is_accepted_only_if_it_is_the_one_that_was_vouched_for(model):
+    whole = replace(model._model, known=None)
+    (early,), texts = whole.exits, topic_texts(3000, noise=0.6, seed=2)[0]
+    whole = replace(whole, exits=(replace(early, gate=0.5),))
+    batch, allowed = whole.read(texts), whole.allowed(outside="g3.4")
+    free, bound = (whole.infer(batch, Request(1, mask, offers=True)) for mask in (None, allowed))
+    differ = free.ranking.numbers[:, 0] != bound.ranking.numbers[:, 0]
+    assert (differ & allowed[free.ranking.numbers[:, 0]]).any()
+    assert (bound.offers.confidence[differ] == -1).all()
+
+
 def test_few_rows_and_label_sets_get_no_cascade():
-    texts, labels = topic_texts(1500, noise=0.6)
+    texts, labels = topic_texts(1500, noise=0.3)
     assert not TextClassifier().fit(texts[:600], labels[:600])._model.exits
     assert not TextClassifier().fit(texts, [[label, label[:2]] for label in labels])._model.exits
 
 
-@pytest.mark.parametrize(("wrong", "gate"), [([], 0.001), ([700, 600, 500], 0.6), ([999, 998], np.inf)])
-def test_a_gate_stands_where_the_expected_loss_passes_its_bound(wrong, gate):
+def stage(confidence, wrong=()):
+    """A ranking of 1,000 rows, whose best label is 0 but in the rows `wrong`."""
+    numbers, probabilities = np.tile([0, 1], (1000, 1)), np.column_stack([confidence, 1 - confidence])
+    numbers[list(wrong)] = 1, 0
+    return Ranking(numbers, probabilities, probabilities, probabilities, np.ones((1000, 2)))
+
+
+def truth(wrong=()):
+    labels = marked([["b" if row in wrong else "a"] for row in range(1000)], {"a": 0, "b": 1})
+    return Truth.known(Labels(("a", "b"), "single", None), labels)
+
+
+FALLING = np.linspace(1, 0.7, 1000)
+
+
+@pytest.mark.parametrize(("wrong", "lowest"), [([], 0.75), ([300, 600], FALLING[600]), ([10, 20], np.inf)])
+def test_a_gate_stands_where_accuracy_would_be_lost(wrong, lowest):
     """Each wrong row costs 0.8 of a row, and 1,000 rows may lose one."""
-    lead, words = np.arange(1, 1001) / 1000, np.ones((1000, 2))
-    numbers, margins = np.tile([0, 1], (1000, 1)), np.column_stack([lead, 0 * lead])
-    last = Ranking(numbers, margins, np.tile([0.9, 0.1], (1000, 1)), margins, words)
-    early = replace(last, numbers=numbers.copy())
-    early.numbers[np.array(wrong, int) - 1] = 1, 0
-    assert choose_gates([early], last) == [pytest.approx(gate)]
+    (gate,) = choose_gates([stage(FALLING, wrong)], stage(np.full(1000, 0.9)), truth())
+    assert lowest <= gate <= lowest + 0.025
+
+
+def test_a_gate_stands_where_fewer_rows_could_be_accepted():
+    """Both stages give the same labels, but only the last knows which of them are wrong."""
+    wrong = range(500, 1000, 2)
+    last = stage(np.where(np.isin(np.arange(1000), wrong), 0.51, 0.6))
+    (gate,) = choose_gates([stage(FALLING)], last, truth(wrong))
+    assert FALLING[680] < gate < FALLING[500]

@@ -167,3 +167,21 @@ def test_many_rows_get_one_tree_unless_more_are_asked_for(monkeypatch):
     rows, two = topic_texts(600, 15, 10), TreeClassifier(n_trees=2)
     models = TextClassifier(), TextClassifier(second_stage=False), TextClassifier(estimator=two)
     assert [len(model.fit(*rows)._model.scorer.trees) for model in models] == [1, 2, 2]
+
+
+def test_very_many_rows_get_two_sparse_trees_in_bytes_that_can_be_updated(monkeypatch):
+    rows, test = topic_texts(2000), topic_texts(500, seed=1)
+    usual = TextClassifier(grid_taxonomy(4, 5)).fit(*rows)
+    monkeypatch.setattr("taxolearn._methods.tree.learner._MANY_ROWS", 400)
+    monkeypatch.setattr("taxolearn._methods.tree.refit._WARM_START_ROWS", 100)
+    for limit in ("plan.MANY_ROWS", "plan.MOST_KEPT_ROWS", "folds.MOST_KEPT_ROWS"):
+        monkeypatch.setattr(f"taxolearn._workflows.{limit}", 1000)
+    model = TextClassifier(grid_taxonomy(4, 5)).fit(*rows)
+    assert (len(model._model.scorer.trees), model._model.precedents) == (2, None)
+    for is_updated in (False, True):
+        if is_updated:
+            model.update(*topic_texts(20, seed=2), earlier=rows)
+        weights = model._model.scorer.blocks.weights
+        assert weights.dtype == np.int8
+        assert np.count_nonzero(weights) < np.count_nonzero(usual._model.scorer.blocks.weights) * 0.8
+        assert model.score(*test) > usual.score(*test) - 0.02

@@ -16,8 +16,6 @@ from taxolearn._rerank.precedents import Precedents
 from taxolearn._rerank.second_stage import SecondStage
 from taxolearn._trust.calibration import Calibration
 
-_RIVAL = -0.5  # the margin that stands for "none of these"
-
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
@@ -36,21 +34,15 @@ class Ranker:
 
 @dataclass(frozen=True, eq=False)
 class EarlyExit:
-    """A cheaper stage, whose answer stands where its best label leads by more than `gate`."""
+    """A cheaper stage, whose answer stands where its confidence is above `gate`."""
 
     gate: float
     calibration: Calibration
     ranker: Ranker | None = None  # None is one tree of the next stage, on words as they are spelled
 
     def __post_init__(self) -> None:
-        require(self.gate >= 0 and isinstance(self.ranker, Ranker | None), "a gate and a ranker")
+        require(0.5 <= self.gate <= 1 and isinstance(self.ranker, Ranker | None), "a gate and a ranker")
 
     def is_sure(self, ranking: Ranking) -> np.ndarray:
         """Mark the rows that stop at this stage."""
-        return leads(ranking) > self.gate
-
-
-def leads(ranking: Ranking) -> np.ndarray:
-    """Return how far each row's best margin is ahead of its rivals. A row with no known word has no lead."""
-    margins = ranking.margins
-    return np.where(ranking.words[:, 1] > 0, margins[:, 0] - np.maximum(margins[:, 1], _RIVAL), 0)
+        return ranking.probabilities[:, 0] > self.gate

@@ -113,7 +113,7 @@ class Model:
                 kept and stage.judge.n_values == n_values(kept),
                 "evidence for the second stage",
             )
-        require(not self.exits or (self.labels.exclusive and self.calibration.depth > 1), "rivals for a gate")
+        require(not self.exits or self.labels.exclusive, "one label a row for a cascade")
         for early in self.exits:
             if early.ranker:
                 self.with_ranker(early.ranker, early.calibration)  # which checks its parts
@@ -241,12 +241,11 @@ class Model:
         depths, batch = [self.calibration.depth, *depths], inputs.batch
         parts, places, waiting = [], [], np.arange(len(batch))
         for stage, early in zip_longest(self.stages, self.exits):
-            ranking = stage._margins(_Inputs(stage.features, batch), depths, None)
+            ranking = stage.with_probabilities(stage._margins(_Inputs(stage.features, batch), depths, None))
             unsure = np.flatnonzero(~early.is_sure(ranking)) if early else waiting[:0]
             if len(unsure) < len(waiting) or not len(waiting):
                 sure = np.delete(np.arange(len(waiting)), unsure) if len(unsure) else slice(None)
-                ranking = ranking.take(sure)
-                parts.append(stage.with_probabilities(ranking) if calibrated else ranking)
+                parts.append(ranking.take(sure))
                 places.append(waiting[sure])
                 if not len(unsure):
                     break

@@ -136,6 +136,11 @@ def _split(rows: np.ndarray) -> list[np.ndarray]:
     return np.split(shuffled, [min(int(PLANNING_SHARE * len(rows)), _ENOUGH_PLANNING)])
 
 
+def planning_rows(keys: np.ndarray) -> np.ndarray:
+    """Return the held-out rows that `calibrated` fits probabilities to."""
+    return _split(one_of_each(keys))[0]
+
+
 def calibrated(
     model: Model, rankings: Sequence[Ranking], truth: Truth, keys: np.ndarray, basis: str, left_out: int = 0
 ) -> Model:
@@ -177,10 +182,10 @@ def fitted_calibration(earlier: Calibration, ranking: Ranking, truth: Truth, row
 def _cascaded(model: Model, rankings: Sequence[Ranking]) -> Ranking:
     """Give each row the ranking and the probabilities of the first stage that is sure of it."""
     n_rows = len(rankings[0].numbers)
+    rankings = list(map(Model.with_probabilities, model.stages, rankings))
     sure = [early.is_sure(own) for early, own in zip(model.exits, rankings, strict=False)]
     chosen = np.argmax([*sure, np.ones(n_rows, bool)], axis=0)
-    stacked = Ranking.join([*map(Model.with_probabilities, model.stages, rankings)])
-    return stacked.take(chosen * n_rows + np.arange(n_rows))
+    return Ranking.join(rankings).take(chosen * n_rows + np.arange(n_rows))
 
 
 def with_known_texts(

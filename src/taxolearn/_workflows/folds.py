@@ -29,6 +29,7 @@ from taxolearn._workflows.calibrate import (
     calibrated,
     depth_for,
     fitted_calibration,
+    planning_rows,
     with_known_texts,
 )
 from taxolearn._workflows.gates import ROWS_FOR_A_GATE, choose_gates
@@ -156,9 +157,11 @@ def taught_by_folds(trial: FoldTrial, without_encoder: FoldTrial | None, corpus:
     truth = Truth.known(corpus.labels, corpus.Y[new.rows])
     gates = [np.inf] * len(rankers)
     if rankers and len(new.rows) >= ROWS_FOR_A_GATE:
-        *early, last = new.rankings
-        calibration = fitted_calibration(model.calibration, last, truth, np.arange(len(new.rows)))
-        gates = choose_gates(early, replace(model, calibration=calibration).with_probabilities(last))
+        planning, rankings = planning_rows(corpus.keys[new.rows]), []
+        for ranking in new.rankings:
+            calibration = fitted_calibration(model.calibration, ranking, truth, planning)
+            rankings.append(replace(model, calibration=calibration).with_probabilities(ranking))
+        gates = choose_gates(rankings[:-1], rankings[-1], truth)
     used = [*np.flatnonzero(np.isfinite(gates)).tolist(), -1]
     start = replace(model.calibration, depth=DEPTH)
     if exits := tuple(EarlyExit(gates[at], start, rankers[at]) for at in used[:-1]):

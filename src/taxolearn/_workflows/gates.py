@@ -1,36 +1,75 @@
 """Choosing, on held-out rows, how sure a cheap stage must be to spare a row the dearer ones."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from taxolearn._model.cascade import leads
+from taxolearn._arrays.ranked import entries
 from taxolearn._model.predictions import Ranking
 from taxolearn._runtime.progress import log
+from taxolearn._workflows.labelled import Truth
 
-ROWS_FOR_A_GATE = 1000  # fewer could not show a loss as small as the next
-_MOST_LOSS = 0.001  # of the accuracy, at the last gate
-_FURTHER_LOSS = 0.0002  # at each before it, which saves far less time
-_LEAST_SHARE = 0.15  # of the rows. If fewer stop, a stage costs the others more than it saves
+ROWS_FOR_A_GATE = 1000  # fewer could not show losses as small as these
+_MOST_ACCURACY_LOST = 0.001
+_MOST_ACCEPTED_LOST = {0.9: 0.005, 0.95: 0.005, 0.98: 0.015}  # by precision. The last is the noisiest
+_GATES = 1 - np.geomspace(0.005, 0.25, 35)
+# If a smaller share of the rows stops at one tree, or before the encoder, a stage costs more than it saves.
+_LEAST_SHARES = 0.4, 0.1
 
 
-def choose_gates(early: Sequence[Ranking], last: Ranking) -> list[float]:
-    """Return for each early stage the lowest gate at which the expected loss of accuracy is negligible.
+class _Answers(NamedTuple):
+    """Each held-out row's best label by some stage."""
 
-    A row's loss is the last stage's probability for the answer that the row would get, less that for the
-    early stage's. That is far less noisy than counting true labels. A stage that does not pay gets an
-    infinite gate, as do those before it.
+    confidence: np.ndarray
+    right: np.ndarray
+    chance: np.ndarray  # that it is right, by the last stage. Its mean is far less noisy than that of `right`
+
+    @classmethod
+    def of(cls, ranking: Ranking, last: Ranking, truth: Truth) -> _Answers:
+        best = ranking.numbers[:, :1]
+        chance = (last.probabilities * (last.numbers == best)).sum(axis=1)
+        return cls(ranking.probabilities[:, 0], entries(truth.labels, best)[:, 0], chance)
+
+    def gated(self, gate: float, later: _Answers) -> _Answers:
+        """Return these answers where they pass the gate, and the later ones elsewhere."""
+        return _Answers(*(np.where(self.confidence > gate, *both) for both in zip(self, later, strict=True)))
+
+    def accepted(self, precision: float) -> float:
+        """Return the largest share of the surest rows that has this precision."""
+        right = self.right[np.argsort(-self.confidence, kind="stable")]
+        reached = np.flatnonzero(np.cumsum(right) >= precision * np.arange(1, len(right) + 1))
+        return (reached.max(initial=-1) + 1) / len(right)
+
+    def is_as_good_as(self, best: _Answers) -> bool:
+        """Tell whether these lose next to nothing, in accuracy and in the rows that could be accepted."""
+        return (best.chance - self.chance).mean() <= _MOST_ACCURACY_LOST and all(
+            best.accepted(precision) - self.accepted(precision) <= most
+            for precision, most in _MOST_ACCEPTED_LOST.items()
+        )
+
+
+def choose_gates(early: Sequence[Ranking], last: Ranking, truth: Truth) -> list[float]:
+    """Return for each early stage the lowest gate with which the cascade is as good as its last stage.
+
+    The gate before the dearest stage is lowered first, since it saves the most. A stage that does not pay
+    gets an infinite gate, as do those before it.
     """
-    gates, chances, most = [np.inf] * len(early), last.probabilities[:, 0], _MOST_LOSS
-    for at, ranking in reversed(list(enumerate(early))):
-        own = (last.probabilities * (last.numbers == ranking.numbers[:, :1])).sum(axis=1)
-        lead = leads(ranking)
-        order = np.argsort(-lead, kind="stable")
-        is_too_much = np.cumsum((chances - own)[order]) > most * len(order)
-        gate = max(float(lead[order[is_too_much.argmax() if is_too_much.any() else -1]]), 0.0)
-        if (share := np.mean(lead > gate)) < _LEAST_SHARE:
+    gates = [np.inf] * len(early)
+    best = later = _Answers.of(last, last, truth)
+    for at in reversed(range(len(early))):
+        own, gate = _Answers.of(early[at], last, truth), np.inf
+        for lower in _GATES.tolist():
+            if not own.gated(lower, later).is_as_good_as(best):
+                break
+            gate = lower
+        if (share := np.mean(own.confidence > gate)) < _LEAST_SHARES[at]:
             break
-        stage = "One tree" if at == 0 else "The model without the encoder"
-        log.info(f"{stage} is sure enough of {share:.0%} of the held-out rows.")
-        gates[at], chances, most = gate, np.where(lead > gate, own, chances), _FURTHER_LOSS
+        stage = "The model without its encoder" if at else "One tree"
+        log.info(
+            f"{stage} is sure enough of {share:.0%} of the held-out rows, above a confidence of {gate:.3f}."
+        )
+        gates[at], later = gate, own.gated(gate, later)
     return gates

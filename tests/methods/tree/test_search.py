@@ -8,9 +8,9 @@ from scipy import sparse
 
 from taxolearn._arrays.rows import as_rows
 from taxolearn._methods.learner import Task
-from taxolearn._methods.tree.blocks import Scaling
+from taxolearn._methods.tree.blocks import Blocks, Scaling, block_starts
 from taxolearn._methods.tree.label_tree import LabelTree
-from taxolearn._methods.tree.search.forest import Forest
+from taxolearn._methods.tree.search.forest import Forest, LastTree
 from taxolearn._methods.tree.training.jobs import SolverSettings
 from taxolearn._methods.tree.training.trainer import train_trees
 
@@ -138,3 +138,27 @@ def test_huge_values_still_give_a_label():
     labels, margins = forest.top_k(X._replace(values=X.values * np.float32(3e38)), 3)
     assert (labels >= 0).all()
     assert np.isfinite(margins).all()
+
+
+def test_weights_of_one_byte_are_close_and_are_searched_exactly():
+    forest, X = random_forest(1)
+    small = replace(forest, blocks=forest.blocks.in_bytes())
+    exact, rounded = (each.blocks.matrix(80).toarray() for each in (forest, small))
+    assert small.blocks.weights.dtype == np.int8
+    np.testing.assert_allclose(*(np.sign(w) * np.sqrt(np.abs(w)) for w in (rounded, exact)), atol=1 / 63)
+    assert_best(small.top_k(X, N_LABELS), brute_force(small, X))
+    np.testing.assert_array_equal(small.blocks.in_bfloats().in_bytes().weights, small.blocks.weights)
+
+
+def test_a_weight_too_large_for_a_byte_is_not_cut():
+    blocks = random_forest(1)[0].blocks
+    blocks.weights[0] = np.float32(-16).view(np.uint32) >> 16
+    assert blocks.in_bytes() is blocks
+
+
+def test_the_last_tree_alone_ranks_as_a_forest_of_it_would():
+    forest, X = random_forest(2)
+    n_blocks = len(block_starts(forest.trees[0])) - 1
+    blocks = Blocks.join([forest.blocks.block(at) for at in range(n_blocks, len(forest.blocks.sizes))])
+    alone = replace(forest, trees=forest.trees[1:], blocks=blocks)
+    assert_best(LastTree(forest).top_k(X, 20), brute_force(alone, X))

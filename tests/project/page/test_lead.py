@@ -96,13 +96,13 @@ def test_a_batch_from_upload_to_certificate_correction_and_removal(folder, page)
         page.select_option("[name=text]", "Answer")
         expect(page.locator("#outlook")).to_contain_text("Rows dropped: 10")
         page.press("#add", "Enter")
-        page.press("#yes", "Enter")
+        page.locator("#yes:visible").press("Enter")
         expect(may).to_contain_text("590 rows")
         may.get_by_text("Remove…").press("Enter")
         expect(page.locator("#question")).to_contain_text("decisions by people")
         press(page, "Enter")  # a stray one cancels
         may.get_by_text("Remove…").press("Enter")
-        page.press("#yes", "Enter")
+        page.locator("#yes:visible").press("Enter")
         expect(may).to_have_count(0)
         assert [each.name for each in project.status().batches] == ["examples"]
 
@@ -134,7 +134,7 @@ def test_coders_suspects_shares_and_history(folder, page):
         assert (answers(project, "odd"), project.status().decisions) == ([("g1.2", "person")], before + 1)
         odd.get_by_text("Undo").press("Enter")
         record.get_by_text("Send back…").press("Enter")
-        page.press("#yes", "Enter")
+        page.locator("#yes:visible").press("Enter")
         expect(page.locator("#coders")).to_contain_text("Sent back 2 rows")
         assert answers(project, "odd", "b") == [("g3.3", "person"), ("", "")]
 

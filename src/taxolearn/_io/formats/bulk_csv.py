@@ -49,7 +49,8 @@ class RegularRecords:
         from pyarrow import csv
 
         names = list(map(str, range(self._width)))
-        table = csv.read_csv(
+        # `read_csv` would take over Ctrl-C and SIGTERM while it runs, and now and then loses one.
+        table = csv.open_csv(
             pa.BufferReader(stretch),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(stretch) + 1),
             csv.ParseOptions(
@@ -59,7 +60,7 @@ class RegularRecords:
                 ignore_empty_lines=False,
             ),
             csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
-        )
+        ).read_all()
         columns = [Texts(pa.concat_arrays(column.chunks)) for column in table.columns]
         lines = first_line + np.arange(len(table))
         if stretch.count(b"\n") > len(table):

@@ -67,16 +67,18 @@ def context(db: Database) -> Context:
 def follow_versions(db: Database, last_version: int, last_decision: int) -> None:
     """Update the answers of all rows that a later version or decision than these bears on.
 
-    A new row whose text nobody has decided keeps the columns' defaults, which are what the ledger derives.
+    All new rows whose text nobody has decided have the same answer, which is derived once.
     """
     last_row = db.value("SELECT max(row) FROM answers") or 0
+    facts, new_row = context(db), RowFacts(0, 0, 0, False, False, None, ())
+    blank = _stored(ledger.derive(new_row, TextDecisions((), facts.revisions), facts))
     db.execute(
-        """INSERT INTO answers (row, batch, version, key, is_gone)
-        SELECT row, batch, versions.id, key, cells IS NULL FROM versions CROSS JOIN rows ON rows.id = row
-        WHERE versions.id > ? ORDER BY versions.id
+        f"""INSERT INTO answers (row, batch, version, key, is_gone, {", ".join(Answer._fields)})
+        SELECT row, batch, versions.id, key, cells IS NULL, {", ".join("?" * len(blank))}
+        FROM versions CROSS JOIN rows ON rows.id = row WHERE versions.id > ? ORDER BY versions.id
         ON CONFLICT DO UPDATE SET version = excluded.version, key = excluded.key,
         is_gone = excluded.is_gone""",
-        (last_version,),
+        (*blank, last_version),
     )
     changed = """SELECT row FROM versions WHERE id > ?2 AND (row <= ?3 OR cells IS NULL
         OR EXISTS (SELECT 1 FROM decisions WHERE key = versions.key))"""

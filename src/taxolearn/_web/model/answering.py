@@ -81,7 +81,7 @@ def _drift(model: Model, found: Predictions, options: Asked, is_batch: bool) -> 
 
 
 def is_quick(model: Model, inputs: list[Any], options: Asked) -> bool:
-    """Tell whether an answer takes a few milliseconds at most, so that a thread would cost more than it frees."""
+    """Tell whether an answer takes a few milliseconds at most, and so is not worth a thread."""
     is_light = isinstance(model.scorer, Forest) and not (model.features.embedding or model.overrides)
     is_plain = options.k <= _QUICK_K and options.within is None and options.outside is None
     return (
