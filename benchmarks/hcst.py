@@ -23,7 +23,12 @@ from tasks import print_table, run_parts
 from taxolearn import TreeClassifier, metrics, read_examples
 from taxolearn._arrays.rows import as_rows
 from taxolearn._methods.learner import Task
-from taxolearn._methods.tree.builders.budget import Budget, Contest, by_shape, plainly
+from taxolearn._methods.tree.builders.budget import (
+    Budget,
+    TreeSelection,
+    plain_treatments,
+    treatments_by_shape,
+)
 from taxolearn._methods.tree.builders.confusions import confusions, held_out_guesses
 from taxolearn._methods.tree.builders.engine import PRUNE, Engine
 from taxolearn._methods.tree.builders.hcst import LearnabilityFilter, joint_size
@@ -200,8 +205,8 @@ def variant(data, name, seed, *, treated=True, beam=0, window=0, recode=True, sp
     if window >= task.n_labels**2:
         graph = sparse.csr_array(graph + 1e-9 * (1 - np.eye(task.n_labels)))
     judge = LearnabilityFilter(task, engine, window=window, recode=recode) if window else None
-    treat = partial(by_shape, lambda: guesses, levels=True) if treated else plainly
-    contest = Contest(task, engine, treat, Budget(0.2 if name in HUNDREDS else 0.05, beam == 1, True))
+    treat = partial(treatments_by_shape, lambda: guesses, levels=True) if treated else plain_treatments
+    contest = TreeSelection(task, engine, treat, Budget(0.2 if name in HUNDREDS else 0.05, beam == 1, True))
     shaper = spectral_shaper(graph, engine) if spectral else hcst_shaper(task, graph, joint_size, judge)
     return forest_figures(contest.winner([[shaper]]), name, split)
 

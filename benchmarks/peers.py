@@ -25,7 +25,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from tasks import as_lists, find_tasks, print_table
 
-from taxolearn._taxonomy.labels import marked
+from taxolearn._taxonomy.labels import indicator_of_ids
 
 HERE = Path(__file__).parent
 PEERS = [
@@ -68,7 +68,8 @@ def write_task(task, folder, dense):
     words = TfidfVectorizer(sublinear_tf=True, min_df=2 if len(texts) > MANY_ROWS else 1, dtype=np.float32)
     X, X_test = words.fit_transform(texts).sorted_indices(), words.transform(test_texts).sorted_indices()
     Y, Y_test = (
-        marked(as_lists(y), numbers).astype(np.float32).sorted_indices() for y in (labels, test_labels)
+        indicator_of_ids(as_lists(y), numbers).astype(np.float32).sorted_indices()
+        for y in (labels, test_labels)
     )
     if dense:
         svd = TruncatedSVD(DENSE_WIDTH, random_state=0).fit(X)

@@ -6,12 +6,12 @@ from taxolearn import Taxonomy, TextClassifier
 from taxolearn._data.ledger import Ledger
 from taxolearn._rerank import neighbours, precedents
 from taxolearn._rerank.precedents import Known, collect
-from taxolearn._workflows.train import Training, completed
+from taxolearn._workflows.train import Training, complete_corpus
 
 
 def stored(texts, labels, taxonomy=None):
     plan, corpus = TextClassifier(taxonomy, calibrated=False)._plan(texts).read(texts, labels)
-    corpus = completed(plan, corpus)
+    corpus = complete_corpus(plan, corpus)
     model = Training.of(plan, corpus, 1).model()
     return model, collect(
         model.features, corpus, model.features.rows(corpus.batch, 1).take, 1, keep_texts=True
@@ -76,7 +76,7 @@ def test_a_label_keeps_a_bounded_number_of_distinct_rows_and_the_latest(monkeypa
 def test_known_rows_are_not_encoded_again_and_give_the_same_store():
     texts, labels = topic_texts(200, noise=0.6)
     plan, corpus = TextClassifier(grid_taxonomy(4, 5), calibrated=False)._plan(texts).read(texts, labels)
-    corpus, asked = completed(plan, corpus), []
+    corpus, asked = complete_corpus(plan, corpus), []
     features, earlier = Training.of(plan, corpus, 1).model().features, corpus.take(np.arange(190))
     X = features.rows(corpus.batch, 1)
     before = collect(features, earlier, features.rows(earlier.batch, 1).take, 1, keep_texts=True)

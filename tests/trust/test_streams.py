@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import grid_taxonomy, records, run, topic_texts, write
 
 from taxolearn import Taxonomy, TextClassifier, load
-from taxolearn._taxonomy.labels import marked
+from taxolearn._taxonomy.labels import indicator_of_ids
 from taxolearn._trust.certificate import HELD_OUT, Certificate, Outcomes
 from taxolearn._trust.drift import Profile, branches_of, drift
 from taxolearn._trust.known import KnownTexts
@@ -89,7 +89,7 @@ def test_a_new_text_that_is_often_wrong_counts_as_often(right, repeated, passes)
 @given(st.lists(st.tuples(st.integers(0, 3), st.sets(st.sampled_from("abcd"))), min_size=1))
 def test_ballots_are_the_counts_of_each_keys_labels(rows):
     keys, numbers = np.array([key for key, _ in rows]), dict(zip("abcd", range(4), strict=True))
-    Y = marked([sorted(labels) for _, labels in rows], numbers)
+    Y = indicator_of_ids([sorted(labels) for _, labels in rows], numbers)
     ballots = KnownTexts.of(keys, Y, np.ones(len(rows))).ballots(np.arange(5))
     for key, (voted, votes, count) in enumerate(zip(*ballots, strict=True)):
         expected = Y.toarray()[keys == key].sum(axis=0)

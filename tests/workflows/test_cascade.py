@@ -11,7 +11,7 @@ from taxolearn import Taxonomy, TextClassifier, load
 from taxolearn._features.encoders.model import SentenceModel
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Ranking, Request
-from taxolearn._taxonomy.labels import Labels, marked
+from taxolearn._taxonomy.labels import Labels, indicator_of_ids
 from taxolearn._workflows.gates import choose_gates
 from taxolearn._workflows.labelled import Truth
 
@@ -109,7 +109,7 @@ def stage(confidence, wrong=()):
 
 
 def truth(wrong=()):
-    labels = marked([["b" if row in wrong else "a"] for row in range(1000)], {"a": 0, "b": 1})
+    labels = indicator_of_ids([["b" if row in wrong else "a"] for row in range(1000)], {"a": 0, "b": 1})
     return Truth.known(Labels(("a", "b"), "single", None), labels)
 
 

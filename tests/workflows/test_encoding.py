@@ -31,7 +31,7 @@ def test_the_preset_fills_in_only_what_is_open(monkeypatch, settings, n_rows, ex
     monkeypatch.setattr(encoders, "import_pytorch", lambda: None)
     monkeypatch.setattr(encoders, "tunable", lambda _name: None)
     texts = ["selling shoes and repairing them"] * n_rows
-    plan = encoders.with_encoder_settled(*TextClassifier(**settings)._plan(texts).read(texts, ["a"] * n_rows))
+    plan = encoders.choose_encoder(*TextClassifier(**settings)._plan(texts).read(texts, ["a"] * n_rows))
     assert (plan.encoder, plan.fine_tune) == expected
 
 

@@ -135,7 +135,7 @@ class ShardedBatch(Batch):
         rising, places = np.unique(wanted, return_inverse=True)
         return Batch.stack(self.shards.cluster.fetch_all(self.shards.pieces(Batch.take, rising))).take(places)
 
-    def then(self, more: Batch) -> Batch:
+    def followed_by(self, more: Batch) -> Batch:
         futures = [*self.shards.futures, self.shards.cluster.submit(partial(Batch, more.columns))]
         starts = np.append(self.shards.starts, len(self) + len(more))
         return replace(self, shards=replace(self.shards, futures=futures, starts=starts))

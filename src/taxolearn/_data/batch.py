@@ -80,7 +80,7 @@ class Batch:
             )
         return (self.take(kept), numbers) if len(kept) <= most else None
 
-    def then(self, more: Batch) -> Batch:
+    def followed_by(self, more: Batch) -> Batch:
         """These rows followed by those."""
         return Batch.stack([self, more])
 

@@ -31,7 +31,7 @@ _SAMPLE = 20
 _ROW_TYPES = list, tuple, np.ndarray
 
 
-def collected(X: Any) -> Any:
+def collect_lazy(X: Any) -> Any:
     """Run a lazy frame or a DuckDB relation, once, since its rows may come in another order each time."""
     if type(X).__module__.partition(".")[0] not in _LAZY_LIBRARIES:
         return X
@@ -62,7 +62,7 @@ def as_frame(X: Any) -> DataFrame:
     import narwhals  # only those who bring a frame wait for it
 
     try:
-        return narwhals.from_native(collected(X), eager_only=True)
+        return narwhals.from_native(collect_lazy(X), eager_only=True)
     except (TypeError, ValueError) as error:
         raise InputError(f"X cannot be read as a data frame: {error}") from error
 

@@ -17,7 +17,7 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.ids import as_id
 from taxolearn._taxonomy.label_reading import read_labels
-from taxolearn._taxonomy.labels import DENSE, SINGLE, SPARSE, Labels, indicator, marked
+from taxolearn._taxonomy.labels import DENSE, SINGLE, SPARSE, Labels, indicator, indicator_of_ids
 from taxolearn._taxonomy.taxonomy import Taxonomy, categories_without_rows, own_texts
 
 
@@ -66,7 +66,7 @@ class Corpus:
             raise InputError("X has no rows. Give examples, or a taxonomy with names to learn from.")
         labels = Labels(tuple(sorted(named)), SINGLE, taxonomy)
         nothing = np.empty(0, np.float32), np.empty(0, np.int64)
-        return cls(schema, schema.read([]), labels, marked([], labels.numbers), *nothing)
+        return cls(schema, schema.read([]), labels, indicator_of_ids([], labels.numbers), *nothing)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -110,7 +110,7 @@ class Corpus:
         names = self.as_rows([text for own in texts for text in own])
         return replace(
             wider,
-            batch=self.batch.then(names),
+            batch=self.batch.followed_by(names),
             Y=sparse.vstack(
                 [wider.Y, indicator(np.arange(len(names) + 1), numbers, len(texts))], format="csr"
             ),

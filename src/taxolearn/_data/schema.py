@@ -17,7 +17,7 @@ from taxolearn._data.columns import (
     as_numbers,
     as_texts,
     as_vectors,
-    collected,
+    collect_lazy,
     column_names,
     columns_of,
     has_names,
@@ -98,7 +98,7 @@ class Schema:
         """Texts, rows, a dict of columns, a data frame or a matrix, as this schema's columns."""
         if isinstance(X, Batch):
             return X
-        X = collected(X)
+        X = collect_lazy(X)
         if self.width is not None:
             return Batch({MATRIX: self._matrix(X)})
         columns = columns_of(X, self.names)
@@ -106,7 +106,7 @@ class Schema:
 
     def as_input(self, row: Any) -> object:
         """One text, one value for each column, or one row of a matrix, in a form that `read` takes."""
-        if isinstance(row := collected(row), Mapping):
+        if isinstance(row := collect_lazy(row), Mapping):
             return {name: [value] for name, value in row.items()}
         if has_names(row):
             return row

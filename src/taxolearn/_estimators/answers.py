@@ -16,7 +16,7 @@ from taxolearn._opinions.questions import Question
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import warn
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Promise
-from taxolearn._workflows.predict import Written, decided, predict_files, predict_frame
+from taxolearn._workflows.predict import Written, decide_batch, predict_files, predict_frame
 from taxolearn._workflows.second_opinion import OpinionOptions, SecondOpinion
 
 
@@ -178,7 +178,7 @@ class AnswerMethods(ModelEstimator):
         if promise.rows < promise.rows_needed:
             warn(str(promise))
         request = Request(k, model.allowed(within, outside), promise=promise)
-        found, _ = decided(model, model.read(X), request, self._threads, ignore_drift)
+        found, _ = decide_batch(model, model.read(X), request, self._threads, ignore_drift)
         return decision_records(model.labels, found)
 
     def explain(self, row: object) -> Explanation:

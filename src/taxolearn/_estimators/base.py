@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import DataConversionWarning
 
-from taxolearn._data.columns import collected
+from taxolearn._data.columns import collect_lazy
 from taxolearn._estimators.answers import AnswerMethods
 from taxolearn._estimators.arguments import Inputs, Targets
 from taxolearn._estimators.measures import MeasureMethods
@@ -73,7 +73,7 @@ class Classifier(AnswerMethods, MeasureMethods):
         self
             The fitted estimator.
         """
-        y = collected(y)
+        y = collect_lazy(y)
         if len(getattr(y, "shape", ())) == 2 and not is_indicator(y):
             message = (
                 "A column-vector y was passed when a 1d array was expected. It is read as one label a row."

@@ -8,7 +8,7 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from taxolearn._data.columns import collected
+from taxolearn._data.columns import collect_lazy
 from taxolearn._data.corpus import check_lengths
 from taxolearn._data.options import DataKeywords, ExampleKeywords
 from taxolearn._estimators.arguments import Inputs, Targets
@@ -44,7 +44,7 @@ class MeasureMethods(ModelEstimator):
             From 0 to 1.
         """
         labels = self._fitted().labels
-        best, truth = self._infer(X, Request()).ranking.numbers[:, 0], read_id_lists(collected(y), labels)
+        best, truth = self._infer(X, Request()).ranking.numbers[:, 0], read_id_lists(collect_lazy(y), labels)
         check_lengths(len(best), len(truth))
         right = [number >= 0 and labels.ids[number] in row for number, row in zip(best, truth, strict=True)]
         weights = None if sample_weight is None else np.asarray(sample_weight)

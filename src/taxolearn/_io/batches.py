@@ -56,14 +56,14 @@ def read_batches(
 
 
 def _matrix_batches(source: Source, format: str, schema: Schema, size: int) -> Iterator[Records]:
-    from taxolearn._io.formats.libsvm import fitted, libsvm_blocks
+    from taxolearn._io.formats.libsvm import libsvm_blocks, resize_columns
     from taxolearn._io.formats.matrices import read_numpy
 
     is_libsvm = format == "libsvm"
     if is_libsvm and not schema.reading.label:
         log.info("The model was trained on a matrix in memory. A LIBSVM index is read as its column, from 0.")
     for block in libsvm_blocks(source) if is_libsvm else [read_numpy(source)]:
-        X = fitted(block.X, schema.width or 0, schema.reading.drop_zero) if is_libsvm else block.X
+        X = resize_columns(block.X, schema.width or 0, schema.reading.drop_zero) if is_libsvm else block.X
         for start in range(0, max(len(block.lines), 1), size):
             part = slice(start, start + size)
             labels = [] if block.labels is None else [block.labels[part]]

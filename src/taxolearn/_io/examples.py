@@ -190,7 +190,7 @@ def _shifts(rows: RowBlock) -> dict[int, int]:
 
 
 def _matrix_rows(files: MatrixFiles, options: ExampleOptions, known: Schema | None) -> _RawRows:
-    from taxolearn._io.formats.libsvm import fitted, numbers_documents
+    from taxolearn._io.formats.libsvm import has_document_numbers, resize_columns
     from taxolearn._io.formats.matrices import read_matrix
 
     is_libsvm = files.format == "libsvm"
@@ -200,8 +200,8 @@ def _matrix_rows(files: MatrixFiles, options: ExampleOptions, known: Schema | No
         if known:
             width, drop_zero = known.width, known.reading.drop_zero
         else:
-            drop_zero = options.feature_zero == "drop" if options.feature_zero else numbers_documents(X)
-        X = fitted(X, width, drop_zero)
+            drop_zero = options.feature_zero == "drop" if options.feature_zero else has_document_numbers(X)
+        X = resize_columns(X, width, drop_zero)
     form, unit = ("LIBSVM", "line") if is_libsvm else ("NumPy", "row")
     table = Table(files.name, f"{form}; {width:,} features", [], iter(()), unit, format=files.format)
     if len(files.sources) > 1:

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from taxolearn._data.cells import is_empty
-from taxolearn._data.columns import collected
+from taxolearn._data.columns import collect_lazy
 from taxolearn._data.options import MATRIX_FORMATS, DataKeywords, DataOptions, as_names
 from taxolearn._data.schema import TEXT, Schema
 from taxolearn._data.texts import may_be_blank, may_equal
@@ -76,7 +76,7 @@ def open_rows(
     """Open files or a data frame, and check that they are of the kind that `schema` was made from."""
     expected = headings if isinstance(headings, Expected) else Expected.named(headings)
     if not isinstance(data, str | os.PathLike):
-        if not hasattr(data := collected(data), "columns"):
+        if not hasattr(data := collect_lazy(data), "columns"):
             raise InputError(f"Expected a file's path or a data frame, not {type(data).__name__}.")
         if schema and not schema.kinds:
             raise InputError("The model was trained on a matrix. Give it a LIBSVM, .npy or .npz file.")

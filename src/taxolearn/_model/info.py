@@ -76,6 +76,7 @@ def _parts(model: Model) -> dict[str, object]:
         "features": model.features.width,
         "encoder": model.features.embedding and model.features.embedding.name,
         "second_stage": model.second_stage is not None,
+        "cascade_gates": [round(early.gate, 3) for early in model.exits] or None,
         "examples": model.has_examples,
         "matches": model.overrides and len(model.overrides.keys),
         "rules": model.overrides and len(model.overrides.rules),

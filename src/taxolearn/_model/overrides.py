@@ -17,7 +17,7 @@ from taxolearn._model.patterns import Pattern
 from taxolearn._model.predictions import Offers, Predictions, Ranking
 from taxolearn._model.rules import Matcher, Rule, phrase_words
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED
-from taxolearn._taxonomy.labels import Labels, id_lists_of, marked
+from taxolearn._taxonomy.labels import Labels, id_lists_of, indicator_of_ids
 
 MATCH, RULE, MODEL = "match", "rule", "model"
 
@@ -105,7 +105,7 @@ def overridden(found: Predictions, effects: list[Effect], labels: Labels) -> Pre
     ranking, sets = _ranked(found.ranking, effects, labels), found.sets
     if sets is not None:
         pairs = zip(effects, id_lists_of(sets, labels.ids), strict=True)
-        sets = marked([list(effect.labels) or own for effect, own in pairs], labels.numbers)
+        sets = indicator_of_ids([list(effect.labels) or own for effect, own in pairs], labels.numbers)
     return replace(
         found,
         ranking=ranking,

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-from taxolearn._opinions.questions import Checker, Opinion, Question
+from taxolearn._opinions.questions import Opinion, OpinionParser, Question
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
 _LONGEST_LIST = 60_000  # characters, or some 20,000 tokens
@@ -44,7 +44,7 @@ class Prompts:
     """Writes the messages that ask a language model about a row, and reads its replies."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
-        self._taxonomy, self._check = taxonomy, Checker(taxonomy)
+        self._taxonomy, self._check = taxonomy, OpinionParser(taxonomy)
 
     @property
     def list_fits(self) -> bool:

@@ -55,7 +55,7 @@ class Adviser(Protocol):
         """
 
 
-class Checker:
+class OpinionParser:
     """Turns what an adviser said into an opinion, or into None if it names no single category."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
@@ -100,7 +100,7 @@ def as_confidence(stated: object) -> float | None:
 
 
 @dataclass(frozen=True)
-class Function:
+class FunctionAdviser:
     """An adviser in Python. It takes a `Question`, and returns a label, (label, confidence) or None."""
 
     function: Callable[[Question], object]
@@ -115,7 +115,7 @@ class Function:
 
     def advise(self, questions: Sequence[Question], taxonomy: Taxonomy, keep: Keep) -> None:
         """Call the function on each question, and hand its checked answer to `keep`."""
-        check = Checker(taxonomy)
+        check = OpinionParser(taxonomy)
         for at, question in enumerate(questions):
             answer = self.function(question)
             keep(at, check(*answer) if isinstance(answer, tuple) else check(answer))

@@ -11,7 +11,7 @@ from typing import Unpack
 
 from taxolearn._data.options import CrosswalkKeywords, DataKeywords, ExampleKeywords, Names, as_names
 from taxolearn._model.rules import Rule
-from taxolearn._opinions.questions import Function, Question
+from taxolearn._opinions.questions import FunctionAdviser, Question
 from taxolearn._project import accounts, deciding, removing, reviewing
 from taxolearn._project.cards import Card, CardMaker
 from taxolearn._project.categories import CodeFinder
@@ -408,7 +408,7 @@ class Project:
         Status
             Where the project now stands, with what the run did in `done`.
         """
-        adviser = None if opinion is None else Function(opinion)
+        adviser = None if opinion is None else FunctionAdviser(opinion)
         with self._store.exclusive():
             return self._after(*run(self._store, self._threads, model=model, redo=redo, adviser=adviser))
 

@@ -17,10 +17,10 @@ from taxolearn._taxonomy.ids import as_id
 from taxolearn._taxonomy.label_sets import (
     are_marks,
     as_mark,
+    label_list_evidence,
     lists_ancestors,
     node_at,
     object_labels,
-    slot_evidence,
     without_ancestors,
 )
 from taxolearn._taxonomy.labels import (
@@ -122,7 +122,7 @@ def _level_labels(y: ArrayLike, taxonomy: Taxonomy | None) -> tuple[list[str], T
     """
     rows = [tuple("" if _is_missing(cell) else as_id(cell).strip() for cell in row) for row in np.asarray(y)]
     distinct = dict.fromkeys(rows)
-    if taxonomy is None and slot_evidence(distinct) >= 0.5:
+    if taxonomy is None and label_list_evidence(distinct) >= 0.5:
         raise InputError(
             "The columns of y share their values, so they may be levels or several labels. "
             "Give a path like 'A > B' for each row, or a list of labels."

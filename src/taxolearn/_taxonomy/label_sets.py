@@ -85,7 +85,7 @@ def without_ancestors(rows: Iterable[Collection[Value]], taxonomy: Taxonomy) -> 
     return [lowest(row) if len(row) > 1 else list(row) for row in rows]
 
 
-def slot_evidence(rows: Collection[Sequence[str]]) -> float:
+def label_list_evidence(rows: Collection[Sequence[str]]) -> float:
     """Estimate, from 0 to 1, how far columns hold several labels of a row rather than the levels of one.
 
     That is the share of later columns' values that also come first in some row. One such value, like "Other",

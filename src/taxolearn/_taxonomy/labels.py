@@ -138,7 +138,7 @@ def indicator(starts: np.ndarray, numbers: np.ndarray, n_labels: int) -> sparse.
     )
 
 
-def marked(id_lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_array:
+def indicator_of_ids(id_lists: Sequence[Sequence[str]], numbers: dict[str, int]) -> sparse.csr_array:
     """Build a boolean matrix of rows by labels from each row's ids. An id that has no number is skipped."""
     flat = np.fromiter(map(numbers.get, chain.from_iterable(id_lists), repeat(-1)), np.int32)
     starts = offsets(flat >= 0)[offsets(list(map(len, id_lists)))]

@@ -38,7 +38,7 @@ _ACCEPT_RISK = 0.8  # its share of the risk, since a full label is worth more th
 _PRIOR_ROWS = 50  # in planning, the model's own confidence counts as this many rows' outcomes
 
 
-class Given(NamedTuple):
+class PassedAnswers(NamedTuple):
     """The answers that a threshold lets through."""
 
     confidence: np.ndarray
@@ -73,18 +73,18 @@ class Outcomes:
         """The number of rows that are no further copy of a text."""
         return len(self) - int(self._marks(self.repeated).sum())
 
-    def accepted(self, threshold: float, precision: float) -> Given:
+    def accepted(self, threshold: float, precision: float) -> PassedAnswers:
         """Return the answers that would be accepted at this threshold."""
         rows = are_accepted(self.confidence, self._marks(self.disputed), threshold, precision)
-        return Given(self.confidence[rows], self.right[rows], self._marks(self.repeated)[rows])
+        return PassedAnswers(self.confidence[rows], self.right[rows], self._marks(self.repeated)[rows])
 
-    def backed_off(self, threshold: float, precision: float, *, accept: float) -> Given:
+    def backed_off(self, threshold: float, precision: float, *, accept: float) -> PassedAnswers:
         """Return the broader answers that this threshold would give to the rows below `accept`."""
         safe, place = deepest_safe(self.fallback_confidence, threshold, precision)
         accepted = are_accepted(self.confidence, self._marks(self.disputed), accept, precision)
         rows = np.flatnonzero(safe & ~accepted)
         chosen = rows, place[rows]
-        return Given(
+        return PassedAnswers(
             self.fallback_confidence[chosen], self.fallback_right[chosen], self._marks(self.repeated)[rows]
         )
 
@@ -284,7 +284,7 @@ class Certificate:
 
     def _lowest_passed(
         self,
-        answers: Callable[[Outcomes, float, float], Given],
+        answers: Callable[[Outcomes, float, float], PassedAnswers],
         falling: np.ndarray,
         precision: float,
         risk: float,
@@ -327,7 +327,7 @@ def _threshold_grid(confidences: np.ndarray, steps: int) -> np.ndarray:
     return np.unique([0, *np.quantile(given, np.arange(1, steps) / steps)])[::-1] if len(given) else given
 
 
-def _expected_z(given: Given, precision: float) -> float:
+def _expected_z(given: PassedAnswers, precision: float) -> float:
     """Estimate how clearly these answers would pass the test: its expected z-score, up to a factor."""
     confidences, right = given.confidence, given.right
     if not len(confidences):

@@ -31,7 +31,7 @@ from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.labels import Label
 from taxolearn._workflows.labelled import suspicion
 from taxolearn._workflows.plan import Plan
-from taxolearn._workflows.train import Training, weighed
+from taxolearn._workflows.train import Training, weights_and_used_rows
 
 _FOLDS = 5
 _DEPTH = 20  # labels that are ranked for each row
@@ -74,7 +74,7 @@ class Suspect:
 def find_suspects(plan: Plan, corpus: Corpus, n: int | None, threads: int) -> list[Suspect]:
     """Find up to n rows on which a model that has not seen them prefers another label, most suspect first."""
     training = Training.of_folds(plan, corpus, threads)
-    positions = weighed(plan, corpus)[1]  # of the training rows among those that the user gave
+    positions = weights_and_used_rows(plan, corpus)[1]  # of the training rows among those that the user gave
     corpus, parts, held_out, model = training.corpus, [], [], None
     keys, seed = corpus.keys[: corpus.n_own], seed_of(plan.random_state)
     for learned, tested in grouped_folds(keys, seed, _FOLDS, 1 / _FOLDS):
@@ -254,7 +254,7 @@ def write_picks(
     check_output(target, [source])
     batch, rows = None, []
     for records in read_batches(source, model.schema, text=text, size=_ROWS_READ_AT_ONCE, **reading):
-        batch = model.read(records.X) if batch is None else batch.then(model.read(records.X))
+        batch = model.read(records.X) if batch is None else batch.followed_by(model.read(records.X))
         rows += [[*cells, line] for cells, line in zip(records.rows, records.lines, strict=True)]
         kept = _unlearned_rows(model, batch, n)
         batch, rows = batch.take(kept), [rows[at] for at in kept]

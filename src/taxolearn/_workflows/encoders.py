@@ -40,7 +40,7 @@ class BlindFold:
     rows: Fold
 
 
-def with_encoder_settled(plan: Plan, corpus: Corpus) -> Plan:
+def choose_encoder(plan: Plan, corpus: Corpus) -> Plan:
     """Return the plan with its encoder chosen, and with whether to fine-tune it decided for these rows.
 
     An encoder that is to be fine-tuned is fetched now, so that what is missing is named at once.
@@ -68,12 +68,12 @@ def with_encoder_settled(plan: Plan, corpus: Corpus) -> Plan:
     return replace(plan, encoder=name, fine_tune=bool(fine_tune))
 
 
-def encodings(plan: Plan, corpus: Corpus, threads: int) -> tuple[Encoding | None, BlindFold | None]:
+def fit_encodings(plan: Plan, corpus: Corpus, threads: int) -> tuple[Encoding | None, BlindFold | None]:
     """Fit or fine-tune the plan's encoder, if it has one, and encode the corpus.
 
     Returns the encoding and, for a fine-tuned encoder, the fold on which the model can be calibrated.
     """
-    plan, columns = with_encoder_settled(plan, corpus), tuple(corpus.schema.named(TEXT))
+    plan, columns = choose_encoder(plan, corpus), tuple(corpus.schema.named(TEXT))
     if plan.encoder is None:
         return None, None
     share = _SHARE if corpus.n_own else _NAMES_ONLY_SHARE

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from taxolearn._arrays.ranked import entries
 from taxolearn._data.batch import Batch
-from taxolearn._data.columns import as_categories, collected, columns_of, has_names
+from taxolearn._data.columns import as_categories, collect_lazy, columns_of, has_names
 from taxolearn._data.corpus import check_lengths, statement_ids
 from taxolearn._data.keys import batch_keys, hashes
 from taxolearn._io.examples import Examples
@@ -24,7 +24,7 @@ from taxolearn._model.predictions import Ranking
 from taxolearn._runtime.errors import InputError, check_choice
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.label_reading import read_id_lists
-from taxolearn._taxonomy.labels import Labels, ancestor_matrix, marked
+from taxolearn._taxonomy.labels import Labels, ancestor_matrix, indicator_of_ids
 from taxolearn._taxonomy.taxonomy import check_known
 from taxolearn._workflows.second_opinion import SecondOpinion
 
@@ -80,7 +80,7 @@ class Labelled:
     @classmethod
     def of(cls, model: Model, X: object, y: object = None) -> Labelled:
         """Read a user's X and y, or the result of `read_examples`, as this model reads rows."""
-        X, y, examples = unpacked(X, y)
+        X, y, examples = unpack_examples(X, y)
         batch = model.read(X)
         id_lists = read_id_lists(y, model.labels) if len(batch) else []
         check_lengths(len(batch), len(id_lists))
@@ -116,10 +116,10 @@ class Labelled:
         whose labels the taxonomy lacks. `by` gives the rows groups, and `opinion` may read a column of X.
         """
         check_choice("unknown_labels", unknown_labels, UNKNOWN_LABELS)
-        X = collected(X)
+        X = collect_lazy(X)
         rows, taxonomy = cls.of(model, X, y).grouped(X, by), model.labels.taxonomy
         if opinion:
-            rows = replace(rows, opinions=opinion.stated_in(unpacked(X, y)[0]))
+            rows = replace(rows, opinions=opinion.stated_in(unpack_examples(X, y)[0]))
         if model.labels.exclusive and (blank := rows.id_lists.count([])):
             log.warning(f"Left out {blank:,} rows that have no label.")
             rows = replace(rows.take(np.array(list(map(bool, rows.id_lists)))), unlabelled=blank)
@@ -159,7 +159,7 @@ class Labelled:
     def statements(self) -> np.ndarray:
         """A hash for each row, which is the same for rows with the same text and the same labels."""
         numbers = {label: number for number, label in enumerate(self.ids)}
-        return statement_ids(self.keys, marked(self.id_lists, numbers), self.ids)
+        return statement_ids(self.keys, indicator_of_ids(self.id_lists, numbers), self.ids)
 
     def take(self, rows: np.ndarray) -> Labelled:
         """Select some rows, by their numbers or by a mask."""
@@ -193,10 +193,10 @@ class Labelled:
             raise InputError(f"X has {len(self):,} rows, but by has {len(cells):,}.")
         return replace(self, groups=np.array(as_categories(cells, name), object))
 
-    def then(self, more: Labelled) -> Labelled:
+    def followed_by(self, more: Labelled) -> Labelled:
         """Return these rows followed by `more`. Of where they came from, only their lines are kept."""
         keys, lines = np.append(self.keys, more.keys), np.append(self.lines, more.lines)
-        return Labelled(self.batch.then(more.batch), self.id_lists + more.id_lists, keys, lines)
+        return Labelled(self.batch.followed_by(more.batch), self.id_lists + more.id_lists, keys, lines)
 
     def relabelled(self, rows: np.ndarray, by_key: dict[int, list[str]]) -> Labelled:
         """Return a copy in which each row of the mask `rows` has the labels that `by_key` gives its key."""
@@ -223,10 +223,10 @@ class Labelled:
         return replace(rows, id_lists=[[x for x in row if x not in gone] for row in rows.id_lists])
 
 
-def unpacked(X: object, y: object) -> tuple[object, object, Examples | None]:
+def unpack_examples(X: object, y: object) -> tuple[object, object, Examples | None]:
     """Return X, y and the `Examples` that they were taken out of, if X was one. Lazy frames are run."""
     if not isinstance(X, Examples):
-        return collected(X), collected(y), None
+        return collect_lazy(X), collect_lazy(y), None
     if y is not None:
         raise InputError("These examples hold their labels already. Leave y out, or give examples.X with it.")
     return X.X, X.y, X
@@ -245,8 +245,10 @@ class Truth(NamedTuple):
         distinct = dict.fromkeys(chain.from_iterable(id_lists))
         placed = [label for label in distinct if label in labels.hierarchy]
         numbers = {label: at for at, label in enumerate(placed)}
-        nodes = marked(id_lists, numbers) @ ancestor_matrix(labels.hierarchy, placed).astype(bool)
-        return cls(marked(id_lists, labels.numbers), nodes, np.array([len(row) for row in id_lists]))
+        nodes = indicator_of_ids(id_lists, numbers) @ ancestor_matrix(labels.hierarchy, placed).astype(bool)
+        return cls(
+            indicator_of_ids(id_lists, labels.numbers), nodes, np.array([len(row) for row in id_lists])
+        )
 
     @classmethod
     def known(cls, labels: Labels, Y: sparse.csr_array) -> Truth:

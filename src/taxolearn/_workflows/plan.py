@@ -25,7 +25,7 @@ from taxolearn._runtime.errors import InputError, check_choice
 from taxolearn._runtime.parameters import check_number
 from taxolearn._taxonomy.ids import as_id
 from taxolearn._taxonomy.taxonomy import Taxonomy, with_roots
-from taxolearn._workflows.labelled import unpacked
+from taxolearn._workflows.labelled import unpack_examples
 from taxolearn._workflows.presets import FINE_TUNE_SECONDS, MANY_ROWS, Preset, preset_named
 
 # A model of format 1 was trained before these parameters existed.
@@ -148,7 +148,7 @@ class Plan:
             return VectorLearner(linear=self.learner, random_state=self.random_state)
         return self.learner
 
-    def given(self, **parameters: object) -> Plan:
+    def with_parameters(self, **parameters: object) -> Plan:
         """With other values for some of the outer estimator's parameters."""
         settings = replace(self.settings, parameters=self.settings.parameters | parameters)
         return replace(Plan.of(settings), learner=self.learner)
@@ -157,10 +157,12 @@ class Plan:
         self, X: Any, y: Any, sample_weight: Any = None, classes: Sequence[Any] | None = None
     ) -> tuple[Plan, Corpus]:
         """The rows, and the plan with what reading their file found out."""
-        X, y, examples = unpacked(X, y)
+        X, y, examples = unpack_examples(X, y)
         plan = self
         if examples and self.makes_features:
-            plan = self.given(taxonomy=self.taxonomy or examples.taxonomy, text_columns=examples.text_columns)
+            plan = self.with_parameters(
+                taxonomy=self.taxonomy or examples.taxonomy, text_columns=examples.text_columns
+            )
             schema, batch = examples.schema, examples.schema.read(X)
         elif self.makes_features and not is_matrix(X):
             schema, batch = Schema.of_table(X, self.text_columns)

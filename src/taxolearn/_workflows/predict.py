@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from taxolearn._data.batch import Batch
-from taxolearn._data.columns import collected
+from taxolearn._data.columns import collect_lazy
 from taxolearn._data.texts import Coded
 from taxolearn._io.batches import Records, read_batches
 from taxolearn._io.source import format_suffix
@@ -49,7 +49,7 @@ class Written:
     drift: tuple[str, ...] = ()  # how the rows are unlike those that the promise was measured on
 
 
-def decided(
+def decide_batch(
     model: Model, batch: Batch, request: Request, threads: int, ignore_drift: bool
 ) -> tuple[Predictions, bool]:
     """Answer a batch as a whole, and say whether drift has sent its new texts to review."""
@@ -79,9 +79,9 @@ def predict_frame(
     import narwhals  # only those who ask for a frame wait for it
     from narwhals.dependencies import is_into_dataframe, is_into_series
 
-    X = collected(X)
+    X = collect_lazy(X)
     batch, request = model.read(X), replace(request, sets=True)
-    found, is_void = decided(model, batch, request, threads, ignore_drift)
+    found, is_void = decide_batch(model, batch, request, threads, ignore_drift)
     if opinion is None:
         answers = answer_columns(model, found)
     elif is_void:

@@ -23,7 +23,14 @@ from taxolearn._model.predictions import ACCEPT, REVIEW, Decisions, Predictions,
 from taxolearn._model.tables import answer_columns
 from taxolearn._opinions.language_model import LanguageModel
 from taxolearn._opinions.pairs import UNSURE, pairs_of, questions_about
-from taxolearn._opinions.questions import CANDIDATES, Adviser, Checker, Function, Opinion, Question
+from taxolearn._opinions.questions import (
+    CANDIDATES,
+    Adviser,
+    FunctionAdviser,
+    Opinion,
+    OpinionParser,
+    Question,
+)
 from taxolearn._opinions.replies import ReplyFile, consult
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.parameters import check_whole
@@ -106,7 +113,7 @@ class SecondOpinion:
             raise InputError("There is one second opinion at a time. Give --llm or --opinion.")
         if isinstance(opinion, str):
             return cls(model, opinion, columns=[opinion] if confidence is None else [opinion, confidence])
-        adviser = LanguageModel(llm or "", url or "") if opinion is None else Function(opinion)
+        adviser = LanguageModel(llm or "", url or "") if opinion is None else FunctionAdviser(opinion)
         return cls(model, adviser.name, adviser, budget=budget)
 
     def stated_in(self, X: object) -> np.ndarray | None:
@@ -123,7 +130,7 @@ class SecondOpinion:
                 f"There is no column {listing(missing)} to take opinions from. "
                 f"The columns are {listing(headings, 10)}."
             )
-        columns, check = columns_of(X, names), Checker(self._taxonomy)
+        columns, check = columns_of(X, names), OpinionParser(self._taxonomy)
         cells = list(zip(*(columns[name] for name in names), strict=True))
         stated = np.fromiter((check(*row) for row in cells), object, len(cells))
         check.warn_of_faults(f"the column {self.name!r}")

@@ -47,7 +47,7 @@ from taxolearn._runtime.workers import CLUSTER
 from taxolearn._trust.calibration import Calibration, names_only_calibration
 from taxolearn._trust.known import KnownTexts
 from taxolearn._trust.label_sets import SetRule
-from taxolearn._workflows.encoders import BlindFold, Encoding, encodings, with_encoder_settled
+from taxolearn._workflows.encoders import BlindFold, Encoding, choose_encoder, fit_encodings
 from taxolearn._workflows.folds import FoldTrial, taught_by_folds, tried_on_folds
 from taxolearn._workflows.gates import ROWS_FOR_A_GATE
 from taxolearn._workflows.plan import Plan
@@ -62,13 +62,13 @@ _SHARDED_TREES = "auto", "kmeans", "taxonomy", "flat"
 
 
 def train(plan: Plan, corpus: Corpus, threads: int) -> Model:
-    model = Training.of(plan, completed(plan, corpus), threads).model()
+    model = Training.of(plan, complete_corpus(plan, corpus), threads).model()
     if isinstance(model.ledger, Ledger) and (corpus.weights != 1).any():
         return replace(model, ledger=replace(model.ledger, weighted=True))
     return model
 
 
-def completed(plan: Plan, corpus: Corpus) -> Corpus:
+def complete_corpus(plan: Plan, corpus: Corpus) -> Corpus:
     """With the class weights applied, and the labels and rows that the taxonomy adds."""
     if len(corpus) and corpus.schema.named(TEXT):
         empty = batch_keys(corpus.schema, corpus.as_rows([""]))
@@ -83,7 +83,7 @@ def completed(plan: Plan, corpus: Corpus) -> Corpus:
                 f"Every training row has the same text in {listing(corpus.schema.named(TEXT))}, so nothing "
                 "tells the labels apart. Check which column holds the texts."
             )
-    weights, used = weighed(plan, corpus)
+    weights, used = weights_and_used_rows(plan, corpus)
     corpus = replace(corpus, weights=weights)
     if len(used) < len(corpus):
         corpus = corpus.take(used)
@@ -96,7 +96,7 @@ def completed(plan: Plan, corpus: Corpus) -> Corpus:
     return corpus
 
 
-def weighed(plan: Plan, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+def weights_and_used_rows(plan: Plan, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """Each row's weight, and the rows that are learned from."""
     weights = with_class_weights(corpus.weights, corpus.labels, corpus.Y, plan.learner.class_weight)
     return weights, np.flatnonzero((weights > 0) | plan.learner.needs_every_row)
@@ -155,15 +155,15 @@ class Training:
             log.info("The matrix holds sparse counts, which are weighted by TF-IDF.")
         if design.standardize:
             log.info("The matrix's columns differ widely in spread, so each is standardised.")
-        encoding, blind_fold = encodings(plan, corpus, threads)
+        encoding, blind_fold = fit_encodings(plan, corpus, threads)
         training = cls(plan, corpus, design, learner, threads, blind_fold)
         return training._encoded(encoding) if encoding else training
 
     @classmethod
     def of_folds(cls, plan: Plan, corpus: Corpus, threads: int) -> Training:
         """For fold models alone. A fine-tuned encoder would have seen the rows that they are tried on."""
-        corpus = completed(plan, corpus)
-        return cls.of(replace(with_encoder_settled(plan, corpus), fine_tune=False), corpus, threads)
+        corpus = complete_corpus(plan, corpus)
+        return cls.of(replace(choose_encoder(plan, corpus), fine_tune=False), corpus, threads)
 
     def _encoded(self, encoding: Encoding) -> Training:
         design = replace(self.design, embedding=encoding.embedding, embedding_share=encoding.share)
@@ -241,7 +241,7 @@ class Training:
         if precedents:
             kept = collect(features, corpus, X.take, self.threads, keep_texts=keep_texts)
             model = replace(model, precedents=kept)
-        return trimmed(model)
+        return without_unused_features(model)
 
     def _folds(self, scorer: Scorer) -> Iterator[tuple[Model, Fold]]:
         folding = replace(self, learner=self.learner.for_folds(scorer))
@@ -295,7 +295,7 @@ def _scaled(X: Rows, scales: np.ndarray) -> Rows:
     return X._replace(values=X.values * scales[X.columns])
 
 
-def trimmed(model: Model) -> Model:
+def without_unused_features(model: Model) -> Model:
     """Whole words stay, since they tell a known word from a slip."""
     forest, precedents, blocks = model.scorer, model.precedents, list(model.features.blocks)
     if not isinstance(forest, Forest) or len(forest.scaling.center) or model.schema.width is not None:

@@ -75,7 +75,7 @@ def tune(plan: Plan, corpus: Corpus, seconds: float, threads: int) -> tuple[Tuni
             name.removeprefix(_INNER): value for name, value in settings.items() if name.startswith(_INNER)
         }
         outer = {name: value for name, value in settings.items() if not name.startswith(_INNER)}
-        design = replace(start.design, recipes=design_for(plan.given(**outer), corpus)[0].recipes)
+        design = replace(start.design, recipes=design_for(plan.with_parameters(**outer), corpus)[0].recipes)
         learner = replace(start.learner, **inner)  # type: ignore[arg-type]
         model = replace(start, design=design, learner=learner).fold_model(training)
         found = model.infer(corpus.batch.take(testing), Request(), threads)

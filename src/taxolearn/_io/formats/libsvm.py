@@ -97,7 +97,7 @@ def _bad_token(source: Source, token: str, line: int) -> InputError:
     )
 
 
-def numbers_documents(X: sparse.csr_array) -> bool:
+def has_document_numbers(X: sparse.csr_array) -> bool:
     """Whether feature 0 is LSHTC's document number: among sparse counts, another one in each row."""
     if X.shape[0] < 20 or X.nnz > 0.1 * X.shape[0] * X.shape[1]:
         return False
@@ -105,7 +105,7 @@ def numbers_documents(X: sparse.csr_array) -> bool:
     return len(np.unique(numbers)) == X.shape[0] and bool((X.data == np.round(X.data)).all())
 
 
-def fitted(X: sparse.csr_array, width: int, drop_zero: bool) -> sparse.csr_array:
+def resize_columns(X: sparse.csr_array, width: int, drop_zero: bool) -> sparse.csr_array:
     """Resize X in place to a model's width, and empty column 0 if `drop_zero`.
 
     A feature beyond that width has no weight, like an unknown word.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from taxolearn._data.options import TableOptions
-from taxolearn._io.formats.libsvm import fitted, libsvm_blocks
+from taxolearn._io.formats.libsvm import libsvm_blocks, resize_columns
 from taxolearn._io.source import Source, open_source
 from taxolearn._io.table import LINES_PER_FILE, Matrix, MatrixFiles
 from taxolearn._runtime.errors import InputError, listing
@@ -34,7 +34,7 @@ def read_matrix(files: MatrixFiles, label_file: str | None) -> Matrix:
         return blocks[0]
     if any(sparse.issparse(block.X) for block in blocks):
         width = max(block.X.shape[1] for block in blocks)
-        X = sparse.vstack([fitted(sparse.csr_array(b.X), width, False) for b in blocks], format="csr")
+        X = sparse.vstack([resize_columns(sparse.csr_array(b.X), width, False) for b in blocks], format="csr")
     else:
         X = np.vstack([block.X for block in blocks])
     labels = [cell for block in blocks for cell in block.labels or ()]

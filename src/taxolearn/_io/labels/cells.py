@@ -15,7 +15,7 @@ from taxolearn._io.labels.repair import Readings
 from taxolearn._io.table import Table
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import as_id, unwrapped
-from taxolearn._taxonomy.label_sets import are_marks, as_mark, object_labels, slot_evidence
+from taxolearn._taxonomy.label_sets import are_marks, as_mark, label_list_evidence, object_labels
 from taxolearn._taxonomy.outline import PATH_JOINT, runs_upward
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
@@ -89,7 +89,7 @@ class LabelCells:
             yield "levels", STATED if max(down, up) > 0.5 else PLAIN
             yield "lists", 0 if says_levels else SHOWN * alone
         else:
-            moving = slot_evidence(rows)
+            moving = label_list_evidence(rows)
             yield "levels", LIKELY if says_levels else PLAIN
             if says_slots and moving > 0:
                 moving += 0.35

@@ -18,7 +18,7 @@ _LEAST = 1e-12  # probability
 _STEP = np.dtype([("row", np.int64), ("node", np.int64), ("score", np.float64)])
 
 
-class Classifier(Protocol):
+class NodeClassifier(Protocol):
     """A scikit-learn classifier. It may also have `predict_proba` or `decision_function`."""
 
     classes_: np.ndarray
@@ -31,7 +31,7 @@ class Choice:
     """The classifiers at one parent, which say how likely each of its children is."""
 
     # One that picks a child, or one for each child. None stands for one that had a single class to learn.
-    classifiers: tuple[Classifier | None, ...]
+    classifiers: tuple[NodeClassifier | None, ...]
     children: np.ndarray  # the nodes that have training rows
     columns: np.ndarray | None  # those that the classifiers read, unless all
     dense: bool
@@ -52,7 +52,7 @@ class Choice:
         return tables[0] if self.exclusive else np.column_stack([table[:, -1] for table in tables])
 
 
-def _log_probabilities(classifier: Classifier | None, X: sparse.csr_array | np.ndarray) -> np.ndarray:
+def _log_probabilities(classifier: NodeClassifier | None, X: sparse.csr_array | np.ndarray) -> np.ndarray:
     """Return a classifier's log-probabilities, rows by classes, from the best method that it has."""
     if classifier is None:
         return np.zeros((X.shape[0], 1))

@@ -10,7 +10,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from taxolearn._arrays.rows import is_mostly_filled
-from taxolearn._methods.baselines.per_parent import Choice, Classifier, PerParentScorer
+from taxolearn._methods.baselines.per_parent import Choice, NodeClassifier, PerParentScorer
 from taxolearn._methods.learner import Learner, Task
 from taxolearn._methods.tree.label_tree import taxonomy_tree
 from taxolearn._runtime.errors import InputError
@@ -100,7 +100,7 @@ def _needs_dense(estimator: BaseEstimator, task: Task) -> bool:
 
 def _fit_clone(
     estimator: BaseEstimator, X: sparse.csr_array | np.ndarray, y: np.ndarray, weights: np.ndarray
-) -> Classifier | None:
+) -> NodeClassifier | None:
     """Fit a clone of the classifier, or return None if `y` has a single class."""
     from sklearn.base import clone
 

@@ -14,7 +14,13 @@ from taxolearn._data.keys import row_keys
 from taxolearn._methods.learner import Change, Learner, Task
 from taxolearn._methods.scorer import Scorer
 from taxolearn._methods.tree.blocks import Scaling
-from taxolearn._methods.tree.builders.budget import Budget, Contest, by_shape, mostly_pairs, plainly
+from taxolearn._methods.tree.builders.budget import (
+    Budget,
+    TreeSelection,
+    mostly_pairs,
+    plain_treatments,
+    treatments_by_shape,
+)
 from taxolearn._methods.tree.builders.centroids import label_centroids
 from taxolearn._methods.tree.builders.confusions import confusions, held_out_guesses
 from taxolearn._methods.tree.builders.engine import PATIENCE, PRUNE, Engine, centered, credits, dealt_folds
@@ -80,8 +86,8 @@ class TreeLearner(Learner):
             designs = FROM_CONFUSIONS.get(str(self.tree), budgeted_designs)(task, members)
         else:
             designs = [self._shapers(task, labels, engines)]
-        treat = partial(by_shape, partial(guesses, engines[0]), levels=self.tree == "auto")
-        contest = Contest(task, engine, treat if self._is_treated else plainly, budget)
+        treat = partial(treatments_by_shape, partial(guesses, engines[0]), levels=self.tree == "auto")
+        contest = TreeSelection(task, engine, treat if self._is_treated else plain_treatments, budget)
         forest = replace(contest.winner(designs), scaling=scaling, skips_far_branches=self.skips_far_branches)
         return self._as_stored(forest)
 

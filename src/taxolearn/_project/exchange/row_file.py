@@ -14,7 +14,7 @@ from taxolearn._data.options import DataOptions, ExampleKeywords, as_names
 from taxolearn._io.labelled_rows import LabelledRows
 from taxolearn._io.opening import open_table
 from taxolearn._io.table import Table, at_line
-from taxolearn._opinions.questions import Checker
+from taxolearn._opinions.questions import OpinionParser
 from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, cell_text, is_export
 from taxolearn._project.facts import PERSON, ProjectBatch, Upload, match_keys
 from taxolearn._project.revisions import Revisions
@@ -148,7 +148,7 @@ class RowFile:
             raise table.error(
                 "A second opinion is no person's label. Give --opinion another column, or --label."
             )
-        self._check = Checker(revisions.taxonomy())
+        self._check = OpinionParser(revisions.taxonomy())
         self._digest, self._marks = sha256(), {".", ","}
         self._total_weight, self._weighted = 0.0, 0
         self._ambiguous_line: int | None = None

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from taxolearn._opinions.questions import Checker, Opinion
+from taxolearn._opinions.questions import Opinion, OpinionParser
 from taxolearn._project.facts import MODEL, OPINION, Advice, Offer, ProjectBatch, Row
 from taxolearn._project.sources.model import SUGGESTIONS
 from taxolearn._project.store import catalogue, opinions
@@ -28,7 +28,7 @@ class OpinionSource:
     def __init__(self, db: Database, batch: ProjectBatch, adviser: str) -> None:
         self._db, self._upload, self._adviser = db, batch.upload, adviser
         self._revisions = catalogue.revisions(db)
-        self._check = Checker(self._revisions.taxonomy())
+        self._check = OpinionParser(self._revisions.taxonomy())
         self._outcomes = opinions.outcomes(db, adviser, _LEARNED_FROM)
 
     @property

@@ -35,7 +35,7 @@ _QUOTED_CHARACTERS = 240
 _SUSPECT_LEAD = 0.5  # of the best label's probability over the given label's
 
 
-class Attempt(NamedTuple):
+class ModelAnswers(NamedTuple):
     """What one model answered. It does not keep the model, since folds have one each."""
 
     labels: Labels
@@ -46,7 +46,7 @@ class Attempt(NamedTuple):
     has_budget: bool
 
     @classmethod
-    def of(cls, model: Model, batch: Batch, threads: int) -> Attempt:
+    def of(cls, model: Model, batch: Batch, threads: int) -> ModelAnswers:
         """Answer a batch with one model, keeping all that an evaluation needs."""
         k = max(*TOP_KS, model.calibration.depth, 1 if model.labels.exclusive else _SCORED)
         found = model.infer(batch, Request(k, sets=True, offers=True, costs=True), threads)
@@ -85,7 +85,7 @@ class Trial:
     """Labelled rows with the answers that they got, from one model or from one for each fold."""
 
     rows: Labelled
-    attempts: Sequence[Attempt]  # for consecutive runs of the rows
+    attempts: Sequence[ModelAnswers]  # for consecutive runs of the rows
     seen: int = 0  # rows whose text the model has learned from
 
     @classmethod
@@ -94,7 +94,7 @@ class Trial:
         seen = 0
         if isinstance(model.ledger, Ledger):
             seen = int(is_among(rows.keys, model.ledger.keys[: model.ledger.n_own]).sum())
-        return cls(rows, [Attempt.of(model, rows.batch, threads)], seen)
+        return cls(rows, [ModelAnswers.of(model, rows.batch, threads)], seen)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -120,7 +120,7 @@ class Trial:
         """The answers of all attempts, joined in the order of the rows."""
         return Predictions.join([self._renumbered(attempt) for attempt in self.attempts])
 
-    def _renumbered(self, attempt: Attempt) -> Predictions:
+    def _renumbered(self, attempt: ModelAnswers) -> Predictions:
         """Return an attempt's answers with its labels numbered as in `labels`."""
         numbers = np.array([*map(self.labels.numbers.get, attempt.labels.ids), -1], np.int32)
         ranking, sets = attempt.found.ranking, attempt.found.sets

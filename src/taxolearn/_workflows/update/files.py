@@ -46,7 +46,7 @@ def update_from(
     text_columns = plan.settings.parameters["text_columns"]
     if text_columns is None:
         text_columns = model.settings.parameters["text_columns"]
-    plan = plan.given(taxonomy=taxonomy or model.labels.taxonomy, text_columns=text_columns)
+    plan = plan.with_parameters(taxonomy=taxonomy or model.labels.taxonomy, text_columns=text_columns)
     new_rows = old_rows = None
     if X is not None:
         new_rows = latest_rows(model, plan.taxonomy, X, y, reading)

@@ -14,7 +14,7 @@ from taxolearn._data.ledger import Corrections, Ledger, RowSample
 from taxolearn._model.model import Model
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.progress import log
-from taxolearn._taxonomy.labels import id_lists_of, marked
+from taxolearn._taxonomy.labels import id_lists_of, indicator_of_ids
 from taxolearn._taxonomy.taxonomy import check_known
 from taxolearn._workflows.labelled import Labelled
 from taxolearn._workflows.update.changes import Categories
@@ -47,7 +47,7 @@ def revise(
     if latest is not None:
         latest, conflicts = _settled(latest.renamed(categories.successors), past, later_wins)
         rows = rows.relabelled(is_among(rows.keys, latest.keys), _last_labels(latest))
-        rows = rows.then(latest.take(~is_among(latest.statements, rows.statements)))
+        rows = rows.followed_by(latest.take(~is_among(latest.statements, rows.statements)))
 
     known = is_among(rows.keys, past.keys)
     corrected = known & ~is_among(rows.statements, np.append(past.statements, accounted))
@@ -136,7 +136,7 @@ class _Past:
         if isinstance(model.ledger, Ledger):
             return cls(model, model.ledger, model.ledger.n_own)
         assert isinstance(model.ledger, RowSample)
-        Y, counts = marked(first.id_lists, model.labels.numbers), model.ledger.counts
+        Y, counts = indicator_of_ids(first.id_lists, model.labels.numbers), model.ledger.counts
         alive, found = _alive(model, categories), model.ledger.found_in(model.schema, first.batch)
         share = float(found.mean()) if len(found) else 1.0
         bare = alive & (counts > 0) & (np.bincount(Y.indices, minlength=len(counts)) == 0)
@@ -166,7 +166,7 @@ class _Past:
         id_lists = [labels for _, labels in entries]
         return Labelled(
             self._added.take(chosen), id_lists, self.added_keys[chosen], np.zeros_like(chosen)
-        ).then(rows)
+        ).followed_by(rows)
 
     def missing_from(self, rows: Labelled, categories: Categories) -> int:
         """Refuses rows so few that the model would forget."""

@@ -14,14 +14,14 @@ from taxolearn._model.cascade import Ranker
 from taxolearn._model.model import Model
 from taxolearn._rerank.precedents import Known, collect
 from taxolearn._runtime.errors import InputError
-from taxolearn._taxonomy.labels import marked
+from taxolearn._taxonomy.labels import indicator_of_ids
 from taxolearn._taxonomy.taxonomy import categories_without_rows
 from taxolearn._trust.label_sets import SetRule
 from taxolearn._workflows.labelled import Labelled
 from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.train import (
     Training,
-    completed,
+    complete_corpus,
     design_for,
     filled_columns,
     known_texts,
@@ -49,7 +49,10 @@ def update(
         raise InputError("A project published this model. Add the rows there, run it, and publish again.")
     first, latest = (latest, None) if earlier is None else (earlier, latest)
     categories = Categories.of(model, plan.taxonomy, merges, latest.ids if latest else ())
-    plan, changes = plan.given(taxonomy=categories.taxonomy), categories.changes_from(model.labels.taxonomy)
+    plan, changes = (
+        plan.with_parameters(taxonomy=categories.taxonomy),
+        categories.changes_from(model.labels.taxonomy),
+    )
     same_plan = Plan.of(plan.settings) == Plan.of(model.settings)
     if first is None:
         _check_needs_no_rows(model, categories, changes, same_plan)
@@ -61,7 +64,7 @@ def update(
                 "The model was fitted with sample weights, which an update would lose. Fit it again instead."
             )
         revision = revise(model, first, latest, categories, later_wins)
-        corpus = completed(plan, _corpus(model, revision.rows, categories))
+        corpus = complete_corpus(plan, _corpus(model, revision.rows, categories))
         refitted = _refitted(model, plan, corpus, threads) if same_plan else None
         revised, share = refitted or (Training.of(plan, corpus, threads).model(), 1.0)
         if model.known and (refitted or revised.known is None) and (known := known_texts(corpus)):
@@ -113,7 +116,7 @@ def _corpus(model: Model, rows: Labelled, categories: Categories) -> Corpus:
         model.schema,
         rows.batch,
         labels,
-        marked(rows.id_lists, labels.numbers),
+        indicator_of_ids(rows.id_lists, labels.numbers),
         np.ones(len(rows), np.float32),
         batch_keys(model.schema, rows.batch),
     )

@@ -42,12 +42,14 @@ class Treatment(NamedTuple):
 Treat = Callable[[Sequence[LabelTree]], list[Treatment]]  # those worth trying for these trees
 
 
-def plainly(trees: Sequence[LabelTree]) -> list[Treatment]:
+def plain_treatments(trees: Sequence[LabelTree]) -> list[Treatment]:
     """Offer only plain training, with no hard negatives and no lift, whatever the trees."""
     return [Treatment()]
 
 
-def by_shape(guesses: Callable[[], Guesses], trees: Sequence[LabelTree], *, levels: bool) -> list[Treatment]:
+def treatments_by_shape(
+    guesses: Callable[[], Guesses], trees: Sequence[LabelTree], *, levels: bool
+) -> list[Treatment]:
     """Return the ways of training that are worth trying for trees of this shape.
 
     Hard negatives let a binary subtree give a row back, but on short texts it gives back too many. A tree of
@@ -55,7 +57,7 @@ def by_shape(guesses: Callable[[], Guesses], trees: Sequence[LabelTree], *, leve
     """
     if any(map(mostly_pairs, trees)):
         return [Treatment(guesses().best(_PAIR_GUESSES), (1.2,)), Treatment(None, (0.6, 0.0))]
-    return [Treatment(guesses().best(_LEVEL_GUESSES), (0.5,))] if levels else plainly(trees)
+    return [Treatment(guesses().best(_LEVEL_GUESSES), (0.5,))] if levels else plain_treatments(trees)
 
 
 def mostly_pairs(tree: LabelTree) -> bool:
@@ -113,7 +115,7 @@ class _Trial(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class TreeSelection:
     """Chooses among tree shapes, ways of training and searches, by trial models measured on held-out rows."""
 
     task: Task
