@@ -1,3 +1,5 @@
+"""Fixtures that write a text file or a workbook."""
+
 import pytest
 import xlsxwriter
 

@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from taxolearn import read_examples
 from taxolearn._data.schema import Schema
@@ -38,16 +40,18 @@ ODD = ['"cr\ralone"', "nul\0", '"open', '"a"b', "a,b;c\td", "\n", "\r", "```"]
 
 
 def random_file(rng):
+    """Return a small table in a random dialect, with awkward cells and perhaps faulty ones."""
     delimiter, width, ending = rng.choice(",;\t"), rng.randint(1, 3), rng.choice(["\n", "\r\n"])
-    header, odds = ["text", "label", "id"][:width], rng.choice([0, 0.01, 0.05])
+    header, odd_share = ["text", "label", "id"][:width], rng.choice([0, 0.01, 0.05])
     lines = [*rng.choice([[], ["A title"], [f"sep={delimiter}"]]), delimiter.join(header)]
     for _ in range(rng.randint(0, 60)):
-        cells = [rng.choice(ODD if rng.random() < odds else CELLS + QUOTED) for _ in header]
+        cells = [rng.choice(ODD if rng.random() < odd_share else CELLS + QUOTED) for _ in header]
         lines.append(delimiter.join(rng.choice([cells] * 20 + [header, cells[:1]])))
     return ending.join(lines) + rng.choice([ending, ""])
 
 
 def outcome(read, path):
+    """Return what `read` gives for a file, or the message with which it refuses it."""
     try:
         return read(path)
     except InputError as error:
@@ -91,6 +95,28 @@ def test_a_fault_deep_in_a_large_file_names_its_line(file, monkeypatch):
 
 def as_examples_of_ids(path):
     return read_examples(path, label="id")
+
+
+def test_parquet_texts_that_are_not_utf8_are_refused_by_their_byte(tmp_path):
+    texts = pa.array([b"rye", b"caf\xe9 owner"]).view(pa.string())
+    parquet.write_table(pa.table({"text": texts}), tmp_path / "a.parquet")
+    assert "can't decode byte 0xe9" in outcome(as_batches, tmp_path / "a.parquet")
+
+
+def test_value_labels_hold_for_texts_read_in_bulk(tmp_path):
+    with write_table(tmp_path / "a.sav", ["text", "label"], value_labels={"text": {"n": "nurse"}}) as write:
+        write([["n", "care"]])
+    parquet.write_table(pa.table({"text": ["n"], "label": ["care"]}), tmp_path / "b.parquet")
+    assert read_examples(tmp_path / "*").X == {"text": ["nurse", "nurse"]}
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("header", ["text,label", '"text","label"'])
+def test_a_repeated_header_with_a_byte_order_mark_is_no_row(file, monkeypatch, header, is_large):
+    monkeypatch.setattr(Source, "is_large", is_large)
+    monkeypatch.setattr(bulk_csv, "LEAST_BYTES", 1)
+    part = f"\ufeff{header}\n" + "rye,crops\n" * 70
+    assert read_examples(file("joined.csv", part + part)).y == ["crops"] * 140
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.parquet", "a.jsonl"])

@@ -22,12 +22,14 @@ LabelledRow = namedtuple("LabelledRow", "line cells inputs labels note")
 
 
 def one_by_one(blocks):
+    """Yield the rows of labelled blocks singly."""
     for rows, inputs, verdicts in blocks:
         for (line, cells), verdict, *own in zip(rows, verdicts, *inputs, strict=True):
             yield LabelledRow(line, cells, own, *verdict)
 
 
 def streamed(data, headings=("text",), **keywords):
+    """Return a file's rows as `LabelledRows` reads them against TRADES."""
     with open_table(data, headings) as table:
         return list(one_by_one(LabelledRows(table, TRADES, **keywords)))
 
@@ -112,7 +114,7 @@ def test_an_index_names_the_flag_that_fills_it_down(file):
 
 def test_memory_does_not_follow_the_rows(file, monkeypatch):
     monkeypatch.setattr("taxolearn._io.source._EXAMINED", 1000)
-    monkeypatch.setattr("taxolearn._io.labelled_rows._CHUNK", 50)
+    monkeypatch.setattr("taxolearn._io.labelled_rows._BLOCK_ROWS", 50)
     peaks = []
     for count in (500, 4000):
         path = file("a.csv", "text,label\n" + f"{'word ' * 200},14\n" * count)
@@ -141,3 +143,10 @@ def test_each_option_is_a_typed_keyword(kind):
     keywords = getattr(options, f"{kind}Keywords").__annotations__.keys()
     columns = {"text", "features", "label", "label_sep", "unknown_labels"}
     assert {each.name for each in fields(getattr(options, f"{kind}Options"))} == keywords - columns
+
+
+def test_a_later_file_may_show_the_decimal_mark(file, tmp_path):
+    file("a.tsv", "text\tsize\nbarley\t1,234\n")
+    file("b.tsv", "text\tsize\ngoats\t1,5\n")
+    rows = streamed(tmp_path, text="text", features="size")
+    assert [row.inputs for row in rows] == [["barley", 1.234], ["goats", 1.5]]

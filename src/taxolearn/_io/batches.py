@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from taxolearn._data.options import DataKeywords, DataOptions
 from taxolearn._data.schema import Schema
-from taxolearn._io.columns import Inputs, file_headings
+from taxolearn._io.columns import InputReader, file_headings
 from taxolearn._io.opening import open_rows
 from taxolearn._io.rows import LINES_PER_FILE, RowBlock
 from taxolearn._io.source import Source
@@ -18,7 +18,7 @@ from taxolearn._runtime.progress import log
 
 @dataclass
 class Records:
-    """Consecutive records of a file."""
+    """A batch of consecutive rows of one file: their cells, and the model's inputs."""
 
     columns: list[str]  # the input's own, the same in every batch
     block: RowBlock  # its cells as they came, and their lines in `file`
@@ -33,13 +33,23 @@ class Records:
 
     @property
     def lines(self) -> list[int]:
+        """Each row's line in `file`."""
         return self.block.lines.tolist()
 
 
 def read_batches(
-    data: Any, schema: Schema, *, text: Sequence[str] = (), size: int = 4096, **options: Unpack[DataKeywords]
+    data: object,
+    schema: Schema,
+    *,
+    text: Sequence[str] = (),
+    size: int = 4096,
+    **options: Unpack[DataKeywords],
 ) -> Iterator[Records]:
-    """Yield every record once, in order, and no batch from two files. No records give one empty batch."""
+    """Yield the rows of files or a data frame in batches of at most `size`, read as `schema` says.
+
+    Every row comes once, in order, and no batch spans two files. No rows give one empty batch. `text` names
+    the file's text columns, if they are not called as in the schema.
+    """
     settings = DataOptions(**options)
     headings = file_headings(schema, text)
     with open_rows(data, settings, list(headings.values()), schema, renamed=bool(text)) as opened:
@@ -47,7 +57,7 @@ def read_batches(
             for source in opened.sources:
                 yield from _matrix_batches(source, opened.format, schema, size)
             return
-        inputs = Inputs(opened, schema, headings, settings.decimal)
+        inputs = InputReader(opened, schema, headings, settings.decimal)
         log.info(f"Reading {opened.name} ({opened.form}).")
         for block in opened.blocks(size):
             file = opened.locate(int(block.lines[0]) if len(block) else 0)[0]
@@ -56,6 +66,7 @@ def read_batches(
 
 
 def _matrix_batches(source: Source, format: str, schema: Schema, size: int) -> Iterator[Records]:
+    """Yield the rows of a LIBSVM or NumPy file in batches, with their labels as the only column."""
     from taxolearn._io.formats.libsvm import libsvm_blocks, resize_columns
     from taxolearn._io.formats.matrices import read_numpy
 

@@ -19,12 +19,12 @@ USUAL_LABELS = ("label", "labels", "subject_uris")
 
 
 def label_columns(table: Table, names: Sequence[str]) -> list[int]:
+    """Return the places of the label columns: those named, or else the format's own, or one like "label"."""
     if table.named_by_format and len(table.columns) == 2:
         return [1]
     remedy = "Name the column of labels with --label; a nested field is named like 'answers.topic'."
     if names:
-        others = range(len(table.columns))
-        return list(dict.fromkeys(at for name in names for at in _matching(table, name, others, remedy)))
+        return list(dict.fromkeys(_find_columns(table, names, range(len(table.columns)), remedy)))
     if table.label_doubt:
         raise table.error(table.label_doubt)
     if table.targets:
@@ -41,16 +41,19 @@ def choose_inputs(
     features: Sequence[str],
     categorical: Sequence[str],
 ) -> dict[str, str]:
-    """The kind of each column that a model is to read."""
+    """Choose the columns that a model is to read, and return the kind of each by its name.
+
+    `labels` are the places of columns that may not be inputs. The keywords are the user's names of columns.
+    """
     texts = [table.find(name, "Correct --text.") for name in text]
     forced = [table.find(name, "Correct --categorical.") for name in categorical]
     taken = {*labels, *texts}
     others = [
         at for at, name in enumerate(table.columns) if at not in taken and table.kinds.get(name) != "index"
     ]
-    chosen = [at for name in features for at in _matching(table, name, others, "Correct --features.")]
+    chosen = _find_columns(table, features, others, "Correct --features.")
     if not texts and not chosen:
-        texts, chosen = _usual_inputs(table, rows, [at for at in others if at not in forced])
+        texts, chosen = _guess_inputs(table, rows, [at for at in others if at not in forced])
     if both := [table.columns[at] for at in (*texts, *chosen, *forced) if at in labels]:
         raise table.error(f"{listing(both)} cannot be both the label and an input. Correct --label.")
     undeclared = [at for at in (*texts, *chosen) if table.kinds.get(table.columns[at]) not in KINDS]
@@ -66,15 +69,20 @@ def choose_inputs(
     return dict(sorted(kinds.items(), key=lambda item: KINDS.index(item[1])))
 
 
-def _matching(table: Table, name: str, among: Sequence[int], remedy: str) -> list[int]:
-    if "*" in name and not table.matches(name):
-        pattern = heading_key(name)
-        if found := [at for at in among if fnmatchcase(heading_key(table.columns[at]), pattern)]:
-            return found
-    return [table.find(name, remedy)]
+def _find_columns(table: Table, names: Sequence[str], among: Sequence[int], remedy: str) -> list[int]:
+    """Return the places of the named columns. A name with "*" is a pattern for the columns in `among`."""
+    places = []
+    for name in names:
+        fitting = []
+        if "*" in name and not table.matches(name):
+            pattern = heading_key(name)
+            fitting = [at for at in among if fnmatchcase(heading_key(table.columns[at]), pattern)]
+        places += fitting or [table.find(name, remedy)]
+    return places
 
 
-def _usual_inputs(table: Table, rows: RowBlock, others: list[int]) -> tuple[list[int], list[int]]:
+def _guess_inputs(table: Table, rows: RowBlock, others: list[int]) -> tuple[list[int], list[int]]:
+    """Return the places of the text columns and of the feature columns, for a user who named none."""
     if table.form.endswith("ARFF"):
         return [], others
     if table.matches("text"):
@@ -93,7 +101,10 @@ def _usual_inputs(table: Table, rows: RowBlock, others: list[int]) -> tuple[list
 
 
 def _numeric_share(rows: RowBlock, at: int) -> float:
-    """Amounts like "$5" count, so that they are pointed at rather than taken for categories."""
+    """Return the share of numbers among a sample of the filled cells in the column at `at`.
+
+    Amounts like "$5" count, so that they are pointed at rather than taken for categories.
+    """
     sample = cells_at(rows.columns[at], np.arange(0, len(rows), len(rows) // 2000 + 1))
     bare = (cell.strip("$€£¥% ") if isinstance(cell, str) else cell for cell in sample)
     numbers = [as_number(cell, ".") for cell in bare]
@@ -102,20 +113,20 @@ def _numeric_share(rows: RowBlock, at: int) -> float:
 
 
 def _first_object(cell: object) -> dict[object, object] | None:
-    return next(
-        (item for item in (cell if isinstance(cell, list) else [cell]) if isinstance(item, dict)), None
-    )
+    """Return the cell if it is a dict, or the first dict in it if it is a list, or else None."""
+    items = cell if isinstance(cell, list) else [cell]
+    return next((item for item in items if isinstance(item, dict)), None)
 
 
 def file_headings(schema: Schema, text: Sequence[str]) -> dict[str, str]:
-    """The heading of each of the schema's columns, in a file that may call its text columns `text`."""
+    """Return a file's heading for each of the schema's columns. `text` renames the text columns, in order."""
     texts = schema.named(TEXT)
     if text and len(text) != len(texts):
         raise InputError(f"The model reads {len(texts)} text columns. Give --text for each.")
     return {name: name for name in schema.names} | dict(zip(texts, text, strict=False))
 
 
-class Inputs:
+class InputReader:
     """Turns a table's rows into a model's X, batch by batch."""
 
     def __init__(self, table: Table, schema: Schema, headings: dict[str, str], decimal: str | None) -> None:
@@ -129,22 +140,27 @@ class Inputs:
 
     def __call__(self, rows: RowBlock) -> dict[str, Sequence[object]]:
         """Return the values of each of the model's columns."""
+        self.settle_decimal(rows)
+        return {name: self._values(rows, at, self._kinds[name]) for name, at in self.positions.items()}
+
+    def settle_decimal(self, rows: RowBlock) -> None:
+        """Choose the table's decimal mark by these rows, or check them against the one already chosen."""
         numeric = [at for name, at in self.positions.items() if self._kinds[name] == NUMERIC]
         if numeric:
-            self._table.settled["decimal"] = self._mark.of(rows, numeric)
-        return {name: self._values(rows, at, self._kinds[name]) for name, at in self.positions.items()}
+            self._table.settled["decimal"] = self._mark.settle(rows, numeric)
 
     def _texts(self, rows: RowBlock, at: int) -> Sequence[str]:
         """Return a column as texts. A code's text is its value label, and an object is refused."""
         name, cells = self._table.columns[at], rows.columns[at]
-        if isinstance(cells, Texts):
+        labels = self._table.value_labels.get(name)
+        if isinstance(cells, Texts) and not labels:
             return cells.composed()
         for line, cell in zip(rows.lines.tolist(), cells, strict=True):
             if type(cell) is not str and (inner := _first_object(cell)):
                 paths = listing([f"{name}.{key}" for key in inner])
                 raise self._table.error(f"{name!r} holds objects. Give --text a field, like {paths}.", line)
         texts = list(map(as_text, cells))
-        if labels := self._table.value_labels.get(name):
+        if labels:
             return list(map(labels.get, texts, texts))
         return texts
 
@@ -170,7 +186,10 @@ class Inputs:
 
 
 class DecimalMark:
-    """One mark for a whole file. Other cells may stop the reading, but they never change the mark."""
+    """Chooses one decimal mark, "." or ",", for a whole file.
+
+    Later cells may stop the reading, but they never change the mark.
+    """
 
     def __init__(self, table: Table, given: str | None, defaults: DataOptions) -> None:
         self._table, self._is_certain = table, bool(given or table.decimal)
@@ -181,21 +200,28 @@ class DecimalMark:
         self._proved: set[str] = set()
         self._doubtful: dict[str, tuple[int, str]] = {}  # the first line and cell with each mark
 
-    def of(self, rows: RowBlock, columns: Sequence[int]) -> str:
-        """The mark, checked against the next rows' numeric columns."""
+    def settle(self, rows: RowBlock, columns: Sequence[int]) -> str:
+        """Return the decimal mark, and refuse a cell of these numeric columns that has two readings."""
         if self._mark and self._is_certain:
             return self._mark
         for at in columns:
-            cells = list(rows.columns[at])
-            for cell in dict.fromkeys(cell for cell in cells if type(cell) is str):
-                marks = decimal_marks(cell)
-                if len(marks) == 1:
-                    self._proved.add(marks)
-                elif marks and (written := "," if "," in cell else ".") not in self._doubtful:
-                    self._doubtful[written] = int(rows.lines[cells.index(cell)]), cell
-        mark = self._mark = self._mark or (min(self._proved) if len(self._proved) == 1 else self._usual)
+            self._gather_evidence(list(rows.columns[at]), rows.lines)
+        if not self._mark:
+            self._mark = min(self._proved) if len(self._proved) == 1 else self._usual
         for written, (line, cell) in self._doubtful.items():
-            is_presumed = self._is_like_training or written == mark == self._usual
-            if not (self._proved == {mark} if self._proved else is_presumed):
+            if self._proved:
+                is_clear = self._proved == {self._mark}
+            else:
+                is_clear = self._is_like_training or written == self._mark == self._usual
+            if not is_clear:
                 raise self._table.error(f"{cell!r} has two readings. Pass --decimal , or --decimal .", line)
-        return mark
+        return self._mark
+
+    def _gather_evidence(self, cells: list[object], lines: np.ndarray) -> None:
+        """Record the marks that a column's cells prove, and the first cells that either mark would fit."""
+        for cell in dict.fromkeys(cell for cell in cells if type(cell) is str):
+            marks = decimal_marks(cell)
+            if len(marks) == 1:
+                self._proved.add(marks)
+            elif marks and (written := "," if "," in cell else ".") not in self._doubtful:
+                self._doubtful[written] = int(lines[cells.index(cell)]), cell

@@ -12,8 +12,8 @@ import numpy as np
 from taxolearn._data.cells import as_text, is_blank
 from taxolearn._data.options import ExampleKeywords, ExampleOptions, as_names
 from taxolearn._data.schema import NUMERIC, TEXT, Schema
-from taxolearn._io.columns import USUAL_LABELS, Inputs, choose_inputs, label_columns
-from taxolearn._io.labels.ids import understand
+from taxolearn._io.columns import USUAL_LABELS, InputReader, choose_inputs, label_columns
+from taxolearn._io.labels.ids import resolve_labels
 from taxolearn._io.labels.reader import LabelReader
 from taxolearn._io.labels.tally import LabelTally
 from taxolearn._io.rows import RowBlock
@@ -22,8 +22,7 @@ from taxolearn._runtime.errors import listing
 from taxolearn._taxonomy.ids import LabelSet, label_set
 from taxolearn._taxonomy.taxonomy import Taxonomy
 
-_CHUNK = 2000  # rows
-
+_BLOCK_ROWS = 2000
 
 # A row's labels: None for a blank, and () for "cannot be coded". And the reason why it cannot be.
 Verdict = tuple[LabelSet | None, str]
@@ -61,7 +60,7 @@ class LabelledRows:
     ) -> None:
         self.table, self._taxonomy, self._is_unlabelled = table, taxonomy, is_unlabelled
         self._keywords, self._options = keywords, ExampleOptions.of(keywords)
-        sample = RowBlock.of(table.peek(_CHUNK), len(table.columns))
+        sample = RowBlock.of(table.peek(_BLOCK_ROWS), len(table.columns))
         if not len(sample):
             raise table.error("It has no rows below its header. Check the file, or --header-row.")
         named, text = as_names(keywords.get("label")), as_names(keywords.get("text"))
@@ -81,14 +80,17 @@ class LabelledRows:
         if not (self.label_places and present):
             present = headings
         self._lacking = [name for name in headings if name not in present]
-        self._inputs = Inputs(table, Schema(self.kinds), present, self._options.decimal)
+        self._inputs = InputReader(table, Schema(self.kinds), present, self._options.decimal)
         self.input_places = self._inputs.positions  # by the name of each input that the table has
         if all(is_blank(cell) for at in self.input_places.values() for cell in sample.columns[at]):
             raise table.error(f"Its rows have nothing in {listing(self.kinds)}. Check the file, or --text.")
+        if table.files:  # a block ends with its file, and the first file may not show the decimal mark
+            self._inputs.settle_decimal(sample)
         self.left_out = 0  # rows that lost a label to unknown_labels="skip", and with no other are not given
 
     def __iter__(self) -> Iterator[LabelledBlock]:
-        for rows, verdicts in self._labelled_blocks() if self.label_places else self._unlabelled_blocks():
+        blocks = self._labelled_blocks() if self.label_places else self._unlabelled_blocks()
+        for rows, verdicts in blocks:
             X = self._inputs(rows)
             if self._lacking and (None, "") in verdicts:
                 raise self.table.error(
@@ -100,7 +102,11 @@ class LabelledRows:
             yield LabelledBlock(rows, inputs, verdicts)
 
     def _headings(self, text: list[str]) -> dict[str, str]:
-        """This table's heading for each input. Those of `text` that no input has stand for the others."""
+        """Return this table's heading for each input.
+
+        The names in `text` that are no input's stand, in order, for the text inputs that `text` does not
+        name.
+        """
         texts = [name for name, kind in self.kinds.items() if kind == TEXT]
         others = [name for name in texts if heading_key(name) not in map(heading_key, text)]
         renamed = [name for name in text if heading_key(name) not in map(heading_key, texts)]
@@ -113,26 +119,30 @@ class LabelledRows:
         return {name: name for name in self.kinds} | dict(zip(others, renamed, strict=False))
 
     def _unlabelled_blocks(self) -> Iterator[tuple[RowBlock, list[Verdict]]]:
-        return ((rows, [(None, "")] * len(rows)) for rows in self.table.blocks(_CHUNK))
+        """Yield the blocks of a table that has no label column, with a blank verdict for each row."""
+        return ((rows, [(None, "")] * len(rows)) for rows in self.table.blocks(_BLOCK_ROWS))
 
     def _labelled_blocks(self) -> Iterator[tuple[RowBlock, list[Verdict]]]:
         """Read all labels first, and then yield the rows that are not left out."""
         tally = LabelTally(self.table, [self.table.columns[at] for at in self.label_places])
         refusal = LabelReader(self._taxonomy).refusal
         with tempfile.TemporaryFile() as waiting:
-            for rows in self.table.blocks(_CHUNK):
+            for rows in self.table.blocks(_BLOCK_ROWS):
                 labels = self._label_cells(rows)
                 reasons = list(map(refusal, labels.columns[0]))  # why rows cannot be coded
                 tallied = labels.take(np.flatnonzero([reason is None for reason in reasons]))
                 numbers = iter(tally.add(tallied.lines, tallied.columns).tolist())
-                pickle.dump((rows, [next(numbers) if why is None else why for why in reasons]), waiting)
+                # Each row's number in the tally, or else its reason.
+                entries = [next(numbers) if reason is None else reason for reason in reasons]
+                pickle.dump((rows, entries), waiting)
             known, end = self._label_sets(tally), waiting.tell()
             waiting.seek(0)
             while waiting.tell() < end:
                 rows, entries = pickle.load(waiting)
                 kept = [isinstance(entry, str) or entry in known for entry in entries]
-                verdicts = [
-                    ((), x) if isinstance(x, str) else (known[x], "") for x in compress(entries, kept)
+                verdicts: list[Verdict] = [
+                    ((), entry) if isinstance(entry, str) else (known[entry], "")
+                    for entry in compress(entries, kept)
                 ]
                 if verdicts:
                     yield rows.take(np.flatnonzero(kept)), verdicts
@@ -149,13 +159,16 @@ class LabelledRows:
         return RowBlock(rows.lines, columns)
 
     def _label_sets(self, tally: LabelTally) -> dict[int, LabelSet | None]:
-        """The labels for each number of the tally, without those whose rows are left out."""
+        """Resolve the tally's cells, and return the labels by tally number, or None for a blank.
+
+        The numbers whose rows are left out are missing.
+        """
         if not tally.cells:
             return {}
         codes = [as_text(cells[0]) for cells in tally.cells if as_text(cells[0]).strip()]
         # Rows to code may lie between examples in any way, so here only sorted codes show an index.
         may_be_index = codes == sorted(codes)
-        found = understand(tally, self._taxonomy, self._keywords, may_be_index=may_be_index)
+        found = resolve_labels(tally, self._taxonomy, self._keywords, may_be_index=may_be_index)
         stems = {re.sub(r"[\W\d_]", "", heading_key(heading)) for heading in tally.headings}
         are_slots = len(stems) == 1 or "*" in "".join(as_names(self._keywords.get("label")))
         if found.form == "lists" and not (are_slots or self._options.label_form):
@@ -172,4 +185,6 @@ def _as_stored(values: Sequence[object] | None, kind: str, n_rows: int) -> Seque
     """Return an input column with None for a missing number, or an empty one where the table has none."""
     if values is None:
         return ["" if kind == TEXT else None] * n_rows
-    return [None if number != number else number for number in values] if kind == NUMERIC else values
+    if kind == NUMERIC:
+        return [None if number != number else number for number in values]  # only NaN differs from itself
+    return values

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -26,13 +26,12 @@ from taxolearn._runtime.partitions import partitions
 
 _MOVE_IT = "Move it away, or give a pattern that leaves it out."
 
-
-Opening = Callable[[str], AbstractContextManager[Table | MatrixFiles]]
+FileOpener = Callable[[str], AbstractContextManager[Table | MatrixFiles]]
 
 
 @contextmanager
 def open_table(
-    data: Any, headings: Sequence[str] | Expected, **options: Unpack[DataKeywords]
+    data: object, headings: Sequence[str] | Expected, **options: Unpack[DataKeywords]
 ) -> Iterator[Table]:
     """Open files or a data frame as a table, without empty rows and repeated headers.
 
@@ -66,35 +65,40 @@ def filled_rows(table: Table) -> Iterator[Row]:
 
 @contextmanager
 def open_rows(
-    data: Any,
+    data: object,
     options: DataOptions,
     headings: Sequence[str] | Expected,
     schema: Schema | None,
     *,
     renamed: bool = False,
 ) -> Iterator[Table | MatrixFiles]:
-    """Open files or a data frame, and check that they are of the kind that `schema` was made from."""
+    """Open files or a data frame as one table or matrix, and check that it is the kind that `schema` reads.
+
+    `headings` are some that it is expected to have. `renamed` says that the user has named its text columns.
+    """
     expected = headings if isinstance(headings, Expected) else Expected.named(headings)
     if not isinstance(data, str | os.PathLike):
-        if not hasattr(data := collect_lazy(data), "columns"):
+        data = collect_lazy(data)
+        if not hasattr(data, "columns"):
             raise InputError(f"Expected a file's path or a data frame, not {type(data).__name__}.")
         if schema and not schema.kinds:
             raise InputError("The model was trained on a matrix. Give it a LIBSVM, .npy or .npz file.")
-        yield _completed(frame_table(data), options, expected)
+        yield _complete_table(frame_table(data), options, expected)
         return
     files = partitions(data)
     if documents := documents_table(os.fspath(data), files, options):
         yield documents
         return
-    opening = partial(_open_file, options=options, expected=expected, schema=schema, renamed=renamed)
-    with opening(files[0]) as first:
-        yield first if len(files) == 1 else joined(os.fspath(data), first, files, opening)
+    open_file = partial(_open_file, options=options, expected=expected, schema=schema, renamed=renamed)
+    with open_file(files[0]) as first:
+        yield first if len(files) == 1 else _join_files(os.fspath(data), first, files, open_file)
 
 
 @contextmanager
 def _open_file(
     data: str, *, options: DataOptions, expected: Expected, schema: Schema | None, renamed: bool
 ) -> Iterator[Table | MatrixFiles]:
+    """Open one file as a table or a matrix, in the format that is given or detected."""
     needs_matrix = schema is not None and not schema.kinds
     with open_source(data, options, schema.reading.defaults if schema else None) as source:
         format = options.format or detect_format(source)
@@ -106,28 +110,35 @@ def _open_file(
         if format in MATRIX_FORMATS:
             yield MatrixFiles(source.name, format, [source])
         else:
-            yield _completed(read_table(source, format, expected), options, expected)
+            yield _complete_table(read_table(source, format, expected), options, expected)
 
 
-def _completed(table: Table, options: DataOptions, expected: Expected) -> Table:
-    """With a column for each nested field that is named, and with the chosen columns filled down."""
+def _complete_table(table: Table, options: DataOptions, expected: Expected) -> Table:
+    """Add a column for each named nested field, fill down the chosen columns, and return the table."""
     add_inner_fields(table, expected.names)
-    above = {table.find(name, "Correct --fill-down."): "" for name in as_names(options.fill_down)}
+    above: dict[int, object] = {
+        table.find(name, "Correct --fill-down."): "" for name in as_names(options.fill_down)
+    }
 
-    def filled(rows: Iterator[Row]) -> Iterator[Row]:
+    def filled_down(rows: Iterator[Row]) -> Iterator[Row]:
         for line, cells in rows:
             if not all(map(is_empty, cells)):
                 for at in above:
-                    cells[at] = above[at] = above[at] if is_empty(cells[at]) else cells[at]
+                    if is_empty(cells[at]):
+                        cells[at] = above[at]
+                    above[at] = cells[at]
             yield line, cells
 
     if above:
-        table.rows = filled(table.rows)
+        table.rows = filled_down(table.rows)
     return table
 
 
 def _headless_format(source: Source, schema: Schema, expected: Expected) -> str | None:
-    """Without labels, a file may no longer show the format that its model was trained on."""
+    """Return "libsvm" or "lines" if a file that looks like CSV is that format without labels, or else None.
+
+    Without labels, a file may no longer show the format that its model was trained on.
+    """
     if source.suffix in (".csv", ".tsv") or source.options.header_row is not None:
         return None
     if not schema.kinds:
@@ -139,11 +150,16 @@ def _headless_format(source: Source, schema: Schema, expected: Expected) -> str 
     return "lines" if is_plain and one_text and not has_expected_header(source, expected) else None
 
 
-def joined(name: str, first: Table | MatrixFiles, files: list[str], opening: Opening) -> Table | MatrixFiles:
-    """Every file is checked before any row is given. Each is opened again for its rows, one at a time."""
+def _join_files(
+    name: str, first: Table | MatrixFiles, files: list[str], open_file: FileOpener
+) -> Table | MatrixFiles:
+    """Join files into one table or matrix, of which the `first` is open already.
+
+    Every file is checked before any row is given. Each is opened again for its rows, one at a time.
+    """
     sources = list(first.sources) if isinstance(first, MatrixFiles) else []
     for file in files[1:]:
-        with opening(file) as other:
+        with open_file(file) as other:
             if isinstance(first, Table) and isinstance(other, Table):
                 _column_order(other, first)
             elif isinstance(first, Table) or isinstance(other, Table) or first.format != other.format:
@@ -153,13 +169,12 @@ def joined(name: str, first: Table | MatrixFiles, files: list[str], opening: Ope
     if isinstance(first, MatrixFiles):
         return MatrixFiles(name, first.format, sources)
     form = f"{len(files):,} files; {first.form}"
-    return replace(
-        first, name=name, form=form, rows=RowStream(_joined_rows(first, files, opening)), files=files
-    )
+    rows = RowStream(_joined_rows(first, files, open_file))
+    return replace(first, name=name, form=form, rows=rows, files=files)
 
 
 def _column_order(table: Table, first: Table) -> list[int]:
-    """Where the first file's columns are in another."""
+    """Return the places of the first file's columns in another file, or refuse it if its columns differ."""
     if table.columns == first.columns:
         return list(range(len(first.columns)))
     places = {heading_key(column): at for at, column in enumerate(table.columns)}
@@ -172,15 +187,16 @@ def _column_order(table: Table, first: Table) -> list[int]:
     raise table.error(f"Its columns are not those of {first.name}: it {' and '.join(changes)}. {_MOVE_IT}")
 
 
-def _joined_rows(first: Table, files: list[str], opening: Opening) -> Iterator[Piece]:
+def _joined_rows(first: Table, files: list[str], open_file: FileOpener) -> Iterator[Piece]:
     """Yield the rows of all files, with their cells in the order of the first file's columns."""
     yield from pieces_of(first.rows)
     for number, file in enumerate(files[1:], 1):
-        with opening(file) as table:
+        with open_file(file) as table:
             assert isinstance(table, Table)
             order, shift = _column_order(table, first), number * LINES_PER_FILE
             for piece in pieces_of(table.rows):
                 if isinstance(piece, RowBlock):
                     yield RowBlock(shift + piece.lines, [piece.columns[at] for at in order])
                 else:
-                    yield shift + piece[0], [piece[1][at] for at in order]
+                    line, cells = piece
+                    yield shift + line, [cells[at] for at in order]

@@ -28,7 +28,7 @@ class RowBlock:
 
     @classmethod
     def of(cls, rows: Sequence[Row], width: int) -> RowBlock:
-        """Turn rows of this many cells into columns."""
+        """Make a block from rows that each have `width` cells."""
         columns = zip(*(cells for _, cells in rows), strict=True) if rows else [()] * width
         return cls(np.array([line for line, _ in rows], np.int64), list(map(list, columns)))
 
@@ -42,8 +42,9 @@ class RowBlock:
         return len(self.lines)
 
     def __iter__(self) -> Iterator[Row]:
-        cells = map(list, zip(*self.columns, strict=True)) if self.columns else ([] for _ in self.lines)
-        return zip(self.lines.tolist(), cells, strict=True)
+        if not self.columns:
+            return ((line, []) for line in self.lines.tolist())
+        return zip(self.lines.tolist(), map(list, zip(*self.columns, strict=True)), strict=True)
 
     def take(self, rows: slice | np.ndarray) -> RowBlock:
         """Return the rows at these places."""
@@ -66,7 +67,7 @@ class RowBlock:
         return sum(lengths)
 
 
-Piece = Row | RowBlock
+Piece = Row | RowBlock  # what a reader gives at one time
 
 
 class RowStream(Iterator[Row]):
@@ -101,51 +102,63 @@ def in_blocks(rows: Iterator[Row], width: int, most_rows: int) -> Iterator[RowBl
 
     No rows give one empty block.
     """
-    group = _Group(width)
+    builder = _BlockBuilder(width, most_rows)
     for piece in pieces_of(rows):
+        if not isinstance(piece, RowBlock):
+            if not builder.has_room(piece[0]):
+                yield builder.finish()
+            builder.add_row(piece)
+            continue
         while len(piece):
-            file = (int(piece.lines[0]) if isinstance(piece, RowBlock) else piece[0]) // LINES_PER_FILE
-            if group.n_rows and (group.n_rows == most_rows or group.is_heavy or file != group.file):
-                yield group.block()
-                group = _Group(width)
-            group.file = file
-            if not isinstance(piece, RowBlock):
-                group.add_row(piece)
-                break
-            room = most_rows - group.n_rows
-            group.add_block(piece.take(slice(room)))
-            piece = piece.take(slice(room, None))
-    yield group.block()
+            if not builder.has_room(int(piece.lines[0])):
+                yield builder.finish()
+            piece = builder.add_block(piece)
+    yield builder.finish()
 
 
-class _Group:
-    """The rows of a block that is being put together."""
+class _BlockBuilder:
+    """Gathers rows and blocks into one block after another."""
 
-    def __init__(self, width: int) -> None:
-        self.n_rows = self.file = 0
-        self._width, self._size = width, 0
+    def __init__(self, width: int, most_rows: int) -> None:
+        self._width, self._most_rows = width, most_rows
+        self._n_rows = self._size = self._last_line = 0
         self._blocks: list[RowBlock] = []
-        self._rows: list[Row] = []  # after those
+        self._rows: list[Row] = []  # which follow those blocks
 
-    @property
-    def is_heavy(self) -> bool:
-        return self._size > _BLOCK_CHARACTERS
+    def has_room(self, line: int) -> bool:
+        """Tell whether the row at this line may join: the block is not full, and comes from the same file."""
+        if not self._n_rows:
+            return True
+        is_same_file = line // LINES_PER_FILE == self._last_line // LINES_PER_FILE
+        return is_same_file and self._n_rows < self._most_rows and self._size <= _BLOCK_CHARACTERS
 
     def add_row(self, row: Row) -> None:
         self._rows.append(row)
-        self.n_rows += 1
+        self._n_rows += 1
         self._size += _characters(row[1])
+        self._last_line = row[0]
 
-    def add_block(self, block: RowBlock) -> None:
-        self._blocks += [RowBlock.of(self._rows, self._width), block]
+    def add_block(self, block: RowBlock) -> RowBlock:
+        """Add as many of a block's rows as there is room for, and return the others."""
+        room = self._most_rows - self._n_rows
+        added = block.take(slice(room))
+        self._blocks += [RowBlock.of(self._rows, self._width), added]
         self._rows = []
-        self.n_rows += len(block)
-        self._size += block.size
+        self._n_rows += len(added)
+        self._size += added.size
+        self._last_line = int(added.lines[-1])
+        return block.take(slice(room, None))
 
-    def block(self) -> RowBlock:
-        last = RowBlock.of(self._rows, self._width)
-        return RowBlock.join([*self._blocks, last]) if self._blocks else last
+    def finish(self) -> RowBlock:
+        """Return all that was added as one block, and start an empty one."""
+        block = RowBlock.of(self._rows, self._width)
+        if self._blocks:
+            block = RowBlock.join([*self._blocks, block])
+        self._blocks, self._rows = [], []
+        self._n_rows = self._size = 0
+        return block
 
 
 def _characters(cells: Sequence[object]) -> int:
+    """Estimate how many characters these cells hold, with a few more for each cell."""
     return sum(map(length_hint, cells), _CELL_CHARACTERS * len(cells))

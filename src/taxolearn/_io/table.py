@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, dropwhile, islice
 from statistics import median_low
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from taxolearn._data.cells import as_text, is_blank
 from taxolearn._io.rows import LINES_PER_FILE, Piece, Row, RowBlock, RowStream, in_blocks, pieces_of
@@ -29,8 +29,10 @@ _USUAL_HEADINGS = {"text", "label", "labels", "id", "title", "description", "cod
 
 @dataclass
 class Table:
+    """An open table: its column names, its rows yet to be read, and what its reader found out about it."""
+
     name: str
-    form: str
+    form: str  # how it was read, in words
     columns: list[str]
     rows: Iterator[Row]  # each as wide as `columns`
     unit: str = "line"  # what the rows' numbers count
@@ -61,43 +63,50 @@ class Table:
         return in_blocks(self.rows, len(self.columns), most_rows)
 
     def locate(self, line: int) -> tuple[str, int]:
-        """A row's file, and its number in there."""
-        return (
-            (self.files[line // LINES_PER_FILE], line % LINES_PER_FILE) if self.files else (self.name, line)
-        )
+        """Return the file of the row with this number, and the row's own number in that file."""
+        if not self.files:
+            return self.name, line
+        return self.files[line // LINES_PER_FILE], line % LINES_PER_FILE
 
     def error(self, message: str, line: int | None = None) -> InputError:
+        """Return an error whose message starts with the table's name, or with a row's file and line."""
         if line is None:
             return InputError(f"{self.name}: {message}")
         file, number = self.locate(line)
         return InputError(f"{file}, {self.unit} {number}: {message}")
 
     def matches(self, name: str) -> list[int]:
+        """Return the places of the columns with this name or alias, or else with the same `heading_key`."""
         for own in (name, self.aliases.get(name)):
             if own in self.columns:
                 return [self.columns.index(own)]
         return [at for at, column in enumerate(self.columns) if heading_key(column) == heading_key(name)]
 
     def first_of(self, *names: str | None) -> int | None:
-        """The place of the first of these columns that the table has."""
+        """Return the place of the first of these columns that the table has, or None."""
         return next((self.find(name, "") for name in names if name and self.matches(name)), None)
 
-    def repeats_header(self, cells: list[Any]) -> bool:
-        """Files that were joined end to end do. In a single column, such a cell is a text like any other."""
-        if (
-            len(cells) < 2
-            or self.named_by_format
-            or not (cells[0] == self.columns[0] or cells[1] == self.columns[1])
-        ):
-            return False
-        return distinct_names(map(as_text, cells)) == self.columns
+    def repeats_header(self, cells: list[object]) -> bool:
+        """Tell whether a row repeats the header, as in files that were joined end to end.
 
-    def find(self, name: str, flag: str) -> int:
+        In a table of one column, such a cell is a text like any other.
+        """
+        if len(cells) < 2 or self.named_by_format:
+            return False
+        if cells[0] != self.columns[0] and cells[1] != self.columns[1]:  # a quick test for most rows
+            return False
+        first, *others = map(as_text, cells)
+        if first.startswith("\ufeff"):  # the later file's byte-order mark, behind which quotes count as text
+            first = first[1:].strip('"')
+        return distinct_names([first, *others]) == self.columns
+
+    def find(self, name: str, remedy: str) -> int:
+        """Return the place of the one column with this name. If there is none, the error ends in `remedy`."""
         found = self.matches(name)
         if not found:
             if self.header_line and any(column.isdigit() or len(column) > 50 for column in self.columns):
-                flag += " If those are data and not headings, add --header-row 0."
-            raise self.error(f"No column is called {name!r}. It has {listing(self.columns, 12)}. {flag}")
+                remedy += " If those are data and not headings, add --header-row 0."
+            raise self.error(f"No column is called {name!r}. It has {listing(self.columns, 12)}. {remedy}")
         if len(found) > 1 or f"{self.columns[found[0]]} (2)" in self.columns:
             raise self.error(f"Several columns are called {name!r}. Rename all but one.")
         return found[0]
@@ -105,7 +114,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Expected:
-    """What a caller knows about the header."""
+    """What a caller knows about a table's header, by which it is found among the first rows."""
 
     is_heading: Callable[[str], bool]
     least: int  # so many such cells make a row the header
@@ -114,11 +123,12 @@ class Expected:
 
     @classmethod
     def named(cls, names: Sequence[str]) -> Expected:
+        """Expect a header with two of these names, or with the only one."""
         keys = set(map(heading_key, names))
         return cls(lambda cell: heading_key(cell) in keys, max(1, min(2, len(keys))), names=names)
 
-    def hits(self, cells: Sequence[Any]) -> int:
-        """How many different headings that are expected a row has, if they are enough."""
+    def hits(self, cells: Sequence[object]) -> int:
+        """Count the different expected headings in a row, or return 0 if they are fewer than `least`."""
         texts = (cell for cell in cells if isinstance(cell, str) and len(cell) < 200)
         count = len(set(map(heading_key, filter(self.is_heading, texts))))
         return count if count >= self.least else 0
@@ -126,7 +136,7 @@ class Expected:
 
 @contextmanager
 def at_line(table: Table, line: int) -> Iterator[None]:
-    """Name the place in any complaint."""
+    """Put a row's file and line before the message of any `InputError` raised in the block."""
     try:
         yield
     except InputError as error:
@@ -134,21 +144,22 @@ def at_line(table: Table, line: int) -> Iterator[None]:
 
 
 def heading_key(heading: str) -> str:
+    """Return a heading as it is compared: case-folded, with underscores as single spaces."""
     return re.sub(r"[\s_]+", " ", folded(heading))
 
 
 @dataclass(frozen=True)
 class Header:
-    """Where a grid's table starts."""
+    """The row at which a grid's table starts."""
 
     line: int
-    cells: list[Any]  # empty ones if the columns have no names
+    cells: Sequence[object]  # empty ones if the columns have no names
     is_lacking: bool = False  # then `line` holds the first row of data
     is_below_titles: bool = False
 
 
 def grid_table(source: Source, form: str, grid: Iterator[Piece], header: Header, unit: str) -> Table:
-    """A table from rows that may start with titles, and may lack their last cells."""
+    """Make a table from a grid's rows below its header, each padded to the header's width."""
     if len(header.cells) > MAX_COLUMNS:
         raise source.error(f"It has more than {MAX_COLUMNS:,} columns. Use LIBSVM or .npz for such data.")
     table = Table(source.name, form, distinct_names(map(as_text, header.cells)), iter(()), unit)
@@ -161,11 +172,12 @@ def grid_table(source: Source, form: str, grid: Iterator[Piece], header: Header,
     table.header_line = None if header.is_lacking else header.line
     first = header.line if header.is_lacking else header.line + 1
     body = dropwhile(lambda piece: not isinstance(piece, RowBlock) and piece[0] < first, grid)
-    table.rows = RowStream(_evened(body, table, source.options.flag("delimiter")))
+    table.rows = RowStream(_pad_rows(body, table, source.options.flag("delimiter")))
     return table
 
 
 def distinct_names(headings: Iterable[str]) -> list[str]:
+    """Return a unique name for each heading: "column 3" for an empty one, and "size (2)" for a repeat."""
     names: dict[str, int] = {}
     for number, heading in enumerate(headings, 1):
         name = base = heading.strip() or f"column {number}"
@@ -176,7 +188,7 @@ def distinct_names(headings: Iterable[str]) -> list[str]:
     return list(names)
 
 
-def _evened(pieces: Iterable[Piece], table: Table, flag: str) -> Iterator[Piece]:
+def _pad_rows(pieces: Iterable[Piece], table: Table, flag: str) -> Iterator[Piece]:
     """Pad short rows to the header's width, skip blank lines, and refuse rows that are too long."""
     width = len(table.columns)
     for piece in pieces:
@@ -201,8 +213,10 @@ def _evened(pieces: Iterable[Piece], table: Table, flag: str) -> Iterator[Piece]
 
 @dataclass
 class Matrix:
+    """The rows of a LIBSVM or NumPy file: their features, label cells and line numbers."""
+
     X: sparse.csr_array | np.ndarray
-    labels: list[Any] | None  # a cell for each row
+    labels: list[object] | None  # a cell for each row
     lines: list[int]
 
 
@@ -216,17 +230,22 @@ class MatrixFiles:
 
 
 def sample_size(source: Source) -> int:
+    """Return how many of a file's first rows to search for its header."""
     return SAMPLE_ROWS + max(source.options.header_row or 0, source.defaults.header_row or 0, 0)
 
 
 def header_position(source: Source, sample: Sequence[Row], expected: Expected) -> int:
-    """The row with the expected headings, or else the first that is about as full as those below."""
+    """Return the header's place in a sample of rows, or the sample's length if it lies beyond.
+
+    It is the row that the user named, or the one with the expected headings, or else the first that is about
+    as full as those below.
+    """
     if given := source.options.header_row:
         return next((at for at, (line, _) in enumerate(sample) if line >= given), len(sample))
     above = sample[: _first_data(sample, expected)]
-    merits = [(expected.hits(cells), line == source.defaults.header_row) for line, cells in above]
-    if given is None and any(hits for hits, _ in merits):
-        return merits.index(max(merits))
+    scores = [(expected.hits(cells), line == source.defaults.header_row) for line, cells in above]
+    if given is None and any(hits for hits, _ in scores):
+        return scores.index(max(scores))
     filled = [sum(not is_blank(cell) for cell in cells) for _, cells in sample]
     usual = median_low([count for count in filled[len(filled) // 2 :] if count] or [1])
     if expected.first_data and max(filled[: len(above)], default=0) > 1:
@@ -237,10 +256,12 @@ def header_position(source: Source, sample: Sequence[Row], expected: Expected) -
 
 
 def _first_data(sample: Sequence[Row], expected: Expected) -> int:
+    """Return the place of the first row that is plainly data, or the sample's length if that is not known."""
     return expected.first_data(sample) if expected.first_data else len(sample)
 
 
 def find_header(source: Source, grid: Iterator[Row], expected: Expected) -> Header:
+    """Find a grid's header among its first rows, or find that it has none. This uses up rows of `grid`."""
     flag = source.options.flag("header_row")
     sample = list(islice(grid, sample_size(source)))
     start = header_position(source, sample, expected)

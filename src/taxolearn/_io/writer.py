@@ -13,7 +13,7 @@ from typing import IO
 
 from taxolearn._io.formats.statistical import ValueLabels, write_statistical
 from taxolearn._io.source import COMPRESSORS, format_suffix
-from taxolearn._io.writers.cells import WriteColumns, plain_value, spelled
+from taxolearn._io.writers.cells import WriteColumns, format_cell, plain_value
 from taxolearn._io.writers.delimited import CsvWriter
 from taxolearn._io.writers.parquet import parquet_writer
 from taxolearn._io.writers.workbook import workbook_writer
@@ -51,7 +51,8 @@ def write_table(
 ) -> Iterator[TableWriter]:
     """Yield a writer for these columns. The ending tells the format; None or "-" is standard output.
 
-    SPSS and Stata keep `value_labels`, the name of each code by column.
+    The target may be none of the `inputs`. In CSV and TSV, `protect_formulas` puts an apostrophe before what
+    a spreadsheet would run. SPSS and Stata keep `value_labels`, the name of each code by column.
 
     Only a workbook has a use for the last two. In its columns `dates`, an ISO text becomes a date, as a date
     object does in any column. `sheets` are further sheets of notes by name, read once the table is written.
@@ -67,21 +68,22 @@ def write_table(
         if ending == ".xlsx":
             writer = workbook_writer(file, columns, dates, {} if sheets is None else sheets)
         elif ending in (".sav", ".dta"):
-            writer = _statistical(file, "spss" if ending == ".sav" else "stata", columns, value_labels or {})
+            format = "spss" if ending == ".sav" else "stata"
+            writer = _statistical_writer(file, format, columns, value_labels or {})
         elif ending == ".parquet":
             writer = parquet_writer(file, columns)
         elif ending in (".jsonl", ".ndjson"):
-            writer = _json_lines(file, columns)
+            writer = _json_lines_writer(file, columns)
         else:
-            writer = nullcontext(
-                CsvWriter(file, columns, "\t" if ending == ".tsv" else ",", protect_formulas)
-            )
+            delimiter = "\t" if ending == ".tsv" else ","
+            writer = nullcontext(CsvWriter(file, columns, delimiter, protect_formulas))
         with writer as write:
             yield TableWriter(write)
 
 
 @contextmanager
 def open_output(target: Target) -> Iterator[IO[bytes]]:
+    """Open standard output, or a file that replaces the target once whole, compressed as its ending says."""
     if target is None or target == "-":
         sys.stdout.flush()
         yield sys.stdout.buffer
@@ -92,39 +94,46 @@ def open_output(target: Target) -> Iterator[IO[bytes]]:
         ending = Path(target).suffix.lower()
         if ending == ".gz":  # which would otherwise record the time and the draft's name
             yield stack.enter_context(COMPRESSORS[ending].GzipFile("", "wb", 6, file, mtime=0))
+        elif ending in COMPRESSORS:
+            yield stack.enter_context(COMPRESSORS[ending].open(file, "wb"))
         else:
-            yield stack.enter_context(COMPRESSORS[ending].open(file, "wb")) if ending in COMPRESSORS else file
+            yield file
 
 
 @contextmanager
-def _json_lines(file: IO[bytes], columns: Sequence[str]) -> Iterator[WriteColumns]:
+def _json_lines_writer(file: IO[bytes], columns: Sequence[str]) -> Iterator[WriteColumns]:
+    """Yield a function that appends columns to a JSON Lines file, as an object for each row."""
+
     def write(cells: Sequence[Sequence[object]]) -> None:
         records = (dict(zip(columns, map(plain_value, row), strict=True)) for row in zip(*cells, strict=True))
-        file.write("".join(json.dumps(r, ensure_ascii=False, default=str) + "\n" for r in records).encode())
+        lines = (json.dumps(record, ensure_ascii=False, default=str) + "\n" for record in records)
+        file.write("".join(lines).encode())
 
     yield write
 
 
 @contextmanager
-def _statistical(
+def _statistical_writer(
     file: IO[bytes], format: str, headings: Sequence[str], labels: ValueLabels
 ) -> Iterator[WriteColumns]:
-    """pyreadstat writes a table at once, so the rows wait in memory."""
+    """Yield a function that appends columns to an SPSS or Stata file.
+
+    pyreadstat writes a table at once, so the rows wait in memory.
+    """
     import_extra("pyreadstat", "statistics")
     columns: list[list[object]] = [[] for _ in headings]
 
     def write(parts: Sequence[Sequence[object]]) -> None:
         for column, part in zip(columns, parts, strict=True):
-            column += [
-                spelled(x) if isinstance(x, list | tuple | dict) else x for x in map(plain_value, part)
-            ]
+            for cell in map(plain_value, part):
+                column.append(format_cell(cell) if isinstance(cell, list | tuple | dict) else cell)
 
     yield write
     write_statistical(file, format, headings, columns, labels)
 
 
 def renamed_inputs(own: Sequence[str], added: Sequence[str]) -> list[str]:
-    """The input's column names, with a prefix on those that the answers need."""
+    """Return the input's `own` column names, with "input_" before those that clash with the `added` ones."""
     taken = {name.strip().lower() for name in (*own, *added)}
     names = []
     for name in own:

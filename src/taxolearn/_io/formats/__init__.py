@@ -18,7 +18,7 @@ from taxolearn._io.formats.text_lines import (
     read_fasttext,
     read_plain_lines,
 )
-from taxolearn._io.formats.tools import without_survey_headers
+from taxolearn._io.formats.tools import drop_survey_headers
 from taxolearn._io.source import Source
 from taxolearn._io.table import Expected, Table
 
@@ -39,6 +39,7 @@ _ENDINGS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff", ".svm": "lib
 
 
 def read_table(source: Source, format: str, expected: Expected) -> Table:
+    """Open a file as a table, with the reader for its format."""
     if format in ("csv", "tsv"):
         table = read_delimited(source, expected, tabs=format == "tsv")
     elif format == "sheet":
@@ -49,7 +50,7 @@ def read_table(source: Source, format: str, expected: Expected) -> Table:
         table = _READERS[format](source)
     table.format = format
     if table.header_line:
-        without_survey_headers(table)
+        drop_survey_headers(table)
     if format not in ("sheet", "parquet", *STATISTICAL) and not source.encoding.startswith("utf"):
         table.settled["encoding"] = source.encoding
         table.form += f", {source.encoding}"
@@ -57,7 +58,10 @@ def read_table(source: Source, format: str, expected: Expected) -> Table:
 
 
 def detect_format(source: Source) -> str:
-    """One of the formats in `options`; "csv" stands for any delimiter."""
+    """Return a file's format, as `--format` names it, from its first bytes, ending and first lines.
+
+    "csv" stands for any delimiter.
+    """
     head = source.head
     if head.startswith(b"\x93NUMPY") or (head.startswith(b"PK\x03\x04") and b".npy" in head[:300]):
         return "numpy"
@@ -78,20 +82,31 @@ def detect_format(source: Source) -> str:
     lines = [line for line in source.sample.split("\n", 200)[:200] if line.strip() and line[0] not in "#%"]
     if source.suffix == ".json" or re.match(r'\s*\{\s*"', source.sample):
         return "jsonl" if len(lines) > 1 and _is_json(lines[0]) else "json"
+    return _line_format(lines, source.suffix)
+
+
+def _line_format(lines: list[str], suffix: str) -> str:
+    """Return the format that a file's first lines show: "arff", "fasttext", "annif", "libsvm" or "csv"."""
     if not lines:
         return "csv"
     if lines[0].lower().lstrip().startswith("@relation"):
         return "arff"
-    if FASTTEXT_LABEL.search(lines[0]) or 2 * sum(map(bool, map(FASTTEXT_LABEL.search, lines))) > len(lines):
+    n_labelled = sum(bool(FASTTEXT_LABEL.search(line)) for line in lines)
+    if FASTTEXT_LABEL.search(lines[0]) or n_labelled > len(lines) / 2:
         return "fasttext"
     if ANNIF_SUBJECTS.search(next((line for line in lines if "\t" in line.rstrip()), "")):
         return "annif"
-    rows = [line for line in lines[:20] if ":" in line]
-    starts_bare = ":" in lines[0] or re.fullmatch(r"[-+\d\s,]+|[^\s;]+\s*", lines[0])
-    is_table = source.suffix in (".csv", ".tsv")
-    if not is_table and starts_bare and 2 * sum(bool(_LIBSVM_ROW.fullmatch(row)) for row in rows) > len(rows):
+    if suffix not in (".csv", ".tsv") and _looks_like_libsvm(lines):
         return "libsvm"
     return "csv"
+
+
+def _looks_like_libsvm(lines: list[str]) -> bool:
+    """Tell whether the first line could start a LIBSVM file, and most lines with a colon are its rows."""
+    if ":" not in lines[0] and not re.fullmatch(r"[-+\d\s,]+|[^\s;]+\s*", lines[0]):
+        return False
+    rows = [line for line in lines[:20] if ":" in line]
+    return sum(bool(_LIBSVM_ROW.fullmatch(row)) for row in rows) > len(rows) / 2
 
 
 def _is_json(line: str) -> bool:

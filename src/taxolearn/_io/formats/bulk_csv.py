@@ -28,10 +28,12 @@ class RegularRecords:
         import re2
 
         self._delimiter, self._width, self._is_quoted = delimiter, width, is_quoted
-        mark, never = rf"\x{ord(delimiter):02x}", r"\r\x00\x{D800}-\x{DFFF}"
+        mark = rf"\x{ord(delimiter):02x}"
+        never = r"\r\x00\x{D800}-\x{DFFF}"  # a lone carriage return, a null or a surrogate is irregular
         cell = rf"[^{mark}\n{never}]*"
         if is_quoted:
             inner = rf'[^"{never}]|""|\r\n' if has_line_breaks else rf'[^"\n{never}]|""'
+            # A cell is quoted, or starts with no quote, or is empty.
             cell = rf'(?:"(?:{inner})*"|[^"{mark}\n{never}]{cell}|)'
         options = re2.Options()
         options.log_errors, options.max_mem = False, 64 << 20
@@ -69,6 +71,7 @@ class RegularRecords:
 
 
 def _line_breaks(texts: Texts) -> np.ndarray:
+    """Count the line feeds in each text."""
     from pyarrow import compute
 
     return as_numpy(compute.count_substring(texts.array, "\n"), np.int64)
@@ -90,7 +93,7 @@ class LineCursor(Iterator[str]):
         return line[0].decode(errors="surrogatepass")
 
     def take_stretch(self, regular: RegularRecords) -> bytes:
-        """Take the regular records that come next, or nothing if they are too few to be worth it."""
+        """Take the bytes of the regular records that come next, or none if too few do to be worth it."""
         end = regular.end_of_stretch(self._content, self._at) if self._refill() else self._at
         if end - self._at < LEAST_BYTES:
             return b""

@@ -6,12 +6,12 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from taxolearn._data.texts import Texts
-from taxolearn._io.formats.tools import labelling_tool, name_tool_columns, plain_record
+from taxolearn._io.formats.tools import flatten_record, labelling_tool, name_tool_columns
 from taxolearn._io.rows import RowBlock, RowStream
 from taxolearn._io.source import Source
 from taxolearn._io.table import Table, distinct_names
@@ -24,10 +24,13 @@ if TYPE_CHECKING:
     from pyarrow import Array, DataType
     from pyarrow.parquet import ParquetFile
 
-Records = Callable[[], Iterable[tuple[int, Any]]]
+RecordReader = Callable[[], Iterable[tuple[int, object]]]  # reads the numbered records anew at each call
+
+_FRAME_ROWS = 65_536  # converted at a time
 
 
-def parse_json(source: Source, text: str, line: int | None = None) -> Any:
+def parse_json(source: Source, text: str, line: int | None = None) -> object:
+    """Parse JSON from a file, or raise an error that names the line. Give `line` if the text is just one."""
     try:
         value = json.loads(text)
         if re.search(r"\\u[dD][89a-fA-F]", text):
@@ -42,7 +45,9 @@ def parse_json(source: Source, text: str, line: int | None = None) -> Any:
 
 
 def read_json_lines(source: Source) -> Table:
-    def records() -> Iterator[tuple[int, Any]]:
+    """Open a JSON Lines file as a table, with a row for each line and a column for each key."""
+
+    def records() -> Iterator[tuple[int, object]]:
         for number, line in enumerate(source.lines(), 1):
             if line.strip():
                 yield number, parse_json(source, line, number)
@@ -51,11 +56,12 @@ def read_json_lines(source: Source) -> Table:
 
 
 def read_json(source: Source) -> Table:
+    """Open a JSON file as a table."""
     return json_table(source, parse_json(source, source.text()))
 
 
-def json_table(source: Source, document: Any) -> Table:
-    """A list of records, alone or inside an object, or an object of columns."""
+def json_table(source: Source, document: object) -> Table:
+    """Make a table of parsed JSON: a list of records, alone or inside an object, or an object of columns."""
     records = document if isinstance(document, list) else [document]
     if isinstance(document, dict) and document:
         values = list(document.values())
@@ -71,18 +77,21 @@ def json_table(source: Source, document: Any) -> Table:
     return _records_table(source, "JSON", lambda: enumerate(records, 1), "record")
 
 
-def _records_table(source: Source, form: str, records: Records, unit: str) -> Table:
-    """It takes two passes, because the last record may bring a new key."""
+def _records_table(source: Source, form: str, records: RecordReader, unit: str) -> Table:
+    """Make a table with a row for each JSON object, and a column for each key that any of them has.
+
+    It takes two passes, because the last record may bring a new key.
+    """
     table = Table(source.name, form, [], iter(()), unit)
-    keys: dict[str, Any] = {}
+    keys: dict[str, object] = {}  # as an ordered set
     first = next(iter(records()), (0, None))[1]
     tool = labelling_tool(first) if isinstance(first, dict) else None
 
-    def plain_records() -> Iterator[tuple[int, dict[str, Any]]]:
+    def plain_records() -> Iterator[tuple[int, dict[str, object]]]:
         for number, record in records():
             if not isinstance(record, dict):
                 raise table.error('A record must be an object, like {"text": "...", "label": "..."}.', number)
-            yield number, plain_record(record, tool) if tool else record
+            yield number, flatten_record(record, tool) if tool else record
 
     for number, record in plain_records():
         keys.update(record)
@@ -95,41 +104,51 @@ def _records_table(source: Source, form: str, records: Records, unit: str) -> Ta
     return table
 
 
-def frame_table(data: Any) -> Table:
-    """A data frame of any library."""
+def frame_table(data: object) -> Table:
+    """Make a table of a data frame of any library."""
     from taxolearn._data.columns import as_frame  # which brings NumPy
 
     frame = as_frame(data)
     names = distinct_names(map(str, frame.columns))
     types = zip(names, map(str, frame.schema.dtypes()), strict=True)
     kinds = {name: "categorical" for name, kind in types if kind.startswith(("Categorical", "Enum"))}
-    parts = (frame[start : start + 65_536] for start in range(0, len(frame), 65_536))
-    batches = ([_frame_cells(part.get_column(name)) for name in frame.columns] for part in parts)
-    rows = enumerate((list(row) for columns in batches for row in zip(*columns, strict=True)), 1)
+
+    def cells_by_row() -> Iterator[list[object]]:
+        for start in range(0, len(frame), _FRAME_ROWS):
+            part = frame[start : start + _FRAME_ROWS]
+            columns = [_frame_cells(part.get_column(name)) for name in frame.columns]
+            yield from map(list, zip(*columns, strict=True))
+
+    rows = enumerate(cells_by_row(), 1)
     return Table("the data frame", "a data frame", names, rows, "row", kinds=kinds)
 
 
 def _frame_cells(column: Series) -> list[object]:
+    """Return a frame's column as Python's values, with None for a missing one."""
     values = column.to_list()
     check_characters((cell for cell in values if isinstance(cell, str)), f"The column {column.name!r}")
-    cells = zip(values, column.is_null().to_list(), strict=True)
-    return [
-        None if is_null else cell.tolist() if hasattr(cell, "tolist") else cell for cell, is_null in cells
-    ]
+    cells: list[object] = []
+    for cell, is_null in zip(values, column.is_null().to_list(), strict=True):
+        if is_null:
+            cells.append(None)
+        else:
+            cells.append(cell.tolist() if hasattr(cell, "tolist") else cell)
+    return cells
 
 
 def read_parquet(source: Source) -> Table:
-    with _opened_parquet(source) as file:
+    """Open a Parquet file as a table, whose rows are read in blocks."""
+    with _open_parquet(source) as file:
         names = file.schema_arrow.names
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
     kinds = {name: "index" for name in names if name in index}
-    return Table(
-        source.name, "Parquet", distinct_names(names), RowStream(_parquet_blocks(source)), "row", kinds=kinds
-    )
+    rows = RowStream(_parquet_blocks(source))
+    return Table(source.name, "Parquet", distinct_names(names), rows, "row", kinds=kinds)
 
 
 @contextmanager
-def _opened_parquet(source: Source) -> Iterator[ParquetFile]:
+def _open_parquet(source: Source) -> Iterator[ParquetFile]:
+    """Open a Parquet file with PyArrow, check its size, and report any damage as an `InputError`."""
     import pyarrow as arrow
     from pyarrow import parquet
 
@@ -147,7 +166,8 @@ def _opened_parquet(source: Source) -> Iterator[ParquetFile]:
 
 
 def _parquet_blocks(source: Source) -> Iterator[RowBlock]:
-    with _opened_parquet(source) as file:
+    """Yield a Parquet file's rows in blocks, numbered from 1."""
+    with _open_parquet(source) as file:
         first = 1
         for batch in file.iter_batches(2048, use_threads=False):
             yield RowBlock(first + np.arange(len(batch)), list(map(_arrow_cells, batch.columns)))
@@ -162,15 +182,19 @@ def _arrow_cells(column: Array) -> Sequence[object]:
         with suppress(pa.ArrowInvalid):  # older writers do not mark their texts as UTF-8
             column = column.cast(pa.large_string())
     if column.type in (pa.string(), pa.large_string()) and not column.null_count:
-        column.validate(full=True)  # kernels trust it to be UTF-8
-        return Texts(column if column.type == pa.large_string() else column.cast(pa.large_string()))
+        with suppress(pa.ArrowInvalid):  # `to_pylist` then names the byte at fault
+            column.validate(full=True)  # kernels trust it to be UTF-8
+            return Texts(column if column.type == pa.large_string() else column.cast(pa.large_string()))
     if (plain := _in_microseconds(column.type)) != column.type:
         column = column.cast(plain, safe=False)
     return column.to_pylist()
 
 
 def _in_microseconds(kind: DataType) -> DataType:
-    """Python's times are no finer, and PyArrow would need pandas for nanoseconds."""
+    """Return an Arrow type with microseconds wherever it has nanoseconds.
+
+    Python's times are no finer, and PyArrow would need pandas for nanoseconds.
+    """
     import pyarrow as pa
 
     if "[ns" not in str(kind):

@@ -19,33 +19,38 @@ class LabelReader:
         self._of_text = lru_cache(1 << 16)(self._labels)
 
     def __call__(self, cell: object) -> tuple[LabelSet | None, str]:
-        """The labels, or None for an empty cell. "cannot be coded: REASON" gives no labels and the reason."""
+        """Return a cell's labels (None if it is empty), and the reason if it says "cannot be coded: REASON".
+
+        Such a cell has the labels (). Any other has the reason "".
+        """
         return self._of_text(cell) if isinstance(cell, str) else self._labels(cell)
 
     def node(self, label: str) -> str:
-        """The one id that a label means."""
+        """Return the one id that a label means, or raise an error if none or several fit."""
         found = self._readings(label)
         if len(found) != 1:
             check_known(self._taxonomy, [label], f"It could be {listing(found)}." if found else "")
         return found[0]
 
     def candidates(self, cell: object) -> LabelSet:
-        """Every code that a cell may have been before a spreadsheet made a number of it, itself included."""
+        """Return every code that a cell may have been before a spreadsheet made it a number, itself too."""
         label = as_text(cell).strip()
         return label_set([*self._readings(label), *self._readings.as_number(label)])
 
     def refusal(self, cell: object) -> str | None:
-        """The reason, perhaps empty, if the cell says "cannot be coded"."""
+        """Return the reason, perhaps empty, if a cell says "cannot be coded", and else None."""
         if not isinstance(cell, str):
             return None
         verdict, _, reason = cell.partition(":")
         return reason.strip() if folded(verdict) == CANNOT_BE_CODED and not self._readings(cell) else None
 
     def _labels(self, cell: object) -> tuple[LabelSet | None, str]:
+        """Do what `__call__` does, uncached: split a cell at the first separator that gives known labels."""
         if isinstance(cell, str) and cell in self._taxonomy:
             return (as_text(cell),), ""
         if (reason := self.refusal(cell)) is not None:
             return (), reason
-        splits = (as_list(cell, mark) for mark in (self._separator, *(SEPARATORS if self._separator else ())))
+        separators = (self._separator, *SEPARATORS) if self._separator else ("",)
+        splits = (as_list(cell, separator) for separator in separators)
         labels = next((parts for parts in splits if all(map(self._readings, parts))), None)
         return label_set(map(self.node, labels or as_list(cell, self._separator))) or None, ""

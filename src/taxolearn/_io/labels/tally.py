@@ -1,7 +1,6 @@
 """The distinct cells of a table's label columns."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class LabelTally:
 
     def __init__(self, table: Table, headings: Sequence[str]) -> None:
         self.table, self.headings = table, list(headings)
-        self.cells: list[Sequence[Any]] = []
+        self.cells: list[Sequence[object]] = []  # the distinct rows of label cells
         self.counts: list[int] = []
         self.lines: list[list[int]] = []  # the first few of each
         self.n_gaps = 0  # runs of rows with no label, below one that has a label
@@ -38,6 +37,11 @@ class LabelTally:
             numbers = np.array([self._number([text]) for text in distinct.values])[distinct.codes]
         else:
             numbers = np.array([self._number(list(cells)) for cells in zip(*columns, strict=True)])
+        self._count(numbers, lines)
+        return numbers
+
+    def _count(self, numbers: np.ndarray, lines: np.ndarray) -> None:
+        """Add rows, given by their tally numbers, to `counts`, `lines` and `n_gaps`."""
         order = np.argsort(numbers, kind="stable")
         found, starts, counts = np.unique(numbers[order], return_index=True, return_counts=True)
         grouped = lines[order].tolist()
@@ -45,15 +49,13 @@ class LabelTally:
             if (room := _LINES_KEPT - self.counts[number]) > 0:
                 self.lines[number] += grouped[start : start + min(room, count)]
             self.counts[number] += count
-        are_blank = np.array([self._are_blank[number] for number in found.tolist()])[
-            found.searchsorted(numbers)
-        ]
-        self.n_gaps += int(np.sum(are_blank & ~np.append(self._was_blank, are_blank[:-1])))
+        are_blank = np.isin(numbers, [number for number in found.tolist() if self._are_blank[number]])
+        follow_blank = np.append(self._was_blank, are_blank[:-1])
+        self.n_gaps += int(np.sum(are_blank & ~follow_blank))
         self._was_blank = bool(are_blank[-1])
-        return numbers
 
     def _number(self, cells: list[object]) -> int:
-        """Return the number of a row's label cells, which get the next if they are new."""
+        """Return the tally number of a row's label cells, and give them the next number if they are new."""
         key = cells[0] if len(cells) == 1 and type(cells[0]) is str else (repr(cells),)
         number = self._numbers.setdefault(key, len(self.cells))
         if number == len(self.cells):
@@ -64,11 +66,12 @@ class LabelTally:
         return number
 
     @property
-    def columns(self) -> list[list[Any]]:
+    def columns(self) -> list[list[object]]:
+        """The distinct rows of label cells, by column."""
         return [list(column) for column in zip(*self.cells, strict=True)]
 
     @property
-    def heads_blocks(self) -> bool:
+    def looks_like_index(self) -> bool:
         """Whether each label stands once, on the first of a block of rows, as in a printed index."""
         labelled = [
             count for count, is_blank in zip(self.counts, self._are_blank, strict=True) if not is_blank

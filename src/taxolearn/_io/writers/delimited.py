@@ -10,8 +10,8 @@ from types import SimpleNamespace
 from typing import IO, TYPE_CHECKING
 
 from taxolearn._data.texts import Coded, Texts
-from taxolearn._io.formats.delimited import may_hold_formula, protected, protected_column
-from taxolearn._io.writers.cells import spelled
+from taxolearn._io.formats.delimited import escape_formula, escape_formulas, may_hold_formula
+from taxolearn._io.writers.cells import format_cell
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -37,14 +37,16 @@ class CsvWriter:
             self._write_rows(columns)
 
     def _write_rows(self, columns: Sequence[Sequence[object]]) -> None:
+        """Append columns to the file row by row, through the csv module."""
         lines: list[str] = []
         # The csv module quotes only the characters of its own line ending, so it is given both.
         sink = SimpleNamespace(write=lines.append)
         writer = csv.writer(sink, delimiter=self._delimiter, lineterminator="\r\n")
-        writer.writerows(zip(*map(self._spelled, columns), strict=True))
+        writer.writerows(zip(*map(self._formatted, columns), strict=True))
         self._file.write("\n".join([*map(itemgetter(slice(-2)), lines), ""]).encode())
 
     def _write_buffers(self, columns: Sequence[Sequence[object]]) -> None:
+        """Append columns to the file by joining them into lines in Arrow's buffers."""
         from pyarrow import compute
 
         fields = [self._fields(at, cells).array for at, cells in enumerate(columns)]
@@ -52,20 +54,23 @@ class CsvWriter:
         lines = compute.binary_join_element_wise(lines, _scalar(""), _scalar("\n"))
         self._file.write(Texts(lines).utf8.content.data)
 
-    def _spelled(self, cells: Sequence[object]) -> Sequence[object]:
-        """Return a column as texts or finite floats. Most are that already, and need no look at each cell."""
+    def _formatted(self, cells: Sequence[object]) -> Sequence[object]:
+        """Return a column as finite floats, or as texts with formulas escaped if that is wanted."""
         kinds = set(map(type, cells))
         if kinds == {float} and math.isfinite(sum(cells)):  # type: ignore[arg-type]
             return cells
-        texts = [cell if isinstance(cell, str) else spelled(cell) for cell in cells]
-        return list(map(protected, texts)) if self._protect and may_hold_formula(texts) else texts
+        texts = [cell if isinstance(cell, str) else format_cell(cell) for cell in cells]
+        return list(map(escape_formula, texts)) if self._protect and may_hold_formula(texts) else texts
 
     def _fields(self, at: int, cells: Sequence[object]) -> Texts:
-        """Return a column's cells as they stand in the file. A coded column's values are spelled once."""
+        """Return the cells of column `at` as they stand in the file: as text, escaped and quoted.
+
+        A dictionary-encoded column's values are converted only once.
+        """
         if isinstance(cells, Texts):
-            return self._quoted(protected_column(cells) if self._protect else cells)
+            return self._quoted(escape_formulas(cells) if self._protect else cells)
         if not isinstance(cells, Coded):
-            return self._quoted(Texts.of(list(map(str, self._spelled(cells)))))
+            return self._quoted(Texts.of(list(map(str, self._formatted(cells)))))
         if at not in self._dictionaries or self._dictionaries[at][0] is not cells.values:
             self._dictionaries[at] = cells.values, self._fields(at, list(cells.values))
         return self._dictionaries[at][1].take(cells.codes)
@@ -81,4 +86,5 @@ class CsvWriter:
 
 
 def _scalar(text: str) -> pa.Scalar:
+    """Return a text as an Arrow scalar. `pyarrow.scalar` would import pandas."""
     return Texts.of([text]).array[0]

@@ -12,7 +12,7 @@ from functools import cache
 from typing import IO, TYPE_CHECKING
 
 from taxolearn._data.cells import Shown
-from taxolearn._io.writers.cells import WriteColumns, plain_value, spelled
+from taxolearn._io.writers.cells import WriteColumns, format_cell, plain_value
 from taxolearn._runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ class _SheetWriter:
             self.sheet.set_column(at, at, 19)  # in a narrower one, Excel shows a time as ####
 
     def write(self, rows: Iterable[Sequence[object]]) -> None:
+        """Append rows, and refuse those that are past a sheet's limits."""
         for row in rows:
             if self._count == _SHEET_ROWS or len(row) > _SHEET_COLUMNS:
                 raise InputError("The table is too large for a sheet. Write .csv or .parquet instead.")
@@ -70,6 +71,7 @@ class _SheetWriter:
             self._count += 1
 
     def _write_cell(self, row: int, at: int, given: object) -> None:
+        """Write one cell as a number, a truth value, a date or a text, as its type says."""
         sheet, cell = self.sheet, plain_value(given)
         if isinstance(given, Shown) and given.number_format:
             sheet.write_number(row, at, given.number, self._style(given.number_format))
@@ -80,7 +82,7 @@ class _SheetWriter:
         elif isinstance(cell, date) and (cell.year, cell.month) >= _FIRST_MONTH:
             shown = "yyyy-mm-dd" if type(cell) is date else "yyyy-mm-dd hh:mm:ss"
             sheet.write_datetime(row, at, cell, self._style(shown))
-        elif len(text := spelled(cell)) > _SHEET_CELL:
+        elif len(text := format_cell(cell)) > _SHEET_CELL:
             raise InputError(f"A text in row {row + 1} is too long for a sheet. Write .csv instead.")
         elif text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for XML
             sheet.write_rich_string(row, at, text[:1], text[1:2], text[2:])
@@ -89,7 +91,7 @@ class _SheetWriter:
 
 
 def _as_date(cell: object) -> object:
-    """The date or moment that an ISO text spells. objectthing else stays as it is."""
+    """Return the date or datetime that an ISO text spells, and any other cell as it is."""
     if isinstance(cell, str) and re.match(r"\d{4}-\d\d-\d\d", cell):
         with suppress(ValueError):
             return date.fromisoformat(cell) if len(cell) == 10 else datetime.fromisoformat(cell)
