@@ -1,3 +1,5 @@
+"""ARFF files."""
+
 import pytest
 
 from taxolearn import read_examples

@@ -1,3 +1,5 @@
+"""Reading tables that lead from old codes to new ones."""
+
 import pytest
 
 from taxolearn import Taxonomy

@@ -1,3 +1,5 @@
+"""Reading labelled tables with `read_examples`."""
+
 import bz2
 import gzip
 import io

@@ -1,3 +1,5 @@
+"""Reading a folder or pattern of files as one."""
+
 import gzip
 
 import polars as pl

@@ -1,3 +1,5 @@
+"""The forms in which cells hold labels: lists, levels, marks and objects."""
+
 import json
 from itertools import combinations
 

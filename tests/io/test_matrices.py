@@ -1,3 +1,5 @@
+"""LIBSVM and NumPy files."""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings

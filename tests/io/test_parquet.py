@@ -1,3 +1,5 @@
+"""Parquet files."""
+
 import subprocess
 import sys
 

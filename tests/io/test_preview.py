@@ -1,3 +1,5 @@
+"""Previews of how a file will be read."""
+
 import json
 import shlex
 

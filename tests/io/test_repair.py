@@ -1,3 +1,5 @@
+"""Matching labels to a taxonomy's ids when they are spelled in another way."""
+
 import pytest
 
 from taxolearn import Taxonomy, read_examples

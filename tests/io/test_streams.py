@@ -1,3 +1,5 @@
+"""Reading in batches and writing tables, with compression and limits."""
+
 import errno
 import os
 import subprocess

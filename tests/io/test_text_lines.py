@@ -1,3 +1,5 @@
+"""Formats with a text on each line."""
+
 import pytest
 
 from taxolearn import read_examples
