@@ -38,6 +38,6 @@ def test_texts_fold_as_python_folds_them(form):
 
 
 def test_every_pair_that_unicode_composes_is_folded_as_one():
-    composed = (x for x in map(chr, range(sys.maxunicode)) if unicodedata.decomposition(x)[:1].isalnum())
+    composed = (x for x in map(chr, range(sys.maxunicode)) if not unicodedata.is_normalized("NFD", x))
     texts = [unicodedata.normalize("NFD", character) for character in composed]
     assert characters(Texts.of(texts)).codes.tolist() == twin(texts)[0]

@@ -11,6 +11,7 @@ class DamagedPart(ValueError):
 
 
 def require(condition: object, what: str) -> None:
+    """Raise `DamagedPart` unless the condition holds. `what` says what was expected."""
     if not condition:
         raise DamagedPart(f"expected {what}")
 
@@ -18,7 +19,10 @@ def require(condition: object, what: str) -> None:
 def require_array(
     array: np.ndarray, name: str, dtype: type, *shape: int | None, below: int | None = None
 ) -> None:
-    """A contiguous array of this type and shape (None is any length), finite, and within [0, below)."""
+    """Require a finite, contiguous array of this type and shape, with values within [0, below).
+
+    None in the shape stands for any length.
+    """
     require(isinstance(array, np.ndarray) and array.dtype == dtype, f"{name} of type {dtype.__name__}")
     fits = array.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
     require(fits and array.flags.c_contiguous, f"{name} of shape {shape}")
@@ -30,7 +34,7 @@ def require_array(
 def require_offsets(
     starts: np.ndarray, name: str, total: int, count: int | None = None, dtype: type = np.int64
 ) -> None:
-    """The starts of `count` consecutive runs that cover `total` entries."""
+    """Require the starts of `count` consecutive runs that cover `total` entries."""
     require_array(starts, name, dtype, None if count is None else count + 1)
     covers = len(starts) and starts[0] == 0 and starts[-1] == total
     require(covers and (starts[:-1] <= starts[1:]).all(), f"{name} that rise from 0 to {total}")

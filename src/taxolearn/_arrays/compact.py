@@ -16,7 +16,7 @@ _this_thread = threading.local()
 
 @inlined
 def starts_dense(X: Rows, row: int, most: int) -> int:
-    """How many of a row's first entries, up to `most`, are its columns 0, 1, 2..."""
+    """Count how many of a row's first entries, up to `most`, are its columns 0, 1, 2..."""
     start, count = X.starts[row], 0
     while count < most and start + count < X.starts[row + 1] and X.columns[np.uint64(start + count)] == count:
         count += 1
@@ -27,7 +27,10 @@ def starts_dense(X: Rows, row: int, most: int) -> int:
 def dense_dot(
     weights: np.ndarray, first: int, stride: int, values: np.ndarray, start: int, count: int
 ) -> simd.Lanes:
-    """The sum over j of values[start + j] * the lanes at weights[first + j * stride], in four parts."""
+    """Sum values[start + j] * the lanes at weights[first + j * stride], for j below `count`.
+
+    Four partial sums keep one multiply-add from waiting for the last.
+    """
     a = b = c = d = simd.splat(0.0)
     for column in range(0, count - 3, 4):
         at, entry = first + column * stride, start + column
@@ -41,7 +44,10 @@ def dense_dot(
 
 
 class Compact(NamedTuple):
-    """Rows in two parts. Most features of text occur in one row only, and so link no two rows."""
+    """Rows split into the features that several of them share, and those that only one has.
+
+    Most features of text occur in one row only, and so link no two rows.
+    """
 
     shared: Rows  # the features that several rows have, renumbered from 0
     private: Rows  # the others, under their own numbers
@@ -50,6 +56,7 @@ class Compact(NamedTuple):
 
 
 def compact(X: Rows, rows: np.ndarray) -> Compact:
+    """Copy some rows of X, split into their shared features, renumbered from 0, and their private ones."""
     # Zeroing a table as wide as X for each of thousands of small nodes would cost more than training them.
     table = getattr(_this_thread, "table", None)
     _this_thread.table = None
@@ -60,33 +67,39 @@ def compact(X: Rows, rows: np.ndarray) -> Compact:
     seen = np.empty(min(n_entries, X.width) + 1, np.uint32)
     features = np.empty_like(seen)
     n_seen, width = _renumber(X, rows, table, seen, features)
-    n_dense = _dense_start(X, rows) if len(rows) > 1 else 0
-    private = _room(len(rows), n_seen - width, X.width)
-    if _is_all(rows, X.n_rows) and _is_all(features[:width], X.width):  # as at the root of a large vocabulary
-        return Compact(X, _trimmed(private), features[:width], n_dense)
-    shared = _room(len(rows), n_entries - (n_seen - width), width)
+    n_dense = _count_dense_columns(X, rows) if len(rows) > 1 else 0
+    private = _allocate_rows(len(rows), n_seen - width, X.width)
+    if _is_range(rows, X.n_rows) and _is_range(
+        features[:width], X.width
+    ):  # as at the root of a large vocabulary
+        return Compact(X, _without_spare(private), features[:width], n_dense)
+    shared = _allocate_rows(len(rows), n_entries - (n_seen - width), width)
     _split(X, rows, table, seen[:n_seen], shared, private)
     _this_thread.table = table
-    return Compact(_trimmed(shared), _trimmed(private), features[:width], n_dense)
+    return Compact(_without_spare(shared), _without_spare(private), features[:width], n_dense)
 
 
-def _is_all(numbers: np.ndarray, count: int) -> bool:
+def _is_range(numbers: np.ndarray, count: int) -> bool:
+    """Tell whether the numbers are 0, 1, 2... up to `count` - 1."""
     return len(numbers) == count and np.array_equal(numbers, np.arange(count))
 
 
-def _room(n_rows: int, n_entries: int, width: int) -> Rows:
+def _allocate_rows(n_rows: int, n_entries: int, width: int) -> Rows:
+    """Allocate rows to be filled in, with one spare entry that a kernel may overwrite."""
     spare = n_entries + 1
     return Rows(
         np.zeros(n_rows + 1, np.int64), np.empty(spare, np.uint32), np.empty(spare, np.float32), width
     )
 
 
-def _trimmed(rows: Rows) -> Rows:
+def _without_spare(rows: Rows) -> Rows:
+    """Return the rows without their spare last entry."""
     return Rows(rows.starts, rows.columns[:-1], rows.values[:-1], rows.width)
 
 
 @kernel
-def _dense_start(X: Rows, rows: np.ndarray) -> int:
+def _count_dense_columns(X: Rows, rows: np.ndarray) -> int:
+    """Count the columns 0, 1, 2... with which all these rows start, or return 0 if they are few."""
     count = X.width
     for row in rows:
         count = starts_dense(X, row, count)
@@ -100,7 +113,7 @@ def _dense_start(X: Rows, rows: np.ndarray) -> int:
 
 @inlined
 def _entries(X: Rows, rows: np.ndarray, position: int) -> range:
-    """Those of one of the rows. The rows are scattered, so later ones are asked for ahead of time."""
+    """Return the range of entries of `rows[position]`, and prefetch later rows, which lie scattered."""
     simd.prefetch(X.starts, rows[min(position + 8, len(rows) - 1)])
     ahead = X.starts[np.uint64(rows[min(position + 4, len(rows) - 1)])]
     simd.prefetch(X.columns, ahead)
@@ -123,7 +136,7 @@ def _renumber(
     for at in range(n_seen):
         shared[np.uint64(n_shared)] = column = seen[at]
         is_shared = table[column] > 1
-        table[column] = (n_shared + 1) * is_shared - 1
+        table[column] = (n_shared + 1) * is_shared - 1  # n_shared if is_shared, else -1
         n_shared += is_shared
     return n_seen, n_shared
 
@@ -132,7 +145,7 @@ def _renumber(
 def _split(
     X: Rows, rows: np.ndarray, table: np.ndarray, seen: np.ndarray, shared: Rows, private: Rows
 ) -> None:
-    """Copy the rows, and leave `table` as zeros again."""
+    """Copy the rows' entries into `shared` or `private`, as `table` says, and reset `table` to zeros."""
     n_shared = n_private = np.uint64(0)
     for position in range(len(rows)):
         for entry in _entries(X, rows, position):

@@ -11,13 +11,13 @@ SHARPNESS = 5.0  # log-odds for each unit of a label's margin, before any calibr
 
 
 def scattered(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
-    """The matrix that has values[i, j] at [i, columns[i, j]], but for the columns that are -1."""
+    """Return the matrix that has values[i, j] at [i, columns[i, j]], but for the columns that are -1."""
     real = columns >= 0
     return sparse.csr_array((values[real], columns[real], offsets(real.sum(axis=1))), (len(columns), width))
 
 
 def entries(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
-    """matrix[i, columns[i, j]] for all i and j, and zero where the column is -1."""
+    """Return matrix[i, columns[i, j]] for all i and j, and zero where the column is -1."""
     out = np.zeros(columns.shape, matrix.dtype)
     rows, places = np.nonzero(columns >= 0)
     if len(rows):
@@ -26,7 +26,10 @@ def entries(matrix: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
 
 
 def best_k(scores: np.ndarray, k: int, allowed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """As Scorer.top_k answers. Of equal scores the first wins, whatever k is. `scores` is used up."""
+    """Return each row's k best allowed columns and their scores, as `Scorer.top_k` does.
+
+    Of equal scores the first wins, whatever k is. `scores` is overwritten.
+    """
     if allowed is not None:
         scores[:, ~allowed] = -np.inf
     numbers, margins = np.full((len(scores), k), -1, np.int32), np.full((len(scores), k), -np.inf, np.float32)
@@ -45,5 +48,6 @@ def best_k(scores: np.ndarray, k: int, allowed: np.ndarray | None) -> tuple[np.n
 
 
 def joined(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Concatenate the label numbers and the margins of several batches' rankings."""
     numbers, margins = zip(*parts, strict=True)
     return np.concatenate(numbers), np.concatenate(margins)

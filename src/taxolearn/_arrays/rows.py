@@ -36,13 +36,17 @@ class Rows(NamedTuple):
 
     @classmethod
     def dense(cls, array: np.ndarray) -> Rows:
-        """Every cell, zeros too. Kernels take a faster path over columns 0, 1, 2... at the start of a row."""
+        """Store every cell of an array, zeros too.
+
+        Kernels take a faster path over columns 0, 1, 2... at the start of a row.
+        """
         n_rows, width = array.shape
         columns = np.tile(np.arange(width, dtype=np.uint32), n_rows)
         return cls(np.arange(n_rows + 1) * width, columns, plain(array, np.float32).ravel(), width)
 
     @classmethod
     def stack(cls, parts: Sequence[Rows]) -> Rows:
+        """Join parts of one width, one below the other."""
         if len(parts) == 1:
             return parts[0]
         starts = offsets(np.concatenate([np.diff(part.starts) for part in parts]))
@@ -51,7 +55,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def collected(cls, parts: Iterable[Rows], n_entries: int, width: int) -> Rows:
-        """Like `stack`, but only one part need exist at a time."""
+        """Stack parts of at most `n_entries` entries in all, holding only one at a time."""
         columns, values, lengths, end = np.empty(n_entries, np.uint32), np.empty(n_entries, np.float32), [], 0
         for part in parts:
             start, end = end, end + part.n_entries
@@ -69,12 +73,12 @@ class Rows(NamedTuple):
 
     @property
     def n_filled(self) -> int:
-        """The rows that have an entry."""
+        """The number of rows that have an entry."""
         return int(np.count_nonzero(np.diff(self.starts)))
 
     @property
     def square(self) -> float:
-        """The sum over all entries."""
+        """The sum of the squares of all entries."""
         parts = slices(self.n_entries, 2**16)
         return float(sum(np.square(self.values[part], dtype=np.float64).sum() for part in parts))
 
@@ -85,6 +89,7 @@ class Rows(NamedTuple):
         return sparse.csr_array((self.values, self.columns.view(np.int32), starts), (self.n_rows, self.width))
 
     def take(self, rows: slice | np.ndarray) -> Rows:
+        """Return some rows. A slice shares these arrays, and row numbers copy them."""
         if not isinstance(rows, slice):
             return Rows.of(self.matrix[rows])
         start, stop, _ = rows.indices(self.n_rows)
@@ -94,13 +99,16 @@ class Rows(NamedTuple):
 
 
 def plain(array: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
-    """Contiguous, aligned and writable: Numba would compile again for an array that is not."""
+    """Return the array as contiguous, aligned and writable, copying only if it is not.
+
+    Numba would compile again for any other array.
+    """
     array = np.asarray(array, dtype, order="C")
     return array if array.flags.behaved else array.copy()
 
 
 def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
-    """Where each of consecutive runs starts, and where the last one ends."""
+    """Return where each of consecutive runs starts, and where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
     return starts
@@ -108,7 +116,7 @@ def offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
 
 def as_rows(X: Any) -> Rows:
     """Check a sparse matrix, array or data frame, and convert it without changing it."""
-    if _is_ready(X):
+    if _is_canonical_csr(X):
         return Rows.of(X)
     if not sparse.issparse(X):
         X = _dense_numbers(X)
@@ -137,8 +145,11 @@ def as_rows(X: Any) -> Rows:
     return rows
 
 
-def _is_ready(X: Any) -> bool:
-    """A sound float CSR matrix in canonical form. SciPy's checks take several times as long as a search."""
+def _is_canonical_csr(X: Any) -> bool:
+    """Tell whether X is a sound float CSR matrix in canonical form, with no stored zero.
+
+    SciPy's checks take several times as long as a search.
+    """
     if not (sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.char in "fd"):
         return False
     starts, columns, sizes = X.indptr, X.indices, np.abs(X.data)
@@ -154,6 +165,7 @@ def _is_ready(X: Any) -> bool:
 
 
 def _sparse_as_csr(X: Any) -> sparse.csr_array:
+    """Check a user's sparse matrix, and convert it to CSR."""
     _check_shape_and_kind(X)
     try:
         if X.format in ("csr", "csc"):  # SciPy's own routines trust these indices, as ours do
@@ -166,6 +178,7 @@ def _sparse_as_csr(X: Any) -> sparse.csr_array:
 
 
 def _dense_numbers(X: Any) -> np.ndarray:
+    """Convert a user's array or frame to a float32 matrix, refusing text."""
     array = np.asarray(X)
     if array.dtype.kind in "US" or (array.dtype.kind == "O" and array.size and type(array.flat[0]) is str):
         raise InputError("X holds text, not numbers. Use TextClassifier for texts.")
@@ -175,6 +188,7 @@ def _dense_numbers(X: Any) -> np.ndarray:
 
 
 def _check_shape_and_kind(X: Any) -> None:
+    """Refuse an array that is complex, or that has not two dimensions."""
     if X.dtype.kind == "c":
         raise InputError("Complex data not supported. Give real numbers.")
     if X.ndim != 2:
@@ -185,4 +199,5 @@ def _check_shape_and_kind(X: Any) -> None:
 
 
 def is_mostly_filled(X: Rows) -> bool:
+    """Tell whether so many cells have an entry that X is best treated as dense."""
     return X.n_entries > _DENSE * X.n_rows * X.width

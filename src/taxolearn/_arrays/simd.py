@@ -28,7 +28,7 @@ _Typed = tuple[Signature, Callable[..., ir.Value | None]] | None  # None for typ
 
 
 class Lanes(Protocol):
-    """For annotating kernels. No such object exists outside them."""
+    """Sixteen floats, as kernels' annotations name them. No such object exists outside a kernel."""
 
     def __add__(self, other: Self) -> Self: ...
     def __sub__(self, other: Self) -> Self: ...
@@ -37,12 +37,16 @@ class Lanes(Protocol):
 
 
 class _Lanes(types.Type):
+    """Numba's type for sixteen floats."""
+
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
+    """Tells Numba to hold `_Lanes` in an LLVM vector."""
+
     def __init__(self, manager: object, numba_type: types.Type) -> None:
         super().__init__(manager, numba_type, _FLOATS)
 
@@ -51,13 +55,14 @@ _lanes = _Lanes()
 
 
 def aligned_zeros(count: int, dtype: type = np.float32) -> np.ndarray:
-    """`count` cache lines, flat. A group of lanes fills one."""
+    """Return a flat array of zeros that fills `count` whole cache lines. A group of lanes fills one."""
     padded = np.zeros((count + 1) * 64, np.uint8)
     start = -padded.ctypes.data % 64
     return padded[start : start + count * 64].view(dtype)
 
 
 def group_count(width: int) -> int:
+    """Return how many groups of sixteen lanes it takes to hold `width` values."""
     return -(-width // LANES)
 
 
@@ -68,6 +73,7 @@ def _address(
     values: Sequence[ir.Value],
     pointee: ir.Type,
 ) -> ir.Value:
+    """Emit a pointer to array[at], the first two `values`, with a bounds check if Numba checks them."""
     array, at = values[:2]
     view = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck and isinstance(pointee, ir.VectorType):
@@ -77,11 +83,13 @@ def _address(
 
 
 def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Emit a call to the LLVM function of this name."""
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Emit the larger of two values, lane by lane."""
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
@@ -117,7 +125,7 @@ def load(_typing: object, array: types.Array, at: types.Type) -> _Typed:
 
 @intrinsic
 def as_float(_typing: object, weight: types.Type) -> _Typed:
-    """Convert one weight of either of the forms that `load` takes."""
+    """Convert one weight, a bfloat16 or a byte as `load` takes them, to a float32."""
 
     def generate(
         _context: BaseContext, builder: ir.IRBuilder, _signature: Signature, values: Sequence[ir.Value]
@@ -133,6 +141,8 @@ def as_float(_typing: object, weight: types.Type) -> _Typed:
 
 @intrinsic
 def store(_typing: object, array: types.Array, at: types.Type, value: types.Type) -> _Typed:
+    """Write sixteen lanes to array[at : at + 16]."""
+
     def generate(
         context: BaseContext, builder: ir.IRBuilder, _signature: Signature, values: Sequence[ir.Value]
     ) -> None:
@@ -145,7 +155,7 @@ def store(_typing: object, array: types.Array, at: types.Type, value: types.Type
 def copy_bytes(
     _typing: object, source: types.Array, start: types.Type, target: types.Array, at: types.Type
 ) -> _Typed:
-    """target[at : at + 16] = source[start : start + 16], of uint8."""
+    """Copy source[start : start + 16] to target[at : at + 16]. Both are of uint8."""
 
     def generate(
         context: BaseContext, builder: ir.IRBuilder, _signature: Signature, values: Sequence[ir.Value]
@@ -162,7 +172,7 @@ def copy_bytes(
 def matching(
     _typing: object, array: types.Array, at: types.Type, bits: types.Type, wanted: types.Type
 ) -> _Typed:
-    """The mask of array[at : at + 8] & bits == wanted, of int64."""
+    """Return the mask of array[at : at + 8] & bits == wanted, of int64."""
 
     def generate(
         context: BaseContext, builder: ir.IRBuilder, _signature: Signature, values: Sequence[ir.Value]
@@ -177,7 +187,7 @@ def matching(
 
 @intrinsic
 def below(_typing: object, array: types.Array, at: types.Type, limit: types.Type) -> _Typed:
-    """The mask of array[at : at + 16] < limit, of uint32."""
+    """Return the mask of array[at : at + 16] < limit, of uint32."""
 
     def generate(
         context: BaseContext, builder: ir.IRBuilder, _signature: Signature, values: Sequence[ir.Value]
@@ -203,18 +213,20 @@ def prefetch(_typing: object, array: types.Array, at: types.Type) -> _Typed:
 
 
 def _operation(signature: Signature, generate: Callable[..., ir.Value]) -> Callable[..., Any]:
-    """An intrinsic of fixed types, whose code is `generate(builder, *arguments)`."""
+    """Define an intrinsic of fixed types, whose code is `generate(builder, *arguments)`."""
     typed = signature, lambda _context, builder, _signature, values: generate(builder, *values)
     by_arity = (lambda _typing, a: typed, lambda _typing, a, b: typed, lambda _typing, a, b, c: typed)
     return intrinsic(by_arity[len(signature.args) - 1])
 
 
 def _splat(builder: ir.IRBuilder, value: ir.Value, count: int = LANES) -> ir.Value:
+    """Emit a vector with the value in every lane."""
     first = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _I32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_I32, count)([0] * count))
 
 
 def _largest(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """Emit the largest of a vector's lanes."""
     for distance in (8, 4, 2, 1):
         swapped = builder.shuffle_vector(value, value, _INTS([lane ^ distance for lane in range(LANES)]))
         value = _larger(builder, value, swapped)
@@ -222,16 +234,19 @@ def _largest(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 
 
 def _greater(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Emit the mask of the lanes in which a > b."""
     return builder.zext(builder.bitcast(builder.fcmp_ordered(">", a, b), _MASK), _I64)
 
 
 def _where(builder: ir.IRBuilder, mask: ir.Value, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Emit a vector with a's lanes where the mask is set, and b's elsewhere."""
     return builder.select(
         builder.bitcast(builder.trunc(mask, _MASK), ir.VectorType(ir.IntType(1), LANES)), a, b
     )
 
 
 def _to_bfloat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """Emit a float32 rounded to its upper 16 bits."""
     rounded = builder.add(builder.bitcast(value, _I32), _I32(0x8000))
     return builder.trunc(builder.lshr(rounded, _I32(16)), ir.IntType(16))
 
@@ -251,6 +266,7 @@ to_bfloat = _operation(types.uint16(types.float32), _to_bfloat)
 
 
 def _define(symbol: Callable[..., object], instruction: str) -> None:
+    """Make a Python operator work on lanes, as this LLVM instruction."""
     type_callable(symbol)(lambda _context: lambda a, b: _lanes if a == b == _lanes else None)
     # "contract" lets a product and a sum fuse into one instruction, and allows nothing else.
     lower_builtin(symbol, _Lanes, _Lanes)(

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from taxolearn._runtime.errors import InputError, import_extra
 from taxolearn._runtime.progress import Advance, log, progress, showing
@@ -22,32 +22,56 @@ if TYPE_CHECKING:
 
 _ATTEMPTS = 5
 _VERSION = "taxolearn:__version__"  # asked for by a function of the standard library, which all have
-_DYING = "The cluster's workers keep dying. Give them more memory, or work without it."
-_PATIENCE = 60  # seconds to wait for a worker
+_WORKERS_DIE = "The cluster's workers keep dying. Give them more memory, or work without it."
+_WORKER_TIMEOUT = 60  # seconds to wait for a worker
 
 
 @contextmanager
-def use_cluster(scheduler: Any) -> Iterator[None]:
+def use_cluster(scheduler: str | Client) -> Iterator[None]:
     """Within the block, train and classify large batches on a Dask cluster.
 
-    `scheduler` is an address or a `distributed.Client`. No cluster is started or stopped. The scheduler
-    and its workers need this version of taxolearn.
+    Models are the same as on one machine. No cluster is started or stopped. The scheduler and its workers
+    need this version of taxolearn, with the extra `cluster`.
+
+    Parameters
+    ----------
+    scheduler : str or distributed.Client
+        The address of a running scheduler, or a client of one. A client that is given stays open.
+
+    Returns
+    -------
+    context manager
+        For a `with` statement. It yields None.
+
+    Raises
+    ------
+    ValueError
+        If no scheduler answers, or if it or a worker has another version of taxolearn.
+
+    Examples
+    --------
+    >>> from taxolearn import TextClassifier, use_cluster
+    >>> with use_cluster("tcp://scheduler:8786"):  # doctest: +SKIP
+    ...     model = TextClassifier().fit(["green tea", "rye bread"], ["drink", "food"])
     """
     distributed = import_extra("distributed", "cluster")
     with ExitStack() as stack:
-        client = scheduler
         if isinstance(scheduler, str) and scheduler.strip():
             try:
                 client = stack.enter_context(distributed.Client(scheduler, timeout=10, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise InputError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
-        elif not isinstance(scheduler, distributed.Client):  # Dask would start a cluster of its own
+        elif isinstance(scheduler, distributed.Client):
+            client = scheduler
+        else:  # Dask would start a cluster of its own
             raise InputError(f"A scheduler is an address or a distributed.Client, not {scheduler!r}.")
         stack.callback(CLUSTER.reset, CLUSTER.set(Cluster(client)))
         yield
 
 
 class Cluster:
+    """A Dask client whose scheduler and workers are checked to have this version of taxolearn."""
+
     def __init__(self, client: Client) -> None:
         self.client, self._checked = client, set[str]()
         try:
@@ -58,7 +82,10 @@ class Cluster:
         self._check_workers()
 
     def _check_workers(self) -> None:
-        """Those that have joined since the last time. One that has just died is no fault."""
+        """Check the version on workers that have joined since the last check.
+
+        One that has just died is no fault.
+        """
         if new := sorted(self.client.nthreads().keys() - self._checked):
             versions = self.client.run(pkgutil.resolve_name, _VERSION, workers=new, on_error="return")
             for address, version in versions.items():
@@ -67,18 +94,23 @@ class Cluster:
                     self._checked.add(address)
 
     def submit(self, work: Callable[..., Result], *inputs: object) -> Future[Result]:
-        """A future. The scheduler keeps `work`, so it can make the result again if its worker is lost."""
+        """Start `work(*inputs)` on a worker, and return its future.
+
+        The scheduler keeps `work`, so it can make the result again if its worker is lost.
+        """
         return self.client.submit(work, *inputs, pure=False)
 
     def fetch(self, future: Future[Result]) -> Result:
+        """Wait for a future, and return its result."""
         from distributed import KilledWorker
 
         try:
             return future.result()
         except KilledWorker as error:
-            raise InputError(_DYING) from error
+            raise InputError(_WORKERS_DIE) from error
 
     def fetch_all(self, futures: Sequence[Future[Result]], title: str | None = None) -> list[Result]:
+        """Return the futures' results in order, under a progress bar if there is a title."""
         results = []
         with progress(title, len(futures)) as advance:
             for future in futures:
@@ -87,7 +119,7 @@ class Cluster:
         return results
 
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job], title: str | None) -> list[Result]:
-        """`work`, and whatever it holds, is sent once."""
+        """Return `work(job)` for each job, run on the workers. `work`, with all it holds, is sent once."""
 
         def submit(at: int, sent: list[Future]) -> Future[Result]:
             return self.client.submit(operator.call, sent[0], sent[1 + at], pure=False)
@@ -101,7 +133,11 @@ class Cluster:
         sizes: Sequence[float],
         title: str | None,
     ) -> list[Result]:
-        """Dask reruns a dead worker's tasks, but cannot bring back data that was sent to it. This does."""
+        """Send `data` to the workers, run a job for each of `sizes`, and return the results in order.
+
+        `submit(at, sent)` starts a job, given the data's futures. Dask reruns a dead worker's tasks, but
+        cannot bring back data that was sent to it, so this sends it again.
+        """
         from distributed import KilledWorker, as_completed
 
         sent: list = [None] * len(data)
@@ -121,26 +157,28 @@ class Cluster:
                     continue
                 if len(results) == len(sizes):
                     return [results[at] for at in range(len(sizes))]
-        raise InputError(_DYING)
+        raise InputError(_WORKERS_DIE)
 
     def wait_for_a_worker(self) -> None:
+        """Wait up to a minute for a worker, and check the version on those that are new."""
         try:
-            self.client.wait_for_workers(1, timeout=_PATIENCE)
+            self.client.wait_for_workers(1, timeout=_WORKER_TIMEOUT)
         except TimeoutError as error:
             raise InputError("The Dask scheduler has no workers. Start one with `dask worker`.") from error
         self._check_workers()
 
     def _send_missing(self, data: Sequence[object], sent: list) -> None:
+        """Send the data that is not on a worker, or no longer, and put its futures in `sent`."""
         self.wait_for_a_worker()
         missing = [at for at, future in enumerate(sent) if future is None or future.status != "finished"]
         if missing:
-            for at, future in zip(
-                missing, self.client.scatter([data[at] for at in missing], hash=False), strict=True
-            ):
+            futures = self.client.scatter([data[at] for at in missing], hash=False)
+            for at, future in zip(missing, futures, strict=True):
                 sent[at] = future
 
 
 def _check_version(place: str, version: str | ImportError) -> None:
+    """Refuse a scheduler or worker that lacks taxolearn, or has another version."""
     own = pkgutil.resolve_name(_VERSION)
     if version != own:
         fault = f"has taxolearn {version}" if isinstance(version, str) else "cannot import taxolearn"
@@ -148,19 +186,22 @@ def _check_version(place: str, version: str | ImportError) -> None:
 
 
 def delegated(cluster: Cluster, work: Callable[[int], Result]) -> Result:
-    """`work(threads)`. Its notes and progress show here, and it stops if this is interrupted."""
+    """Run `work(threads)` on a worker, and return its result.
+
+    Its log and progress show here, and it stops if this is interrupted.
+    """
     from distributed import Queue
 
     cluster.wait_for_a_worker()
-    news = Queue(client=cluster.client)
-    future = cluster.submit(partial(_direct, work, news.name))
+    reports = Queue(client=cluster.client)
+    future = cluster.submit(partial(_run_on_worker, work, reports.name))
     try:
         with ExitStack() as stack:
-            stack.callback(news.close)
+            stack.callback(reports.close)
             bars: list[tuple[ExitStack, Advance]] = []
-            while not future.done() or news.qsize():
+            while not future.done() or reports.qsize():
                 # Not with a timeout, for which the scheduler would log a traceback each time.
-                if not (items := news.get(batch=True)):
+                if not (items := reports.get(batch=True)):
                     time.sleep(0.1)
                 for item in items:
                     _show(item, bars, stack)
@@ -171,6 +212,7 @@ def delegated(cluster: Cluster, work: Callable[[int], Result]) -> Result:
 
 
 def _show(item: tuple, bars: list[tuple[ExitStack, Advance]], stack: ExitStack) -> None:
+    """Show one of a worker's reports: log a message, or open, advance or close a progress bar."""
     match item:
         case "note", level, message:
             log.log(level, message)
@@ -183,32 +225,35 @@ def _show(item: tuple, bars: list[tuple[ExitStack, Advance]], stack: ExitStack) 
             bars.pop()[0].close()
 
 
-def _direct(work: Callable[[int], Result], queue: str) -> Result:
+def _run_on_worker(work: Callable[[int], Result], queue: str) -> Result:
+    """On a worker, run `work(threads)`, and report its log and progress to the named queue."""
     from distributed import Queue, get_worker, worker_client
 
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
     with worker_client() as client, use_cluster(client):
-        news = Queue(queue, client=client)
+        reports = Queue(queue, client=client)
 
         def tell(*item: object) -> None:
             if task.state == "cancelled":  # Dask cannot stop a thread
                 raise CancelledError
-            news.put(item)
+            reports.put(item)
 
-        with _noting(tell), showing(partial(_bar, tell)):
+        with _forwarding_log(tell), showing(partial(_forwarded_bar, tell)):
             return work(worker.state.nthreads)
 
 
 @contextmanager
-def _bar(tell: Callable[..., None], title: str, total: float | None) -> Iterator[Advance]:
-    tell("open", title, total and float(total))
+def _forwarded_bar(tell: Callable[..., None], title: str, total: float | None) -> Iterator[Advance]:
+    """Yield a progress bar that is not drawn here, but reported through `tell`."""
+    tell("open", title, None if total is None else float(total))
     yield lambda done: tell("advance", float(done))
     tell("close")
 
 
 @contextmanager
-def _noting(tell: Callable[..., None]) -> Iterator[None]:
+def _forwarding_log(tell: Callable[..., None]) -> Iterator[None]:
+    """Within the block, pass this thread's log messages to `tell` instead of logging them."""
     thread = threading.get_ident()
 
     def passed_on(record: logging.LogRecord) -> bool:

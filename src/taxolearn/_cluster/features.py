@@ -18,8 +18,8 @@ from taxolearn._data.schema import TEXT, Schema
 from taxolearn._features.featurizer import Featurizer
 from taxolearn._features.ngrams import Recipe
 from taxolearn._features.text import TextColumn
-from taxolearn._features.union import OTHER_COLUMNS, Design, Features, with_words
-from taxolearn._features.vocabulary import count, least_frequency
+from taxolearn._features.union import FIT_BY_KIND, Design, Features, check_not_empty
+from taxolearn._features.vocabulary import count_ngrams, least_frequency
 
 if TYPE_CHECKING:
     from distributed import Future
@@ -33,56 +33,66 @@ def fit_features(design: Design, schema: Schema, batch: ShardedBatch) -> tuple[F
     """Do what `Design.fit` does, and leave the rows on the workers."""
     cluster, shares = batch.shards.cluster, tuple(design.column_shares(schema))
     blocks: list[Future] = [
-        _counted_column(name, batch, design.recipes[name], design.respells(name))
+        _fit_text_column(name, batch, design.recipes[name], design.respells(name))
         if kind == TEXT
-        else _whole_column(name, batch, OTHER_COLUMNS[kind])
+        else _fit_whole_column(name, batch, FIT_BY_KIND[kind])
         for name, kind in schema.kinds.items()
     ]
-    features = with_words(Features(tuple(cluster.fetch_all(blocks)), shares))
-    futures = batch.shards.each(_rows, cluster.submit(partial(_as_spelled, shares), *blocks))
+    features = check_not_empty(Features(tuple(cluster.fetch_all(blocks)), shares))
+    futures = batch.shards.each(_transform, cluster.submit(partial(_as_spelled, shares), *blocks))
     return features, cast(Rows, ShardedRows.of(replace(batch.shards, futures=futures), features.width))
 
 
-def _whole_column(name: str, batch: ShardedBatch, fit: Callable[[str, Batch], Featurizer]) -> Future:
-    """One worker sees the whole of this column."""
-    return batch.shards.cluster.submit(partial(_fitted, name, fit), *batch.shards.each(partial(_only, name)))
+def _fit_whole_column(name: str, batch: ShardedBatch, fit: Callable[[str, Batch], Featurizer]) -> Future:
+    """Gather a column on one worker, fit its featurizer there, and return the future."""
+    return batch.shards.cluster.submit(
+        partial(_fit_parts, name, fit), *batch.shards.each(partial(_select_column, name))
+    )
 
 
-def _counted_column(name: str, batch: ShardedBatch, recipe: Recipe, respell: bool) -> Future[TextColumn]:
-    """The n-grams are dealt out by their keys, so that no worker meets all the rare ones."""
+def _fit_text_column(name: str, batch: ShardedBatch, recipe: Recipe, respell: bool) -> Future[TextColumn]:
+    """Fit a text column's vocabulary on the workers, and return the future.
+
+    The n-grams are dealt out by their keys, so that no worker meets all the rare ones.
+    """
     cluster, lengths = batch.shards.cluster, batch.lengths(name)
-    counts = batch.shards.each(partial(_counts, name, recipe))
+    counts = batch.shards.each(partial(_count_shard, name, recipe))
     arrivals = offsets(cluster.fetch_all([cluster.submit(len, own) for own in counts], "Reading words"))
     n_shares = int(arrivals[-1]) // _SHARE_KEYS + 1
     totals = []
     for share in range(n_shares):
         dealt = zip(arrivals.tolist(), counts, strict=False)
-        parts = [cluster.submit(partial(_dealt, share, n_shares, first), own) for first, own in dealt]
-        totals.append(cluster.submit(_added_up, *parts))
-    tallies = cluster.fetch_all([cluster.submit(_tally, own) for own in totals], "Choosing words")
+        parts = [cluster.submit(partial(_select_share, share, n_shares, first), own) for first, own in dealt]
+        totals.append(cluster.submit(_add_up, *parts))
+    tallies = cluster.fetch_all(
+        [cluster.submit(_frequency_histogram, own) for own in totals], "Choosing words"
+    )
     least = least_frequency(np.array(list(map(sum, zip_longest(*tallies, fillvalue=0)))))
     starts = offsets(lengths)
-    first_chunk = batch.take(slice(int(np.searchsorted(starts[:-1], characters.CHUNK_CHARACTERS)) * respell))
-    facts = len(batch), int(starts[-1]), first_chunk.texts(name)
+    n_alphabet_rows = int(np.searchsorted(starts[:-1], characters.CHUNK_CHARACTERS)) if respell else 0
+    facts = len(batch), int(starts[-1]), batch.take(slice(n_alphabet_rows)).texts(name)
     kept = [cluster.submit(partial(_frequent, least), own) for own in totals]
     return cluster.submit(partial(_text_column, name, recipe, facts), *kept)
 
 
-def _counts(name: str, recipe: Recipe, shard: Batch) -> np.ndarray:
+def _count_shard(name: str, recipe: Recipe, shard: Batch) -> np.ndarray:
+    """Return each n-gram of a shard's column, with its number of texts and its order of arrival."""
     texts = shard.texts(name)
-    keys, frequencies, _ = count([texts[run] for run in characters.text_slices(texts)], recipe, 1)
+    keys, frequencies, _ = count_ngrams([texts[run] for run in characters.text_slices(texts)], recipe, 1)
     counts = np.empty(len(keys), _COUNT)
     counts["key"], counts["frequency"], counts["arrival"] = keys, frequencies, np.arange(len(keys))
     return counts
 
 
-def _dealt(share: int, n_shares: int, first_arrival: int, counts: np.ndarray) -> np.ndarray:
+def _select_share(share: int, n_shares: int, first_arrival: int, counts: np.ndarray) -> np.ndarray:
+    """Return the counts whose keys fall in one of `n_shares`, with arrivals numbered across shards."""
     own = counts[(counts["key"] >> 8) % n_shares == share]  # the lowest bits tell the kind
     own["arrival"] += first_arrival
     return own
 
 
-def _added_up(*parts: np.ndarray) -> np.ndarray:
+def _add_up(*parts: np.ndarray) -> np.ndarray:
+    """Sum the frequencies of equal keys, keeping each key's first arrival."""
     counts = np.concatenate(parts)
     _, firsts, numbers = np.unique(counts["key"], return_index=True, return_inverse=True)
     totals = counts[firsts]
@@ -90,33 +100,42 @@ def _added_up(*parts: np.ndarray) -> np.ndarray:
     return totals
 
 
-def _tally(counts: np.ndarray) -> np.ndarray:
+def _frequency_histogram(counts: np.ndarray) -> np.ndarray:
+    """Return how many n-grams have each frequency."""
     return np.bincount(counts["frequency"])
 
 
 def _frequent(least: int, counts: np.ndarray) -> np.ndarray:
+    """Return the n-grams that occur in at least `least` texts."""
     return counts[counts["frequency"] >= least]
 
 
 def _text_column(
     name: str, recipe: Recipe, facts: tuple[int, int, Sequence[str]], *parts: np.ndarray
 ) -> TextColumn:
+    """Build a text column from the kept n-grams, in their order of arrival.
+
+    `facts` are the last three arguments of `TextColumn.of`.
+    """
     counts = np.concatenate(parts)
     order = np.argsort(counts["arrival"])
     return TextColumn.of(name, recipe, counts["key"][order], counts["frequency"][order], *facts)
 
 
-def _only(name: str, shard: Batch) -> Batch:
+def _select_column(name: str, shard: Batch) -> Batch:
+    """Return a batch of just the named column."""
     return Batch({name: shard.columns[name]})
 
 
-def _fitted(name: str, fit: Callable[[str, Batch], Featurizer], *parts: Batch) -> Featurizer:
+def _fit_parts(name: str, fit: Callable[[str, Batch], Featurizer], *parts: Batch) -> Featurizer:
+    """Fit a featurizer to a column that comes in parts."""
     return fit(name, Batch.stack(parts))
 
 
 def _as_spelled(shares: tuple[float, ...], *blocks: Featurizer) -> Features:
+    """Combine blocks into features that do not respell, as training rows need."""
     return Features(blocks, shares).as_spelled
 
 
-def _rows(features: Features, shard: Batch) -> Rows:
+def _transform(features: Features, shard: Batch) -> Rows:
     return features.rows(shard, 1)

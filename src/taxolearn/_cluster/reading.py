@@ -21,7 +21,9 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 _GUESSES = "label_sep", "label_form", "ancestors"
 
 
-class _Read(NamedTuple):
+class _FileRows(NamedTuple):
+    """One file's rows, as a worker keeps them."""
+
     batch: Batch
     examples: Examples  # without X
 
@@ -29,7 +31,10 @@ class _Read(NamedTuple):
 def read_sharded(
     cluster: Cluster, name: str, files: Sequence[Partition], reading: dict[str, Any]
 ) -> Examples:
-    """As `read_examples`. The first file with rows settles the columns, and X stays on the workers."""
+    """Read labelled rows from many files, as `read_examples` does, and leave X on the workers.
+
+    The first file with rows settles the columns.
+    """
     schemas = (cluster.fetch(cluster.submit(partial(_schema, file, reading))) for file in files)
     if (schema := next(filter(None, schemas), None)) is None:
         raise InputError(f"{name} has no row with a label to use. Check the files, --label and --taxonomy.")
@@ -53,26 +58,31 @@ def read_sharded(
     )
 
 
-def _read(file: Partition, reading: dict[str, Any]) -> _Read | None:
+def _read(file: Partition, reading: dict[str, Any]) -> _FileRows | None:
+    """Read one file, or return None if it has no rows."""
     file.check_unchanged()
     try:
         examples = read_examples(file.path, **reading)
     except NoRows:
         return None
-    return _Read(examples.schema.read(examples.X), replace(examples, X=None, lines=[]))
+    return _FileRows(examples.schema.read(examples.X), replace(examples, X=None, lines=[]))
 
 
 def _schema(file: Partition, reading: dict[str, Any]) -> Schema | None:
+    """Return the schema that reading a file settles, or None if it has no rows."""
     read = _read(file, reading)
     return read.examples.schema if read else None
 
 
-def _batch(read: _Read) -> Batch:
+def _batch(read: _FileRows) -> Batch:
     return read.batch
 
 
-def _labels(read: _Read | None, reading: dict[str, Any]) -> Examples | None:
-    """Each distinct label is sent once, and a taxonomy that was given is not sent back."""
+def _labels(read: _FileRows | None, reading: dict[str, Any]) -> Examples | None:
+    """Return a file's examples without X, made small for the trip back to the client.
+
+    Each distinct label is sent once, and a taxonomy that was given is not sent back.
+    """
     if read is None:
         return None
     y = [sys.intern(row) if isinstance(row, str) else list(map(sys.intern, row)) for row in read.examples.y]
@@ -81,7 +91,7 @@ def _labels(read: _Read | None, reading: dict[str, Any]) -> Examples | None:
 
 
 def _implied_taxonomy(parts: Sequence[Examples], y: Sequence[str | list[str]]) -> Taxonomy | None:
-    """One that every header declares, or else that of all the paths."""
+    """Return the taxonomy on which all files agree, or else build one from all their paths."""
     if all(part.taxonomy == parts[0].taxonomy for part in parts):
         return parts[0].taxonomy
     paths = {label for row in y for label in ([row] if isinstance(row, str) else row)}
@@ -89,15 +99,18 @@ def _implied_taxonomy(parts: Sequence[Examples], y: Sequence[str | list[str]]) -
 
 
 def _agreed_schema(parts: Sequence[Examples]) -> Schema:
-    settled: dict[str, tuple[Any, str]] = {}
+    """Return the first file's schema with what the others guessed, refusing guesses that conflict."""
+    settled: dict[str, tuple[str | int, str]] = {}
     for part in parts:
         guessed = {"label_sep": part.schema.reading.label_sep, **part.schema.reading.options}
-        for key in filter(guessed.get, _GUESSES):
-            value, file = settled.setdefault(key, (guessed[key], part.source))
-            if value != guessed[key]:
+        for key in _GUESSES:
+            if not (guess := guessed.get(key)):
+                continue
+            value, file = settled.setdefault(key, (guess, part.source))
+            if value != guess:
                 flag = f"--{key.replace('_', '-')}"
                 raise InputError(
-                    f"{file} reads as with {flag} {value!r}, but {part.source} as with {guessed[key]!r}. "
+                    f"{file} reads as with {flag} {value!r}, but {part.source} as with {guess!r}. "
                     f"Give {flag}."
                 )
     options = {key: value for key, (value, _) in settled.items() if key != "label_sep"}

@@ -30,11 +30,14 @@ class Shards:
     starts: np.ndarray
 
     def each(self, work: Callable[..., Result], *inputs: object) -> list[Future[Result]]:
-        """Futures of `work(*inputs, shard)`."""
+        """Start `work(*inputs, shard)` for each shard, and return the futures."""
         return [self.cluster.submit(work, *inputs, shard) for shard in self.futures]
 
     def pieces(self, take: Callable[..., Result], rows: np.ndarray) -> list[Future[Result]]:
-        """Futures of `take(shard, own_rows)`, for rising rows. There is at least one."""
+        """Start `take(shard, own_rows)` for each shard that has some of these rising rows.
+
+        There is always at least one future.
+        """
         owned = [rows[first:end] for first, end in pairwise(np.searchsorted(rows, self.starts))]
         used = [at for at, own in enumerate(owned) if len(own)] or [0]
         return [
@@ -55,6 +58,7 @@ class ShardedRows:
 
     @classmethod
     def of(cls, shards: Shards, width: int) -> ShardedRows:
+        """Describe shards of `Rows`, by fetching their totals."""
         totals = shards.cluster.fetch_all(shards.each(_totals), "Making features")
         return cls(shards, width, *map(sum, zip(*totals, strict=True)))  # type: ignore[arg-type]
 
@@ -63,7 +67,7 @@ class ShardedRows:
         return int(self.shards.starts[-1])
 
     def take(self, rows: np.ndarray) -> Rows:
-        """Fetch some rows."""
+        """Fetch some rows from the workers."""
         rising, places = np.unique(rows, return_inverse=True)
         pieces = self.shards.cluster.fetch_all(self.shards.pieces(_take, rising))
         return _writable(Rows.stack(pieces)).take(places)
@@ -92,35 +96,40 @@ def map_rows(
 
 
 def _cuts(X: Rows) -> np.ndarray:
+    """Return the row numbers at which X is cut into shards of about equal entries."""
     inner = np.searchsorted(X.starts, np.arange(_SHARD_ENTRIES, X.starts[-1], _SHARD_ENTRIES))
     return np.concatenate([[0], inner, [X.n_rows]])
 
 
 def _unsent(X: Rows | ShardedRows) -> Iterator[Rows]:
+    """Yield the shards of a local matrix, or nothing if it is on the workers already."""
     if isinstance(X, Rows):
         yield from (X.take(slice(start, end)) for start, end in pairwise(_cuts(X).tolist()))
 
 
 def _totals(X: Rows) -> tuple[int, int, float]:
+    """Return the numbers of entries and of filled rows, and the sum of squares."""
     return X.n_entries, X.n_filled, X.square
 
 
 def _take(shard: Rows, rows: np.ndarray) -> Rows:
+    """Return some rising rows of a shard, without a copy if they are all of it."""
     return shard if len(rows) == shard.n_rows else _writable(shard).take(rows)
 
 
 def _on_pieces(work: Callable[[Rows, Job], Result], job: Job, *pieces: Rows) -> Result:
+    """Stack the pieces into one matrix, and run the job on it."""
     return work(_writable(Rows.stack(pieces)), job)
 
 
 def _writable(rows: Rows) -> Rows:
-    """Arrays may arrive read-only."""
+    """Return the rows with writable arrays, since Dask may deliver read-only ones."""
     return Rows(plain(rows.starts), plain(rows.columns), plain(rows.values), rows.width)
 
 
 @dataclass(frozen=True, eq=False)
 class ShardedBatch(Batch):
-    """It has no columns here. `take` fetches some rows, so take only a bounded number."""
+    """A batch whose columns stay on the workers. `take` fetches rows, so take a bounded number."""
 
     shards: Shards
 

@@ -40,28 +40,31 @@ class Shown(str):
         return cell
 
 
-def as_text(cell: Any) -> str:
+def as_text(cell: object) -> str:
+    """Return a cell as text in composed form (NFC). A list's items are joined by spaces."""
     if type(cell) is str:
         return unicodedata.normalize("NFC", cell)
     return " ".join(map(as_text, cell)) if isinstance(cell, list | tuple) else as_id(cell)
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: object) -> bool:
+    """Tell whether a cell is None, or a text of nothing but white space."""
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def is_empty(cell: Any) -> bool:
+def is_empty(cell: object) -> bool:
     """Whether a cell is blank, or a list of nothing."""
     return is_blank(cell) or cell == []
 
 
-def as_list(cell: Any, separator: str) -> list[str]:
-    """The items of a real list, of one spelled as in JSON or Python, or of a text with separators."""
+def as_list(cell: object, separator: str) -> list[str]:
+    """Return the distinct items of a list, of one spelled as in JSON or Python, or of a separated text."""
     opened = spelled_collection(cell) if isinstance(cell, str) else cell
     return list(dict.fromkeys(as_items(cell if isinstance(opened, dict) else opened, separator)))
 
 
-def as_items(cell: Any, separator: str) -> list[str]:
+def as_items(cell: object, separator: str) -> list[str]:
+    """Return the stripped, non-empty items of a collection, or of a text split at the separator."""
     if isinstance(cell, set | frozenset):
         cell = sorted(map(as_id, cell))
     elif not isinstance(cell, list | tuple):
@@ -69,8 +72,8 @@ def as_items(cell: Any, separator: str) -> list[str]:
     return [item for part in cell if (item := as_id(part).strip())]
 
 
-def spelled_collection(text: str) -> Any:
-    """The list or object that a text spells in JSON, Python, NumPy or R; or else the text."""
+def spelled_collection(text: str) -> object:
+    """Parse the list or object that a text spells in JSON, Python, NumPy or R; or return the text."""
     if not (match := _BRACKETED.fullmatch(text)):
         return text
     with suppress(ValueError, RecursionError):
@@ -85,13 +88,15 @@ def spelled_collection(text: str) -> Any:
 
 
 def as_number(cell: Any, mark: str) -> float | None:
-    """The cell's number, NaN if it is missing, or None if it is something else.
+    """Return the cell's number, NaN if it is missing, or None if it is something else.
 
     The decimal mark settles only a text that has two readings, like "1.200".
     """
+    if cell is None:
+        return math.nan
     if not isinstance(cell, str):
         try:
-            return math.nan if cell is None else float(cell)
+            return float(cell)
         except (TypeError, ValueError, OverflowError):
             return None
     if isinstance(cell, Shown):
@@ -106,8 +111,11 @@ def as_number(cell: Any, mark: str) -> float | None:
 
 
 def decimal_marks(cell: str) -> str:
-    """The marks under which a text with a point or a comma is a number: "." for "1.5", ".," for "1.200"."""
+    """Return the decimal marks under which a text is a number: "." for "1.5", ".," for "1.200".
+
+    A text with no point or comma has none.
+    """
     if "," not in cell and "." not in cell:
         return ""
     text = cell.strip()
-    return ("." if _NUMBERS["."].fullmatch(text) else "") + ("," if _NUMBERS[","].fullmatch(text) else "")
+    return "".join(mark for mark in ".," if _NUMBERS[mark].fullmatch(text))

@@ -88,7 +88,7 @@ def _by_table(texts: Sequence[str], signs: bool) -> tuple[Characters, np.ndarray
 
 
 def _entry(character: str) -> int:
-    """Work out a character's entry in the table."""
+    """Compute a character's entry in the table: its folded form, its kind and its flags."""
     category, folded = unicodedata.category(character), character.casefold()
     # Marks and Hangul's single letters merge with what is before them, as do a few past the first plane.
     may_merge = category[0] == "M" or "\u1100" <= character <= "\u11ff"
@@ -102,6 +102,7 @@ def _entry(character: str) -> int:
 
 
 def _kind(character: str) -> int:
+    """Classify a character as a `LETTER`, a `SYLLABLE` (a word on its own) or a `SEPARATOR`."""
     category = unicodedata.category(character)
     if category[0] in "LMN":  # marks are the vowels of many scripts
         return SYLLABLE if unicodedata.name(character, "").startswith(_UNSPACED) else LETTER
@@ -114,7 +115,7 @@ def _code_point(content: np.ndarray, at: int, end: int) -> tuple[int, int]:
     code = int64(content[np.uint64(at)])
     if code < 0x80:
         return code, at + 1
-    length = 2 + (code >= 0xE0) + (code >= 0xF0)
+    length = 2 + (code >= 0xE0) + (code >= 0xF0)  # in bytes, which the first one tells
     code &= 0x7F >> length
     for later in range(at + 1, min(at + length, end)):
         code = code << 6 | content[np.uint64(later)] & 0x3F
@@ -135,7 +136,10 @@ def _mark_signs(codes: np.ndarray, kinds: np.ndarray, start: int, end: int, tabl
 def _decode(
     byte_starts: np.ndarray, content: np.ndarray, table: np.ndarray, signs: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
-    """Return the fields of `Characters`, the rows that need context, and the number of unseen characters."""
+    """Decode UTF-8 texts, and fold and classify each character by the table.
+
+    Return the fields of `Characters`, the rows that need context, and the number of unseen characters.
+    """
     n_rows = len(byte_starts) - 1
     starts, unfolded = np.zeros(n_rows + 1, np.int64), np.empty(n_rows, np.int64)
     codes, kinds = np.empty(len(content) + n_rows, np.uint32), np.empty(len(content) + n_rows, np.uint8)

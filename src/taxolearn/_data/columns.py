@@ -48,17 +48,18 @@ def collect_lazy(X: Any) -> Any:
         ) from error
 
 
-def has_names(X: Any) -> bool:
+def has_names(X: object) -> bool:
+    """Tell whether X is a dict or a data frame, whose columns have names."""
     return type(X) is not list and (isinstance(X, Mapping) or hasattr(X, "columns"))
 
 
-def column_names(X: Any) -> list[str]:
-    """Of a dict or a data frame. pandas also allows names that are not text."""
+def column_names(X: object) -> list[str]:
+    """Return the names of a dict's or a data frame's columns. pandas allows some that are not text."""
     return list(X) if isinstance(X, Mapping) else as_frame(X).columns
 
 
-def as_frame(X: Any) -> DataFrame:
-    """A data frame of any library."""
+def as_frame(X: object) -> DataFrame:
+    """Wrap a data frame of any library in narwhals' interface."""
     import narwhals  # only those who bring a frame wait for it
 
     try:
@@ -67,13 +68,14 @@ def as_frame(X: Any) -> DataFrame:
         raise InputError(f"X cannot be read as a data frame: {error}") from error
 
 
-def is_matrix(X: Any) -> bool:
+def is_matrix(X: object) -> bool:
+    """Tell whether X is a sparse matrix, or an array of numbers without column names."""
     numeric = hasattr(X, "__array__") and not has_names(X) and np.asarray(X).dtype.kind in "biufc"
     return numeric or sparse.issparse(X)
 
 
-def columns_of(X: Any, wanted: Sequence[str] | None = None) -> Columns:
-    """The wanted columns, or all. Columns that have no names are taken in order."""
+def columns_of(X: object, wanted: Sequence[str] | None = None) -> Columns:
+    """Return the wanted columns of a user's input, or all. Those without names are taken in order."""
     if has_names(X):
         keys = {str(key): key for key in column_names(X)}
         if wanted == [UNNAMED] and len(keys) == 1:  # texts that had no name in training may get any
@@ -102,11 +104,13 @@ def columns_of(X: Any, wanted: Sequence[str] | None = None) -> Columns:
     return dict(zip(names, unnamed, strict=True))
 
 
-def _column(X: Any, name: str) -> object:
+def _column(X: object, name: str) -> object:
+    """Return the named column of a dict or a data frame."""
     return X[name] if isinstance(X, Mapping) else as_frame(X).get_column(name).to_list()
 
 
-def _cells(column: Any) -> Sequence[object]:
+def _cells(column: object) -> Sequence[object]:
+    """Return a user's column as a sequence of plain Python values, refusing what is no column."""
     if type(column) is list or type(column) is Texts:
         return column
     if isinstance(column, str | bytes):
@@ -119,12 +123,13 @@ def _cells(column: Any) -> Sequence[object]:
 
 
 class BadNumber(InputError):
-    """Knows its row, so that a reader can name the line."""
+    """A cell that should hold a number or a vector does not. `row` lets a reader name the line."""
 
     row = 0
 
 
 def holds_numbers(cells: Sequence[object]) -> bool:
+    """Tell whether a column has a number, and otherwise only numbers and missing cells."""
     numeric = all(type(cell) is float or isinstance(cell, Real) or is_missing(cell) for cell in cells)
     return numeric and any(isinstance(cell, Real) for cell in cells)
 
@@ -139,19 +144,25 @@ def as_texts(cells: Sequence[object], name: str) -> Sequence[str]:
 
 
 def as_categories(cells: Sequence[object], name: str) -> list[str]:
+    """Return a column's cells as stripped category names, of which a missing one is empty."""
     return [as_id(text).strip() for text in as_texts(cells, name)]
 
 
 def as_numbers(cells: Sequence[object], name: str, decimal: str) -> np.ndarray:
-    """NaN where a cell is missing. The decimal mark settles a text that has two readings, like "1.200"."""
+    """Return a column's cells as floats, with NaN for a missing one, or raise `BadNumber`.
+
+    The decimal mark settles a text that has two readings, like "1.200".
+    """
     texts = {cell: _as_number(cell, decimal) for cell in {cell for cell in cells if type(cell) is str}}
-    numbers = np.array(
-        [
-            cell if type(cell) is float else texts[cell] if type(cell) is str else _as_number(cell, decimal)
-            for cell in cells
-        ],
-        float,
-    )
+    values: list[object] = []
+    for cell in cells:
+        if type(cell) is float:
+            values.append(cell)
+        elif type(cell) is str:
+            values.append(texts[cell])
+        else:
+            values.append(_as_number(cell, decimal))
+    numbers = np.array(values, float)
     if (wrong := np.abs(numbers) > 1e150).any():
         row = int(wrong.argmax())
         error = BadNumber(
@@ -164,30 +175,38 @@ def as_numbers(cells: Sequence[object], name: str, decimal: str) -> np.ndarray:
 
 
 def _as_number(cell: object, decimal: str) -> float:
-    """Infinite if it is no number."""
+    """Return a cell's number, NaN if it is missing, or infinity if it is something else."""
     number = as_number(cell, decimal)
-    return number if number is not None else np.nan if is_missing(cell) else np.inf
+    if number is not None:
+        return number
+    return np.nan if is_missing(cell) else np.inf
 
 
 def _as_text(cell: object, name: str) -> str:
+    """Return a cell that is no string as text, refusing bytes and collections."""
     if isinstance(cell, bytes | dict | list | tuple | set):
         raise InputError(f"The column {name!r} holds a {type(cell).__name__}, not a text: {listing([cell])}.")
     return "" if is_missing(cell) else as_id(cell)
 
 
 def is_missing(cell: object) -> bool:
+    """Tell whether a cell is None, NaN, or pandas' NA or NaT."""
     is_nan = isinstance(cell, Real) and cell != cell
     return cell is None or is_nan or type(cell).__name__ in ("NAType", "NaTType")
 
 
 def holds_vectors(cells: Sequence[object]) -> bool:
+    """Tell whether a column's first filled cells are all vectors."""
     filled = (cell for cell in cells if not _is_empty(cell))
     sample = list(islice(filled, _SAMPLE))
     return bool(sample) and all(map(_is_vector, sample))
 
 
 def as_vectors(cells: Sequence[object], name: str) -> list[np.ndarray]:
-    """A cell that is missing has no numbers. All others have as many."""
+    """Return a column's cells as float32 vectors of one length, or raise `BadNumber`.
+
+    A missing cell gives an empty vector.
+    """
     vectors, width = [], 0
     for row, cell in enumerate(cells):
         vector = _as_vector(cell)
@@ -205,10 +224,12 @@ def as_vectors(cells: Sequence[object], name: str) -> list[np.ndarray]:
 
 
 def _is_empty(cell: object) -> bool:
+    """Tell whether a cell is missing, or an empty text or list."""
     return is_missing(cell) or (isinstance(cell, str | list | tuple) and not cell)
 
 
 def _is_vector(cell: object) -> bool:
+    """Tell whether a cell is a list or array of numbers, or a text that spells one."""
     if isinstance(cell, str):
         return bool(_SPELLED.fullmatch(cell.strip())) and len(cell.replace(",", " ").split()) > 1
     if isinstance(cell, list | tuple):
@@ -217,6 +238,7 @@ def _is_vector(cell: object) -> bool:
 
 
 def _as_vector(cell: object) -> np.ndarray | None:
+    """Return a cell's finite numbers: none if it is empty, and None if it is no vector."""
     if _is_empty(cell):
         return NO_VECTOR
     numbers = cell.strip().strip("[]").replace(",", " ").split() if isinstance(cell, str) else cell

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from taxolearn._data.batch import Batch
@@ -23,7 +23,10 @@ from taxolearn._taxonomy.taxonomy import Taxonomy, categories_without_rows, own_
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """The user's own rows, and after them any that `with_names` made of the taxonomy's texts."""
+    """Labelled, weighted rows to train on.
+
+    The user's own rows come first, and after them any that `with_names` made of the taxonomy's texts.
+    """
 
     schema: Schema
     batch: Batch
@@ -38,12 +41,13 @@ class Corpus:
         cls,
         schema: Schema,
         batch: Batch,
-        y: Any,
+        y: object,
         taxonomy: Taxonomy | None,
-        sample_weight: Any = None,
-        classes: Sequence[Any] | None = None,
+        sample_weight: ArrayLike | None = None,
+        classes: Sequence[object] | None = None,
         keep_ancestors: bool = False,
     ) -> Corpus:
+        """Check a user's labels and weights, and join them to the batch."""
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None.")
         if not isinstance(taxonomy, Taxonomy | None):
@@ -58,7 +62,7 @@ class Corpus:
 
     @classmethod
     def without_rows(cls, schema: Schema, taxonomy: Taxonomy | None, descriptions: bool) -> Corpus:
-        """Its labels are the leaves that have a text to learn from."""
+        """Make an empty corpus, whose labels are the leaves that have a text to learn from."""
         named = (
             [node for node in taxonomy.leaves if own_texts(taxonomy, node, descriptions)] if taxonomy else []
         )
@@ -73,15 +77,16 @@ class Corpus:
 
     @cached_property
     def exact_keys(self) -> np.ndarray:
-        """Of the user's own rows."""
+        """The keys of the user's own rows in which punctuation counts too."""
         return (self.keys if self.schema.width else exact_keys(self.schema, self.batch))[: self.n_own]
 
     @property
     def n_own(self) -> int:
+        """The number of the user's rows, without those made of names."""
         return len(self) - self.n_names
 
     def take(self, own_rows: np.ndarray) -> Corpus:
-        """Some of the user's rows, and all the names."""
+        """Return a corpus of some of the user's rows, and all the names."""
         rows = np.concatenate([own_rows, np.arange(self.n_own, len(self))])
         parts = self.batch.take(rows), self.labels, self.Y[rows], self.weights[rows], self.keys[rows]
         return Corpus(self.schema, *parts, self.n_names)
@@ -120,7 +125,7 @@ class Corpus:
         )
 
     def as_rows(self, texts: list[str]) -> Batch:
-        """Each text stands in every text column, and nothing in the others."""
+        """Make a batch with each text in every text column, and nothing in the others."""
         nothing = [None] * len(texts)
         return self.schema.read(
             {name: texts if kind == TEXT else nothing for name, kind in self.schema.kinds.items()}
@@ -128,43 +133,49 @@ class Corpus:
 
 
 def check_lengths(n_inputs: int, n_labelled: int) -> None:
+    """Refuse X and y if they differ in their numbers of rows."""
     if n_inputs != n_labelled:
         raise InputError(f"X has {n_inputs:,} rows, but y has {n_labelled:,}.")
 
 
 def statement_ids(keys: np.ndarray, Y: sparse.csr_array, label_ids: Sequence[str]) -> np.ndarray:
-    """A hash of what each row says and how it is labelled, however the labels are numbered."""
+    """Hash each row's content together with its labels, however those are numbered."""
     return mixed(mixed(keys, np.zeros_like(keys)), Y.astype(np.int64) @ hashes(label_ids))
 
 
 def row_ids(statements: np.ndarray) -> np.ndarray:
-    """A row is known by its statement, and by how many equal ones come before it."""
+    """Give each row an id of its own: its statement's, plus the number of equal ones before it."""
     order = np.argsort(statements, kind="stable")
     ranks = np.empty(len(order), np.int64)
     ranks[order] = np.arange(len(order)) - np.searchsorted(statements[order], statements[order])
     return statements + ranks
 
 
-def sample_weights(given: Any, n_rows: int) -> np.ndarray:
+def sample_weights(given: ArrayLike | None, n_rows: int) -> np.ndarray:
+    """Return a checked weight for each row, from None, one number or an array."""
     weights = np.ones(n_rows) if given is None else np.array(given, np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise InputError(f"sample_weight needs one number for each of {n_rows:,} rows, not {weights.shape}.")
-    return _checked(weights)
+    return _check_weights(weights)
 
 
 def with_class_weights(
-    weights: np.ndarray, labels: Labels, Y: sparse.csr_array, class_weight: Any
+    weights: np.ndarray, labels: Labels, Y: sparse.csr_array, class_weight: object
 ) -> np.ndarray:
-    """A row with several labels takes the mean of their class weights, and one with none takes 1."""
+    """Multiply the rows' weights by those of their labels.
+
+    A row with several labels takes the mean of their class weights, and one with none takes 1.
+    """
     if class_weight is None or not len(weights):
         return weights
     sizes, by_label = np.diff(Y.indptr), _class_weights(labels, weights.astype(float) @ Y, class_weight)
-    return _checked(weights * np.where(sizes, Y @ by_label / np.maximum(sizes, 1), 1))
+    return _check_weights(weights * np.where(sizes, Y @ by_label / np.maximum(sizes, 1), 1))
 
 
-def _checked(weights: np.ndarray) -> np.ndarray:
+def _check_weights(weights: np.ndarray) -> np.ndarray:
+    """Return the weights as float32, refusing any that is negative or not finite, and all zeros."""
     if (wrong := ~((weights >= 0) & (weights < 1e30))).any():
         raise InputError(
             f"Row {wrong.argmax()} has the weight {weights[wrong.argmax()]}. Give finite weights from 0."
@@ -175,7 +186,8 @@ def _checked(weights: np.ndarray) -> np.ndarray:
     return weights
 
 
-def _class_weights(labels: Labels, totals: np.ndarray, class_weight: Any) -> np.ndarray:
+def _class_weights(labels: Labels, totals: np.ndarray, class_weight: object) -> np.ndarray:
+    """Return each label's weight, from a dict or "balanced". `totals` sums each label's rows."""
     if isinstance(class_weight, Mapping):
         by_id = {as_id(label): weight for label, weight in class_weight.items()}
         unknown = by_id.keys() - labels.numbers.keys()

@@ -16,13 +16,16 @@ _AFFORDABLE = 100_000  # rows times folds
 
 
 def places(keys: np.ndarray, seed: int) -> np.ndarray:
-    """A random place from 0 to below 1 for each row, the same for rows with one key."""
+    """Draw a random number from 0 to below 1 for each row, the same for rows with one key."""
     distinct, group_of_row = np.unique(keys, return_inverse=True)
     return (np.random.default_rng(seed).permutation(len(distinct)) / len(distinct))[group_of_row]
 
 
 def grouped_folds(keys: np.ndarray, seed: int, n_folds: int, share: float, used: float = 1) -> Iterator[Fold]:
-    """Each fold holds out `share` of the keys. Only the share `used` of them takes part at all."""
+    """Yield rows to train on and rows to score, with all rows of a key on one side.
+
+    Each fold holds out `share` of the keys. Only the share `used` of them takes part at all.
+    """
     place = places(keys, seed)
     for number in range(n_folds):
         held_out = (place >= number * share) & (place < (number + 1) * share)
@@ -32,13 +35,20 @@ def grouped_folds(keys: np.ndarray, seed: int, n_folds: int, share: float, used:
 
 
 def calibration_folds(keys: np.ndarray, seed: int, *, thorough: bool = False) -> Iterator[Fold]:
-    """Enough held-out rows to calibrate on, at a bounded cost. A second stage can use more.
+    """Yield folds that hold out enough rows to calibrate on, at a bounded cost.
+
+    `thorough` asks for more, which a second stage can use.
 
     Beside whole keys, a fold holds out a like share of the rows that repeat, which stand for known texts.
     """
     n_rows = max(len(keys), 1)
     share = min(0.2, _ENOUGH_HELD_OUT / n_rows)
-    n_folds = 5 if n_rows <= _SMALL else 2 if share * n_rows < _ENOUGH_HELD_OUT / 2 else 1
+    if n_rows <= _SMALL:
+        n_folds = 5
+    elif share * n_rows < _ENOUGH_HELD_OUT / 2:
+        n_folds = 2
+    else:
+        n_folds = 1
     if thorough:
         n_folds = max(n_folds, min(5, _AFFORDABLE // n_rows))
     used = share + _MOST_TRAINING_ROWS / n_rows
@@ -52,6 +62,9 @@ def calibration_folds(keys: np.ndarray, seed: int, *, thorough: bool = False) ->
 
 
 def one_of_each(keys: np.ndarray) -> np.ndarray:
-    """A random row for each key, in order. Copies of a text are no further evidence of anything."""
+    """Pick a random row for each key, and return those in order.
+
+    Copies of a text are no further evidence of anything.
+    """
     shuffled = np.random.default_rng(0).permutation(len(keys))
     return np.sort(shuffled[np.unique(keys[shuffled], return_index=True)[1]])

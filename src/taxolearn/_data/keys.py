@@ -24,23 +24,28 @@ _SPACE = ord(" ")  # folding turns wide and no-break spaces into it
 
 
 def hashes(texts: Iterable[str]) -> np.ndarray:
+    """Return a 64-bit hash of each text, exactly as it is spelled."""
     return byte_hashes(map(str.encode, texts))
 
 
 def byte_hashes(contents: Iterable[bytes]) -> np.ndarray:
+    """Return a 64-bit hash of each string of bytes."""
     digests = (hashlib.blake2b(content, digest_size=8).digest() for content in contents)
     return np.frombuffer(b"".join(digests), "<i8").copy()
 
 
 def batch_keys(schema: Schema, batch: Batch) -> np.ndarray:
+    """Return a hash of each row that ignores case, spacing and punctuation."""
     return batch.by_row(partial(_keys, schema, False))
 
 
 def exact_keys(schema: Schema, batch: Batch) -> np.ndarray:
+    """Return a hash of each row that ignores case and spacing, but not punctuation."""
     return batch.by_row(partial(_keys, schema, True))
 
 
 def _keys(schema: Schema, exact: bool, batch: Batch) -> np.ndarray:
+    """Hash each row of a local batch, column by column. With `exact`, punctuation counts."""
     if schema.width is not None:
         return row_keys(batch.matrix)
     if len(batch) > _ROWS_AT_ONCE:
@@ -72,8 +77,8 @@ def mixed(keys: np.ndarray, more: np.ndarray) -> np.ndarray:
 
 
 @inlined
-def extended(state: int, value: int) -> int:
-    """A hash with one more value in it."""
+def hash_step(state: int, value: int) -> int:
+    """Mix one more value into a running hash."""
     state = (state ^ value) * _ODD
     return state ^ (state >> 29 & 0x7FFFFFFFF)
 
@@ -87,17 +92,18 @@ def _hash_words(starts: np.ndarray, codes: np.ndarray, kinds: np.ndarray, punctu
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             if kinds[at] != SEPARATOR or (punctuation and codes[at] > _SPACE):
                 ends_word = kinds[at] != LETTER or kinds[at + np.uint64(1)] != LETTER
-                state = extended(state, 2 * int64(codes[at]) + ends_word)
+                state = hash_step(state, 2 * int64(codes[at]) + ends_word)
         keys[row] = state
     return keys
 
 
 @kernel
 def row_keys(X: Rows) -> np.ndarray:
+    """Hash each row of a matrix, whatever the order of its entries."""
     keys, bits = np.empty(len(X.starts) - 1, np.int64), X.values.view(np.uint32)
     for row in range(len(keys)):
         total = int64(0)
         for at in range(X.starts[row], X.starts[row + 1]):
-            total += extended(extended(int64(X.columns[at]), 1), int64(bits[at]))
+            total += hash_step(hash_step(int64(X.columns[at]), 1), int64(bits[at]))
         keys[row] = total
     return keys

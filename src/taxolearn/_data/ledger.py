@@ -21,6 +21,8 @@ from taxolearn._taxonomy.labels import indicator
 
 
 class ChangeSet(NamedTuple):
+    """The rows that were added and removed since a model was trained."""
+
     fresh: np.ndarray  # a mask of the corpus's rows that the ledger lacks
     lost: np.ndarray  # a mask of the ledger's rows that the corpus lacks
 
@@ -51,18 +53,22 @@ class Ledger:
 
     @classmethod
     def of(cls, corpus: Corpus) -> Ledger:
+        """Record the keys and labels of a corpus's rows."""
         starts, numbers = corpus.Y.indptr.astype(np.int64), corpus.Y.indices.astype(np.int32)
         return cls(corpus.keys, starts, numbers, len(corpus.labels), corpus.n_names, corpus.exact_keys)
 
     @property
     def n_own(self) -> int:
+        """The number of the user's rows, without those made of names."""
         return len(self.keys) - self.n_names
 
     @property
     def Y(self) -> sparse.csr_array:
+        """The labels, as a matrix of rows by labels."""
         return indicator(self.starts, self.numbers, self.n_labels)
 
     def changes_to(self, corpus: Corpus, label_ids: Sequence[str]) -> ChangeSet:
+        """Compare these rows, whose labels are `label_ids`, with those of a corpus."""
         then = row_ids(statement_ids(self.keys, self.Y, label_ids))
         now = row_ids(statement_ids(corpus.keys, corpus.Y, corpus.labels.ids))
         return ChangeSet(~is_among(now, then), ~is_among(then, now))
@@ -73,16 +79,10 @@ class Corrections:
     """What updates have told a model, so that the rows as they once were cannot undo it."""
 
     overruled: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # statement ids
-    added: Batch | None = (
-        None  # the rows that updates brought, if texts are kept. The ledger has their labels
-    )
-    merged: dict[str, tuple[str, str]] = field(
-        default_factory=dict
-    )  # by old id: the new id, and the old name
+    added: Batch | None = None  # the rows that updates brought, if texts are kept. The ledger has labels
+    merged: dict[str, tuple[str, str]] = field(default_factory=dict)  # by old id: new id and old name
     retired: tuple[str, ...] = ()
-    added_keys: np.ndarray = field(
-        default_factory=lambda: np.empty(0, np.int64)
-    )  # exact, of the rows brought
+    added_keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # exact, of rows brought
 
     def __post_init__(self) -> None:
         require_array(self.overruled, "overruled rows", np.int64, None)
@@ -91,7 +91,7 @@ class Corrections:
 
 @dataclass(frozen=True, eq=False)
 class RowSample:
-    """In place of a ledger, a model of format 1 has the 256 least of its rows' hashes."""
+    """The 256 least hashes of the training rows, which a model of format 1 has in place of a ledger."""
 
     n_rows: int
     counts: np.ndarray  # of each label's rows
@@ -106,7 +106,7 @@ class RowSample:
         return len(self.counts)
 
     def found_in(self, schema: Schema, batch: Batch) -> np.ndarray:
-        """A mask of the sample."""
+        """Mark the sampled hashes that belong to a row of this batch."""
         if schema.width is not None:
             X = batch.matrix
             rows = map(slice, X.starts[:-1], X.starts[1:])

@@ -22,16 +22,21 @@ Names = str | Sequence[str] | None  # of columns
 
 
 def as_names(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in (() if names is None else names)]
+    """Return one column name, several or None as a list."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def _option(about: str, *, choices: Sequence[str] = (), kind: type = str, many: bool = False) -> Any:
-    """None leaves the choice to the reader."""
+    """Declare an option's field, with its help text. Its default, None, leaves the choice to the reader."""
     return field(default=None, metadata={"about": about, "choices": choices, "kind": kind, "many": many})
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
+    """The options for reading any table."""
+
     prefix: ClassVar[str] = ""
 
     encoding: str | None = _option("The file's encoding, such as utf-8 or cp1250.")
@@ -49,16 +54,17 @@ class TableOptions:
 
     @classmethod
     def among(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of a user's keywords that are options of this class."""
+        """Pick those of a user's keywords that are options of this class."""
         return {option.name: keywords[option.name] for option in fields(cls) if option.name in keywords}
 
     @classmethod
     def flag(cls, name: str) -> str:
+        """Return an option's flag on the command line, such as --header-row."""
         return f"--{'' if name == 'language' else cls.prefix}{name.replace('_', '-')}"
 
     @classmethod
     def flags(cls, keywords: Mapping[str, object]) -> str:
-        """As they are typed in a shell."""
+        """Spell options and their values as they are typed in a shell."""
         words = []
         for name, given in keywords.items():
             for value in map(str, given if isinstance(given, list | tuple) else [given]):
@@ -69,7 +75,7 @@ class TableOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions(TableOptions):
-    """For any file of rows, labelled or not."""
+    """The options for reading a file of rows, labelled or not."""
 
     format: str | None = _option("The form of the data.", choices=TABLE_FORMATS + MATRIX_FORMATS)
     decimal: str | None = _option("The decimal mark of numeric columns.", choices=(".", ","))
@@ -78,7 +84,7 @@ class DataOptions(TableOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class CrosswalkOptions(DataOptions):
-    """For a table that leads from old codes to new ones."""
+    """The options for reading a table that leads from old codes to new ones."""
 
     old_column: str | None = _option("The crosswalk's column of old codes.")
     new_column: str | None = _option("The crosswalk's column of new codes.")
@@ -86,7 +92,7 @@ class CrosswalkOptions(DataOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class ExampleOptions(DataOptions):
-    """For a file of labelled rows."""
+    """The options for reading a file of labelled rows."""
 
     categorical: Names = _option("A feature column whose numbers are categories.", many=True)
     label_form: str | None = _option(
@@ -108,7 +114,7 @@ class ExampleOptions(DataOptions):
 
     @classmethod
     def of(cls, keywords: "ExampleKeywords") -> Self:
-        """The options among the keywords of `read_examples`. A misspelt keyword is refused."""
+        """Pick the options from the keywords of `read_examples`, refusing a misspelt keyword."""
         if unknown := [name for name in keywords if name not in ExampleKeywords.__annotations__]:
             raise InputError(f"There is no keyword {listing(unknown)}. Check the spelling.")
         return cls(**cls.among(keywords))
@@ -116,6 +122,8 @@ class ExampleOptions(DataOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class TaxonomyOptions(TableOptions):
+    """The options for reading a taxonomy."""
+
     prefix: ClassVar[str] = "taxonomy-"
 
     format: str | None = _option("The form of the taxonomy.", choices=TAXONOMY_FORMATS)
@@ -131,6 +139,8 @@ class TaxonomyOptions(TableOptions):
 
 
 class TableKeywords(TypedDict, total=False):
+    """The fields of `TableOptions`, and the format, as keywords."""
+
     format: str | None
     encoding: str | None
     delimiter: str | None
@@ -141,16 +151,22 @@ class TableKeywords(TypedDict, total=False):
 
 
 class DataKeywords(TableKeywords, total=False):
+    """The fields of `DataOptions`, as keywords."""
+
     decimal: str | None
     fill_down: Names
 
 
 class CrosswalkKeywords(DataKeywords, total=False):
+    """The fields of `CrosswalkOptions`, as keywords."""
+
     old_column: str | None
     new_column: str | None
 
 
 class ExampleKeywords(DataKeywords, total=False):
+    """The fields of `ExampleOptions`, and the choice of columns, as keywords."""
+
     text: Names
     features: Names
     label: Names
@@ -165,6 +181,8 @@ class ExampleKeywords(DataKeywords, total=False):
 
 
 class TaxonomyKeywords(TableKeywords, total=False):
+    """The fields of `TaxonomyOptions`, as keywords."""
+
     language: str | None
     id: str | None
     parent: str | None

@@ -7,6 +7,8 @@ from taxolearn._data.options import DataOptions
 
 @dataclass(frozen=True)
 class Reading:
+    """The format, label columns and options with which the training file was read."""
+
     format: str = "table"  # or "lines", "libsvm" or "numpy"
     label: tuple[str, ...] = ("label",)  # the columns; several are levels. A matrix from memory has none
     label_sep: str | None = "|"  # None leaves it to each file
@@ -17,4 +19,5 @@ class Reading:
 
     @property
     def defaults(self) -> DataOptions:
+        """The options for reading later files, where the user gives no others."""
         return DataOptions(**DataOptions.among(self.options))

@@ -33,6 +33,8 @@ TEXT, NUMERIC, CATEGORICAL, VECTOR = KINDS = ("text", "numeric", "categorical", 
 
 @dataclass(frozen=True)
 class Schema:
+    """The columns that a model reads and the kind of each, or else the width of its matrix."""
+
     kinds: dict[str, str]  # by column name. A matrix has none, unless it came as a data frame
     width: int | None = None  # of a matrix
     reading: Reading = field(default_factory=Reading)
@@ -46,7 +48,8 @@ class Schema:
         require(set(self.rule_columns) <= self.kinds.keys(), "rules' columns that are read")
 
     @classmethod
-    def of_matrix(cls, X: Any) -> tuple[Schema, Batch]:
+    def of_matrix(cls, X: object) -> tuple[Schema, Batch]:
+        """Infer the schema of a user's matrix, and return it with the matrix as a batch."""
         rows = as_rows(X)
         for count, what in ((rows.n_rows, "sample"), (rows.width, "feature")):
             if count == 0:
@@ -58,13 +61,13 @@ class Schema:
         return cls({}, rows.width, Reading("libsvm", label=())), Batch({MATRIX: rows})
 
     @classmethod
-    def of_table(cls, X: Any, texts: Collection[str] | None) -> tuple[Schema, Batch]:
-        """Unless `texts` names them, the columns that do not hold numbers or vectors are free text."""
+    def of_table(cls, X: object, texts: Collection[str] | None) -> tuple[Schema, Batch]:
+        """Infer the schema of a user's texts or table, and return it with those as a batch.
+
+        Unless `texts` names them, the columns that do not hold numbers or vectors are free text.
+        """
         columns = columns_of(X)
-        kinds = {
-            name: NUMERIC if holds_numbers(cells) else VECTOR if holds_vectors(cells) else CATEGORICAL
-            for name, cells in columns.items()
-        }
+        kinds = {name: _guess_kind(cells) for name, cells in columns.items()}
         if texts is None:
             lone = len(columns) == 1 and not has_names(X)
             texts = [
@@ -76,8 +79,8 @@ class Schema:
         return schema, schema.read(columns)
 
     @property
-    def layout(self) -> dict[str, Any]:
-        """The same as plain data, for users to look at."""
+    def layout(self) -> dict[str, object]:
+        """The schema as plain data, for users to look at."""
         reading = asdict(self.reading) | {"label": list(self.reading.label)}
         columns = {kind: self.named(kind) for kind in KINDS if kind != VECTOR or self.named(kind)}
         return reading | (columns if self.kinds else {"width": self.width})
@@ -88,14 +91,15 @@ class Schema:
 
     @property
     def own_kinds(self) -> dict[str, str]:
-        """Of the columns that the features read."""
+        """The kinds of the columns that the features read, without those that only rules do."""
         return {name: kind for name, kind in self.kinds.items() if name not in self.rule_columns}
 
     def named(self, kind: str) -> list[str]:
+        """Return the names of the columns of one kind."""
         return [name for name in self.kinds if self.kinds[name] == kind]
 
-    def read(self, X: Any) -> Batch:
-        """Texts, rows, a dict of columns, a data frame or a matrix, as this schema's columns."""
+    def read(self, X: object) -> Batch:
+        """Convert texts, rows, a dict of columns, a data frame or a matrix to a batch of these columns."""
         if isinstance(X, Batch):
             return X
         X = collect_lazy(X)
@@ -105,7 +109,7 @@ class Schema:
         return Batch({name: self._cells(name, cells) for name, cells in columns.items()})
 
     def as_input(self, row: Any) -> object:
-        """One text, one value for each column, or one row of a matrix, in a form that `read` takes."""
+        """Wrap a lone row (a text, a value for each column, or a vector) in a form that `read` takes."""
         if isinstance(row := collect_lazy(row), Mapping):
             return {name: [value] for name, value in row.items()}
         if has_names(row):
@@ -118,13 +122,15 @@ class Schema:
         return [list(row)]
 
     def _cells(self, name: str, cells: Sequence[object]) -> Cells:
+        """Convert a column's cells to the kind that the schema gives it."""
         if self.kinds[name] == NUMERIC:
             return as_numbers(cells, name, str(self.reading.options.get("decimal", ".")))
         if self.kinds[name] == VECTOR:
             return as_vectors(cells, name)
         return as_texts(cells, name) if self.kinds[name] == TEXT else as_categories(cells, name)
 
-    def _matrix(self, X: Any) -> Rows:
+    def _matrix(self, X: object) -> Rows:
+        """Convert a user's matrix, with any named columns in training's order, and check its width."""
         if self.kinds and has_names(X) and (isinstance(X, Mapping) or column_names(X) != self.names):
             X = np.column_stack(list(columns_of(X, self.names).values()))
         rows = as_rows(X)
@@ -134,3 +140,10 @@ class Schema:
                 "as in training. Build both matrices in the same way."
             )
         return rows
+
+
+def _guess_kind(cells: Sequence[object]) -> str:
+    """Return the kind of a column that is not free text: numeric, vector or categorical."""
+    if holds_numbers(cells):
+        return NUMERIC
+    return VECTOR if holds_vectors(cells) else CATEGORICAL

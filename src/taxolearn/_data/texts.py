@@ -57,6 +57,10 @@ class Texts(Sequence[str]):
             return texts
         return cls(pa.LargeStringArray.from_buffers(len(texts), *map(pa.py_buffer, utf8_of(texts))))
 
+    def __reduce__(self) -> tuple[type[Texts], tuple[pa.LargeStringArray]]:
+        """Pickle only these texts. Arrow would pickle the whole column of which they are a slice."""
+        return Texts, (_joined_texts([self]).array,)
+
     def __len__(self) -> int:
         return len(self.array)
 
@@ -72,6 +76,7 @@ class Texts(Sequence[str]):
 
     @property
     def utf8(self) -> Utf8:
+        """The texts' bytes, and where each text starts among them."""
         _, offsets, data = self.array.buffers()
         starts = np.frombuffer(offsets, np.int64, len(self) + 1, 8 * self.array.offset)
         content = np.frombuffer(data or bytearray(), np.uint8)[starts[0] : starts[-1]]
@@ -160,19 +165,21 @@ def joined_cells(parts: Sequence[Sequence[Cell]]) -> Sequence[Cell]:
 
 
 def _joined_texts(parts: Sequence[Sequence[str]]) -> Texts:
+    """Copy the parts into one new Arrow array."""
     import pyarrow as pa
 
     return Texts(pa.concat_arrays([Texts.of(part).array for part in parts]))
 
 
 def may_be_blank(cells: Sequence[object]) -> np.ndarray:
-    """Mark the cells that a glance does not show to hold something, so that only those need a test."""
+    """Mark the cells whose first byte does not rule out a blank, so that only those need a test."""
     return _MAY_BE_BLANK[cells.first_bytes()] if isinstance(cells, Texts) else np.ones(len(cells), bool)
 
 
 def may_equal(cells: Sequence[object], text: str) -> np.ndarray:
-    """Mark the cells that a glance does not tell from this text, so that only those need a test."""
+    """Mark the cells whose length and first byte may be this text's, so that only those need a test."""
     if not isinstance(cells, Texts):
         return np.ones(len(cells), bool)
     wanted = text.encode()
-    return (np.diff(cells.utf8.starts) == len(wanted)) & (cells.first_bytes() == sum(wanted[:1]))
+    first_byte = wanted[0] if wanted else 0
+    return (np.diff(cells.utf8.starts) == len(wanted)) & (cells.first_bytes() == first_byte)

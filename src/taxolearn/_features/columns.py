@@ -20,6 +20,7 @@ LIMIT = 10.0  # an outlier counts as this many spreads out, so that it cannot dr
 
 
 def center_and_spread(values: np.ndarray) -> tuple[float, float]:
+    """Return what to subtract from a column of numbers, and what to divide it by. NaN is ignored."""
     known = values[~np.isnan(values)].astype(np.float64)
     present = known[known != 0]
     if not len(present):
@@ -31,7 +32,7 @@ def center_and_spread(values: np.ndarray) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class NumberColumn:
-    """(value - center) / spread, and zero where the value is missing."""
+    """A column of numbers as one feature: (value - center) / spread, or zero if it is missing."""
 
     name: str
     center: float
@@ -44,6 +45,7 @@ class NumberColumn:
 
     @classmethod
     def fit(cls, name: str, batch: Batch) -> NumberColumn:
+        """Learn the centre and spread of the named column."""
         return cls(name, *center_and_spread(batch.numbers(name)))
 
     @property
@@ -57,6 +59,7 @@ class NumberColumn:
         return Encoded(Rows(offsets(present), np.zeros(present.sum(), np.uint32), scaled[present], 1))
 
     def blanks(self, batch: Batch) -> np.ndarray:
+        """Mark the rows whose number is missing."""
         return np.isnan(batch.numbers(self.name))
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> NumberColumn:
@@ -75,6 +78,7 @@ class CategoryColumn:
 
     @classmethod
     def fit(cls, name: str, batch: Batch) -> CategoryColumn:
+        """Learn the named column's categories: the values that occur more than once."""
         return cls(name, ()).extended(batch, np.ones(len(batch), bool))
 
     @property
@@ -88,9 +92,11 @@ class CategoryColumn:
         return Encoded(Rows(offsets(known), columns[known].astype(np.uint32), ones, self.width))
 
     def blanks(self, batch: Batch) -> np.ndarray:
+        """Mark the rows whose value is missing or unknown."""
         return np.array([self._number(value) < 0 for value in batch.texts(self.name)])
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> CategoryColumn:
+        """Return the column with the batch's unknown values added, if they occur more than once."""
         # A value of one row could only be memorised, and might be somebody's name.
         counts = Counter(batch.texts(self.name))
         new = sorted(value for value in self.unknown(batch) if counts[value] > 1)
@@ -100,10 +106,14 @@ class CategoryColumn:
         return [{f"{self.name} = {row.texts(self.name)[0]}": 1.0} for _ in features]
 
     def unknown(self, batch: Batch) -> list[str]:
+        """Return the batch's distinct values that match no category."""
         return [value for value in dict.fromkeys(batch.texts(self.name)) if value and self._number(value) < 0]
 
     def _number(self, value: str) -> int:
-        """Formats spell one value differently: 1.0 and true in CSV are 1 and True from JSON."""
+        """Return the number of a value's category, or -1.
+
+        Formats spell one value differently: 1.0 and true in CSV are 1 and True from JSON.
+        """
         number = self._numbers.get(value)
         return self._by_meaning.get(_meaning(value), -1) if number is None else number
 
@@ -113,20 +123,26 @@ class CategoryColumn:
 
     @cached_property
     def _by_meaning(self) -> dict[object, int]:
-        """A meaning that several categories share, as 1.1 and 1.10 do, finds none."""
+        """Each category's number by its `_meaning`, but for a shared one, as of 1.1 and 1.10."""
         meanings = list(map(_meaning, self.categories))
         counts = Counter(meanings)
         return {meaning: number for number, meaning in enumerate(meanings) if counts[meaning] == 1}
 
 
 def _meaning(value: str) -> object:
+    """Return the number that a value spells, or else its folded text."""
     number = as_number(value.removeprefix("-"))
-    return folded(value) if number is None else -number if value.startswith("-") else number
+    if number is None:
+        return folded(value)
+    return -number if value.startswith("-") else number
 
 
 @dataclass(frozen=True, eq=False)
 class VectorColumn:
-    """Centred, and scaled to a typical length of 1. A missing vector counts as the centre."""
+    """A column of vectors as features, centred and scaled to a typical length of 1.
+
+    A missing vector counts as the centre.
+    """
 
     name: str
     center: np.ndarray
@@ -138,6 +154,7 @@ class VectorColumn:
 
     @classmethod
     def fit(cls, name: str, batch: Batch) -> VectorColumn:
+        """Learn the mean of the named column's vectors, and their typical distance from it."""
         if not (known := [vector for vector in batch.vectors(name) if len(vector)]):
             return cls(name, NO_VECTOR, 1.0)
         table = np.stack(known)
@@ -161,6 +178,7 @@ class VectorColumn:
         return Encoded(Rows.dense(table))
 
     def blanks(self, batch: Batch) -> np.ndarray:
+        """Mark the rows whose vector is missing."""
         return np.array([not len(vector) for vector in batch.vectors(self.name)])
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> VectorColumn:

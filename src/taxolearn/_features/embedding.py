@@ -21,7 +21,10 @@ _VECTORS = "\0vectors"  # a column in which training keeps them, since each fold
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """It holds an encoder that was fine-tuned. Of any other, it records the name, commit and checksum."""
+    """A sentence encoder's centred vectors of the text columns, as features.
+
+    It holds an encoder that was fine-tuned. Of any other, it records the name, commit and checksum.
+    """
 
     columns: tuple[str, ...]  # of text, which are read as one
     name: str
@@ -41,7 +44,7 @@ class Embedding:
     def fit(
         cls, name: str, columns: tuple[str, ...], batch: Batch, threads: int, prompt: str | None = None
     ) -> tuple[Embedding, Batch]:
-        """Also returns the batch with its vectors in it."""
+        """Encode a batch with the named encoder. Return the embedding, and the batch with its vectors."""
         return cls._of(pinned(name), None, prompt, columns, batch, threads)
 
     @classmethod
@@ -59,7 +62,10 @@ class Embedding:
         seed: int,
         prompt: str | None = None,
     ) -> list[tuple[Embedding, Batch]]:
-        """As `fit`, for each stage of fine-tuning. The first has not seen the rows `held_out`."""
+        """Fine-tune the named encoder, and return what `fit` does for each stage of that.
+
+        The first stage has not seen the rows `held_out`.
+        """
         source = tunable(name, prompt)
         from taxolearn._features.encoders.quantization import quantized
         from taxolearn._features.encoders.tuning import fine_tuned
@@ -80,6 +86,7 @@ class Embedding:
         batch: Batch,
         threads: int,
     ) -> tuple[Embedding, Batch]:
+        """Encode a batch with a tuned encoder, or else the named one, and return what `fit` does."""
         model = encoder.model if encoder else sentence_model(name, prompt, True)
         vectors = model.vectors(sentences(batch, columns), threads)
         embedding = cls(columns, name, model.digest, vectors.mean(axis=0), encoder, prompt=prompt)
@@ -90,12 +97,12 @@ class Embedding:
         return len(self.center)
 
     def with_vectors(self, batch: Batch, threads: int) -> Batch:
-        """The batch with this encoder's vectors in it, in place of any others."""
+        """Return the batch with this encoder's vectors in it, in place of any others."""
         vectors = self._model().vectors(sentences(batch, self.columns), threads)
         return Batch(batch.columns | {_VECTORS: vectors})
 
     def vectors(self, batch: Batch) -> np.ndarray:
-        """A unit vector for each row, or zeros for one without tokens."""
+        """Return a unit vector for each row, or zeros for one without tokens."""
         return (batch if _VECTORS in batch.columns else self.with_vectors(batch, 1)).numbers(_VECTORS)
 
     def transform(self, batch: Batch) -> Encoded:
@@ -108,6 +115,7 @@ class Embedding:
         return [{"(the whole text's meaning)": 1.0} for _ in features]
 
     def _model(self) -> SentenceModel:
+        """Load the encoder, and check that it is the one that was trained with."""
         if self.encoder:
             model = self.encoder.model
         elif self.version == 1:
@@ -123,4 +131,5 @@ class Embedding:
 
 
 def sentences(batch: Batch, columns: tuple[str, ...]) -> list[str]:
+    """Join each row's cells in these columns into one text."""
     return [". ".join(filter(None, cells)) for cells in zip(*map(batch.texts, columns), strict=True)]

@@ -13,18 +13,24 @@ Shares = dict[str, float]  # the words or columns behind a feature. Their shares
 
 
 class Encoded(NamedTuple):
+    """A block's features for some rows."""
+
     rows: Rows
     words: np.ndarray | None = None  # each row's number of words and of known words, where it has words
 
 
 class Featurizer(Protocol):
-    @property
-    def width(self) -> int: ...
+    """Turns one column, or a matrix, into a block of features."""
 
-    def transform(self, batch: Batch) -> Encoded: ...
+    @property
+    def width(self) -> int:
+        """The number of features."""
+
+    def transform(self, batch: Batch) -> Encoded:
+        """Compute the features of a batch's rows."""
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> Featurizer:
-        """With features after its own for whatever is new in the rows that `fresh` marks."""
+        """Return a featurizer with further features for what is new in the rows that `fresh` marks."""
 
     def attribute(self, row: Batch, features: list[int]) -> list[Shares]:
-        """What a person wrote that gave one row these features."""
+        """Return the words or cells of one row that lie behind each of these features."""

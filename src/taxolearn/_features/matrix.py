@@ -20,7 +20,7 @@ _UNLIKE = 10  # a ratio of spreads. Closer ones, as in an embedding, may say how
 
 
 def holds_counts(X: Rows) -> bool:
-    """Sparse, positive and whole, and not only ones."""
+    """Tell whether X looks like raw counts: sparse, positive and whole, and not only ones."""
     if not 0 < len(X.values) < _SPARSE * X.n_rows * X.width:
         return False
     return bool(X.values.min() >= 1 and X.values.max() > 1 and (X.values == np.round(X.values)).all())
@@ -28,6 +28,8 @@ def holds_counts(X: Rows) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class CountWeights:
+    """TF-IDF weights for a matrix of counts."""
+
     columns: np.ndarray  # those of the training rows, rising. The matrix may be far wider
     idf: np.ndarray
 
@@ -38,11 +40,12 @@ class CountWeights:
 
     @classmethod
     def fit(cls, X: Rows) -> CountWeights:
+        """Learn the idf of each column that occurs."""
         columns, frequencies = np.unique(X.columns, return_counts=True)
         return cls(columns, inverse_frequency(frequencies, X.n_rows, 1))
 
     def weigh(self, X: Rows) -> Rows:
-        """Rows of log(1 + count) * idf, at length 1. A new column counts as the commonest."""
+        """Return rows of log(1 + count) * idf, at length 1. A new column counts as the commonest."""
         places = np.minimum(np.searchsorted(self.columns, X.columns), len(self.columns) - 1)
         idf = np.where(self.columns[places] == X.columns, self.idf[places], 1)
         values = np.sign(X.values) * np.log1p(np.abs(X.values), dtype=np.float64) * idf
@@ -52,7 +55,7 @@ class CountWeights:
 
 
 def has_mixed_units(X: Rows) -> bool:
-    """Mostly filled, with columns so unlike in spread that the widest would drown the others."""
+    """Tell whether X is dense, with columns so unlike in spread that one would drown the others."""
     if not is_mostly_filled(X):
         return False
     table = X.matrix.toarray()
@@ -62,7 +65,7 @@ def has_mixed_units(X: Rows) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class ColumnScales:
-    """Each column is scaled as a table's column of numbers is."""
+    """Standardises each column of a matrix, as a table's column of numbers is."""
 
     centers: np.ndarray
     spreads: np.ndarray
@@ -75,15 +78,19 @@ class ColumnScales:
 
     @classmethod
     def fit(cls, table: np.ndarray) -> ColumnScales:
+        """Learn each column's centre and spread."""
         return cls(*np.array(list(map(center_and_spread, table.T))).T.copy())
 
     def scale(self, X: Rows) -> Rows:
+        """Return (X - centers) / spreads, clipped to the limit."""
         scaled = np.clip((X.matrix.toarray() - self.centers) / self.spreads, -self.limit, self.limit)
         return Rows.of(sparse.csr_array(scaled.astype(np.float32)))
 
 
 @dataclass(frozen=True, eq=False)
 class MatrixFeatures:
+    """A user's matrix as features, perhaps standardised or weighed by TF-IDF."""
+
     width: int
     names: tuple[str, ...]  # a data frame's columns, or none
     counts: CountWeights | None
@@ -100,7 +107,7 @@ class MatrixFeatures:
         return cls(X.width, names, CountWeights.fit(X) if weigh_counts else None, scales)
 
     def transform(self, batch: Batch) -> Encoded:
-        """A row counts as one word, which is known unless the row is all zeros."""
+        """Return the scaled or weighed rows. Each counts as one word, known unless it is all zeros."""
         X, words = batch.matrix, np.ones((len(batch), 2), np.int64)
         words[:, 1] = X.starts[1:] > X.starts[:-1]
         X = self.scales.scale(X) if self.scales else X

@@ -5,12 +5,12 @@ file format.
 """
 
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from taxolearn._data.characters import LETTER, SEPARATOR, Characters
-from taxolearn._data.keys import extended
+from taxolearn._data.keys import hash_step
 from taxolearn._runtime.errors import InputError, check_choice
 from taxolearn._runtime.jit import inlined, int64, kernel
 
@@ -30,6 +30,8 @@ _LONG_TEXT = 400  # mean characters. Among hundreds of words, pairs and short fr
 
 
 class Recipe(NamedTuple):
+    """Which n-grams to cut from a text, beside its words and their stems."""
+
     pairs: bool  # PAIR and NEAR. Without it, characters of unspaced scripts are still paired
     shortest: int  # FRAGMENT lengths; 0 for none
     longest: int
@@ -41,7 +43,7 @@ class Recipe(NamedTuple):
 
 
 class NGrams(NamedTuple):
-    """Every occurrence, text after text, and word after word in the order of the kinds."""
+    """The n-grams of some texts: every occurrence, word after word in the order of the kinds."""
 
     starts: np.ndarray
     keys: np.ndarray
@@ -52,40 +54,46 @@ def ngrams(text: Characters, recipe: Recipe) -> NGrams:
     """Cut texts into their n-grams."""
     keys = np.empty(len(text.codes) * recipe.most_keys, np.int64)
     starts, spans = np.zeros(len(text.starts), np.int64), np.empty((len(text.codes), 2), np.int64)
-    n_words = cut(text, recipe, starts, keys, spans)
+    n_words = cut_ngrams(text, recipe, starts, keys, spans)
     return NGrams(starts, keys[: starts[-1]], spans[:n_words])
 
 
 @inlined
 def key_of(state: int, kind: int) -> int:
+    """Finish a running hash into the key of an n-gram of this kind."""
     return state * 0x2545F4914F6CDD1D & ~KIND_MASK | kind
 
 
 @inlined
 def _put(keys: np.ndarray, at: int, state: int, kind: int) -> int:
+    """Write an n-gram's key at keys[at], and return the next place."""
     keys[np.uint64(at)] = key_of(state, kind)
     return at + 1
 
 
 @inlined
 def _put_pair(keys: np.ndarray, at: int, first: int, second: int, kind: int) -> int:
-    return _put(keys, at, extended(extended(first, kind), second), kind)
+    """Write the key of a pair of stems at keys[at], and return the next place."""
+    return _put(keys, at, hash_step(hash_step(first, kind), second), kind)
 
 
 @inlined
 def _put_fragments(keys: np.ndarray, at: int, codes: np.ndarray, start: int, end: int, recipe: Recipe) -> int:
+    """Write the keys of the character n-grams of the word codes[start:end]; return the next place."""
     for first in range(start - 1, end + 2 - recipe.shortest):
         state = int64(FRAGMENT)
         for last in range(first, min(first + recipe.longest, end + 1)):
-            state = extended(state, int64(codes[np.uint64(last)]) if start <= last < end else _SPACE)
+            state = hash_step(state, int64(codes[np.uint64(last)]) if start <= last < end else _SPACE)
             if last - first + 1 >= recipe.shortest:
                 at = _put(keys, at, state, FRAGMENT)
     return at
 
 
 @kernel
-def cut(text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray, spans: np.ndarray) -> int:
-    """Fill in the fields of `NGrams`, and return the number of words."""
+def cut_ngrams(
+    text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray, spans: np.ndarray
+) -> int:
+    """Cut texts into n-grams, filling in the fields of `NGrams`, and return the number of words."""
     codes, kinds = text.codes, text.kinds
     recent = np.empty(_REACH, np.int64)
     n_keys = n_words = int64(0)
@@ -97,9 +105,9 @@ def cut(text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray, 
             if kind == SEPARATOR:
                 continue
             spaced = kind == LETTER
-            word = stem = extended(int64(WORD), int64(codes[np.uint64(start)]))
+            word = stem = hash_step(int64(WORD), int64(codes[np.uint64(start)]))
             while spaced and kinds[np.uint64(at)] == LETTER:
-                word = extended(word, int64(codes[np.uint64(at)]))
+                word = hash_step(word, int64(codes[np.uint64(at)]))
                 at += 1
                 stem = word if at - start <= _STEM_LENGTH else stem
             spans[n_words, 0], spans[n_words, 1] = start, at
@@ -120,10 +128,11 @@ def cut(text: Characters, recipe: Recipe, starts: np.ndarray, keys: np.ndarray, 
     return int(n_words)
 
 
-def choose_recipe(lengths: np.ndarray, word_pairs: Any = "auto", char_ngrams: Any = "auto") -> Recipe:
+def choose_recipe(lengths: np.ndarray, word_pairs: object = "auto", char_ngrams: object = "auto") -> Recipe:
+    """Check a user's settings for n-grams, and settle "auto" by the texts' mean length."""
     check_choice("word_pairs", word_pairs, ["auto", True, False])
     short = bool(lengths.sum(dtype=np.int64) <= _LONG_TEXT * len(lengths))
-    pairs = short if word_pairs == "auto" else word_pairs
+    pairs = short if word_pairs == "auto" else bool(word_pairs)
     match char_ngrams:
         case "auto":
             return Recipe(pairs, 4, 4) if short else Recipe(pairs, 6, 6)

@@ -5,18 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from taxolearn._data.characters import LETTER, Characters
-from taxolearn._data.keys import extended
+from taxolearn._data.keys import hash_step
 from taxolearn._features.ngrams import KIND_MASK, WORD, key_of
 from taxolearn._features.vocabulary import number_of
 from taxolearn._runtime.jit import inlined, int64, kernel
 
 _SHORTEST, _LONGEST = 6, 24  # a shorter word has too many neighbours that are other words
 _ALPHABET = 36
-_NONE = -1
+_NONE = -1  # no letter
+_ZERO, _NINE = map(ord, "09")
 _RARER = 0.25  # in idf. People more often drop or swap letters than type a wrong or an extra one
 
 
 class Lexicon(NamedTuple):
+    """The known words, in the form that respelling looks them up in."""
+
     slots: np.ndarray  # of a KeyTable
     idf: np.ndarray
     alphabet: np.ndarray
@@ -24,6 +27,7 @@ class Lexicon(NamedTuple):
 
 
 def sieve_of(keys: np.ndarray) -> np.ndarray:
+    """Build a bit set of the words among these keys, which quickly rules out most unknown words."""
     words = keys[keys & KIND_MASK == WORD]
     bits = np.zeros(32 << len(words).bit_length(), bool)
     bits[words >> 32 & len(bits) - 1] = True
@@ -31,14 +35,14 @@ def sieve_of(keys: np.ndarray) -> np.ndarray:
 
 
 def alphabet_of(text: Characters) -> np.ndarray:
-    """The commonest letters."""
+    """Return the commonest letters."""
     codes, counts = np.unique(text.codes[text.kinds == LETTER], return_counts=True)
     letters = [code for code in codes[np.argsort(-counts, kind="stable")].tolist() if chr(code).isalpha()]
     return np.array(letters[:_ALPHABET], np.uint32)
 
 
 def respelled(text: Characters, lexicon: Lexicon) -> tuple[Characters, np.ndarray]:
-    """Also returns the number of words changed in each text."""
+    """Correct the unknown words. Return the texts, and the number of words changed in each."""
     room = len(text.codes) + len(text.codes) // _SHORTEST
     out = Characters(np.zeros_like(text.starts), np.empty(room, np.uint32), np.empty(room, np.uint8))
     changed = _respell(text, lexicon, out)
@@ -47,9 +51,9 @@ def respelled(text: Characters, lexicon: Lexicon) -> tuple[Characters, np.ndarra
 
 @inlined
 def _idf(lexicon: Lexicon, state: int, codes: np.ndarray, start: int, end: int) -> float:
-    """Of the word that begins as `state` says and ends in these codes. Infinite if it is unknown."""
+    """Return the idf of the word hashed as `state` and then codes[start:end]; infinity if unknown."""
     for at in range(np.uint64(start), np.uint64(end)):
-        state = extended(state, int64(codes[at]))
+        state = hash_step(state, int64(codes[at]))
     key = key_of(state, WORD)
     bit = key >> 32 & 8 * len(lexicon.sieve) - 1
     number = number_of(lexicon.slots, key) if lexicon.sieve[np.uint64(bit >> 3)] >> (bit & 7) & 1 else -1
@@ -57,20 +61,23 @@ def _idf(lexicon: Lexicon, state: int, codes: np.ndarray, start: int, end: int) 
 
 
 @inlined
-def _best_edit(lexicon: Lexicon, codes: np.ndarray, start: int, end: int) -> tuple:
-    """Where to cut from and to, and up to two letters to put there."""
+def _best_edit(lexicon: Lexicon, codes: np.ndarray, start: int, end: int) -> tuple[int, int, int, int]:
+    """Find the one edit that makes the commonest known word of the unknown word codes[start:end].
+
+    Return where to cut from and to, and up to two letters to put there. With no edit, the cut is empty.
+    """
     least, state = np.inf, int64(WORD)
-    edit: tuple = end, end, _NONE, _NONE
+    edit = end, end, _NONE, _NONE
     if not _SHORTEST - 1 <= end - start <= _LONGEST or _idf(lexicon, state, codes, start, end) < np.inf:
         return edit
     for at in range(start, end):
-        if 48 <= codes[at] <= 57:  # another digit is another thing
+        if _ZERO <= codes[at] <= _NINE:  # another digit is another thing
             return edit
-    long = int(end - start >= _SHORTEST)
+    long = int(end - start >= _SHORTEST)  # 1 if a letter may be replaced or dropped
     for at in range(start, end + 1):
         for letter in lexicon.alphabet:
             for cut in range(at, min(at + long, end) + 1):
-                idf = _idf(lexicon, extended(state, int64(letter)), codes, cut, end) + (cut - at) * _RARER
+                idf = _idf(lexicon, hash_step(state, int64(letter)), codes, cut, end) + (cut - at) * _RARER
                 if idf < least:
                     least, edit = idf, (at, cut, int64(letter), _NONE)
         if at == end:
@@ -79,15 +86,16 @@ def _best_edit(lexicon: Lexicon, codes: np.ndarray, start: int, end: int) -> tup
         without = _idf(lexicon, state, codes, at + 1, end) + _RARER
         if long and without < least:
             least, edit = without, (at, at + 1, _NONE, _NONE)
-        swapped = _idf(lexicon, extended(extended(state, second), first), codes, at + 2, end)
+        swapped = _idf(lexicon, hash_step(hash_step(state, second), first), codes, at + 2, end)
         if at + 1 < end and swapped < least:
             least, edit = swapped, (at, at + 2, second, first)
-        state = extended(state, first)
+        state = hash_step(state, first)
     return edit
 
 
 @inlined
 def _copy(text: Characters, start: int, end: int, out: Characters, size: int) -> int:
+    """Append text[start:end] to the `size` characters in `out`, and return the new size."""
     for at in range(np.uint64(start), np.uint64(end)):
         out.codes[np.uint64(size)], out.kinds[np.uint64(size)] = text.codes[at], text.kinds[at]
         size += 1
@@ -96,6 +104,7 @@ def _copy(text: Characters, start: int, end: int, out: Characters, size: int) ->
 
 @kernel
 def _respell(text: Characters, lexicon: Lexicon, out: Characters) -> np.ndarray:
+    """Write the corrected texts to `out`, and return the number of words changed in each."""
     changed, size = np.zeros(len(text.starts) - 1, np.int64), int64(0)
     for row in range(len(changed)):
         start = text.starts[row]

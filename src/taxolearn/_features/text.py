@@ -22,7 +22,7 @@ from taxolearn._features.vocabulary import (
     KIND_LENGTHS,
     KeyTable,
     Occurrences,
-    count,
+    count_ngrams,
     encode,
     inverse_frequency,
     least_frequency,
@@ -33,7 +33,7 @@ from taxolearn._runtime.workers import overlapped
 
 @dataclass(frozen=True, eq=False)
 class TextColumn:
-    """It holds the n-grams' hashes, not their letters."""
+    """A column of text as TF-IDF features of its n-grams. It holds their hashes, not their letters."""
 
     name: str
     pairs: bool
@@ -59,10 +59,11 @@ class TextColumn:
     ) -> tuple[TextColumn, Rows]:
         """Learn a vocabulary and encode the texts, cutting each only once."""
         chunks = [texts[part] for part in text_slices(texts)]
-        keys, frequencies, grams = count(chunks, recipe, threads)
+        keys, frequencies, grams = count_ngrams(chunks, recipe, threads)
         kept = frequencies >= least_frequency(np.bincount(frequencies))
-        size, sample = (len(texts), sum(map(len, texts))), chunks[0] if respell else []
-        column = cls.of(name, recipe, keys[kept], frequencies[kept], *size, sample)
+        n_characters = sum(map(len, texts))
+        alphabet_texts = chunks[0] if respell else []
+        column = cls.of(name, recipe, keys[kept], frequencies[kept], len(texts), n_characters, alphabet_texts)
         renumbered = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
         n_entries = int(frequencies[kept].sum(dtype=np.int64))
         del keys, frequencies
@@ -85,6 +86,7 @@ class TextColumn:
         n_characters: int,
         alphabet_texts: Sequence[str],
     ) -> TextColumn:
+        """Build a column from counted n-grams. Its alphabet for respelling is that of `alphabet_texts`."""
         # Sentences are full of function words, which IDF must mute. In a short title, common words matter.
         power = float(np.clip(n_characters / (100 * n_texts), 0.5, 1))
         idf = inverse_frequency(frequencies, n_texts, power)
@@ -99,7 +101,7 @@ class TextColumn:
         return Recipe(self.pairs, self.shortest, self.longest)
 
     def transform(self, batch: Batch) -> Encoded:
-        """Rows of length 1. A respelled word is a guess, so it does not count as known."""
+        """Return TF-IDF rows of length 1. A respelled word is a guess, so it does not count as known."""
         text, guesses = self._read(batch)
         rows, words = encode(text, self.recipe, self._table, self.idf, self.kind_lengths)
         if guesses is not None:
@@ -108,13 +110,14 @@ class TextColumn:
 
     def _read(self, batch: Batch) -> tuple[Characters, np.ndarray | None]:
         """Return the column's characters, and if it respells, how many words of each text were changed."""
-        text = (
-            characters_of(batch, self.name) if self.signs else characters(batch.texts(self.name), signs=False)
-        )
+        if self.signs:
+            text = characters_of(batch, self.name)
+        else:
+            text = characters(batch.texts(self.name), signs=False)
         return respelled(text, self._lexicon) if len(self.alphabet) else (text, None)
 
     def _look_up(self, text: Characters) -> tuple[NGrams, np.ndarray]:
-        """Every n-gram, and its column or -1."""
+        """Return every n-gram, and its column or -1."""
         grams = ngrams(text, self.recipe)
         return grams, self._table.find(grams.keys)
 
@@ -125,19 +128,22 @@ class TextColumn:
         return column
 
     def blanks(self, batch: Batch) -> np.ndarray:
+        """Mark the rows whose text is empty or white space."""
         return np.array([not text.strip() for text in batch.texts(self.name)])
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> TextColumn:
-        """Unknown n-grams join as the rarest."""
-        grams, columns = self._look_up(
-            characters(list(compress(batch.texts(self.name), fresh)), signs=self.signs)
-        )
+        """Return the column with the fresh rows' unknown n-grams added, as the rarest."""
+        texts = list(compress(batch.texts(self.name), fresh))
+        grams, columns = self._look_up(characters(texts, signs=self.signs))
         new = distinct(grams.keys[columns < 0])
         idf = np.pad(self.idf, (0, len(new)), constant_values=self.idf.max(initial=1))
         return replace(self, keys=np.concatenate([self.keys, new]), idf=idf)
 
     def attribute(self, row: Batch, features: list[int]) -> list[Shares]:
-        """A fragment belongs to its word, and a pair to its two words equally."""
+        """Return the words of one row that lie behind each of these features.
+
+        A fragment belongs to its word, and a pair to its two words equally.
+        """
         text = self._read(row)[0]
         grams, columns = self._look_up(text)
         words = ["".join(map(chr, text.codes[start:end])) for start, end in grams.word_spans.tolist()]
@@ -155,10 +161,12 @@ class TextColumn:
 
     @cached_property
     def _lexicon(self) -> Lexicon:
+        """The known words, for respelling."""
         return Lexicon(self._table.slots, self.idf, self.alphabet, sieve_of(self.keys))
 
     @cached_property
     def _table(self) -> KeyTable:
+        """The hash table from each n-gram's key to its feature."""
         table = KeyTable(room=len(self.keys))
         table.add(self.keys)
         return table

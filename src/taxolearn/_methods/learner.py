@@ -20,6 +20,8 @@ Seed = int | np.random.RandomState | None
 
 @dataclass(frozen=True, eq=False)
 class Task:
+    """The features, labels and weights of the rows to learn from."""
+
     X: Rows
     Y: sparse.csr_array  # rows by labels, true where the row has the label
     weights: np.ndarray  # float32, positive, one a row
@@ -42,18 +44,19 @@ class Learner:
     stops_at_ancestors: ClassVar[bool] = False  # so those that a row lists beside its labels are kept
 
     def fit(self, task: Task, labels: Labels, threads: int) -> Scorer:
+        """Train on the task, and return what ranks labels for new rows."""
         raise NotImplementedError
 
     def answers_without_rows(self, labels: Labels) -> Sequence[str]:
-        """Categories that the method can give although no row has them."""
+        """Return categories that the method can give although no row has them."""
         return ()
 
     def for_folds(self, scorer: Scorer) -> Learner:
-        """With whatever it chose for `scorer` fixed, so that a fold need not search again."""
+        """Return the learner with its choices for `scorer` fixed, so that a fold need not search again."""
         return self
 
     def suited_to(self, n_rows: int, word_pairs: bool) -> Learner:
-        """With what it leaves open settled for features of text, or for others."""
+        """Return the learner with its automatic settings chosen for this many rows and these features."""
         return self
 
     @property
@@ -84,11 +87,14 @@ class Change:
 
 @runtime_checkable
 class Refits(Protocol):
+    """A learner that can update a scorer for less than fitting it again."""
+
     def refit(self, scorer: Scorer, change: Change, threads: int) -> tuple[Scorer, float] | None:
-        """The updated scorer and the share of it that was touched; None if it must be fitted anew."""
+        """Return the updated scorer and the share of it that was touched; None if it must be fitted anew."""
 
 
 def warn_unconverged(message: str) -> None:
+    """Issue scikit-learn's `ConvergenceWarning`."""
     from sklearn.exceptions import ConvergenceWarning  # slow to import
 
     warn(message, ConvergenceWarning)

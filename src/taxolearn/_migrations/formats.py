@@ -19,10 +19,12 @@ class State:
     fields: dict[str, Any]
 
     def given(self, **fields: object) -> State:
+        """Return a copy with these fields added or replaced."""
         return State(self.part, self.fields | fields)
 
 
 def _from_format_1(model: State) -> State:
+    """Convert a model's state from format 1 to format 2."""
     old = model.fields
     features, certificate, provenance = old["features"], old["certificate"], old["provenance"]
     kinds, width, blocks, shares = (_matrix if features.part == "matrix_features" else _table)(features)
@@ -66,6 +68,7 @@ _Features = tuple[dict[str, str], int | None, list[State], list[float]]
 
 
 def _matrix(features: State) -> _Features:
+    """Convert format 1's features of a matrix to the column kinds, width, blocks and shares of format 2."""
     names, counts = features.fields["names"] or (), features.fields["counts"]
     block = features.given(
         names=names, counts=counts and counts.given(idf=counts.fields["rarities"]), scales=None
@@ -74,11 +77,11 @@ def _matrix(features: State) -> _Features:
 
 
 def _table(features: State) -> _Features:
+    """Convert format 1's features of a table to the column kinds, width, blocks and shares of format 2."""
     kinds, blocks, embedding = {}, [], features.fields["embedding"]
+    kind_of_part = {"text_column": "text", "number_column": "numeric", "category_column": "categorical"}
     for name, column in zip(features.fields["names"], features.fields["encoders"], strict=True):
-        kinds[name] = {"text_column": "text", "number_column": "numeric", "category_column": "categorical"}[
-            column.part
-        ]
+        kinds[name] = kind_of_part[column.part]
         if kinds[name] == "text":
             lengths = np.array([0, 0.7, 0.7, 0.9, 0.7, 1, 0, 0])
             blocks.append(
@@ -103,6 +106,7 @@ def _table(features: State) -> _Features:
 
 
 def _from_format_2(model: State) -> State:
+    """Convert a model's state from format 2 to format 3."""
     ledger, certificate, stage = (model.fields[name] for name in ("ledger", "certificate", "second_stage"))
     if ledger and ledger.part == "ledger":
         ledger = ledger.given(exact_keys=None, weighted=False)
@@ -130,7 +134,7 @@ def _from_format_2(model: State) -> State:
 
 
 def _with_more_values(stage: State) -> State:
-    """The evidence has three more values, which get no weight."""
+    """Widen a second stage for the three values of evidence that format 3 added, with no weight."""
     judge = stage.fields["judge"]
     n_values = len(weights := judge.fields["weights"]) // 2 - 1
     wider = np.insert(weights, [n_values] * 3 + [2 * n_values] * 3, 0, axis=0)
@@ -138,7 +142,10 @@ def _with_more_values(stage: State) -> State:
 
 
 def _with_profile(certificate: State) -> State:
-    """Of its rows, only the confidence was kept. With every word unknown, no batch can have more."""
+    """Give a certificate of format 2 the profile that batches are tested against for drift.
+
+    Of its rows, only the confidence was kept. With every word unknown, no batch can have more.
+    """
     parts = {
         name: certificate.fields[name].given(repeated=None, disputed=None) for name in ("planning", "testing")
     }

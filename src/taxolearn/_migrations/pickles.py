@@ -46,7 +46,7 @@ GONE: dict[type, str] = {TableFeatures: "table_features", Provenance: "provenanc
 
 
 class _OldModules(MetaPathFinder, Loader):
-    """Asked last, so only for a module that is not there."""
+    """Imports a module that has moved, under its old name. It is asked last, so hides no real one."""
 
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
         package, _dot, inner = name.partition(".")
@@ -60,4 +60,5 @@ class _OldModules(MetaPathFinder, Loader):
 
 
 def install() -> None:
+    """Make the old modules' names importable, so that older pickles open."""
     sys.meta_path.append(_OldModules())

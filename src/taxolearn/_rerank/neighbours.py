@@ -15,11 +15,14 @@ LEVELS = 255  # of a weight. A posting is a stored row's number, shifted left by
 
 FIRST, SECOND, THIRD, CENTROID, CROWD, COVER, CONTAINED, NAMED, NAME_CONTAINED, ABOVE = range(10)
 N_MEASURES = 10
-_FINE = 2**14
+_FINE = 2**14  # the length of a row's vector, in whole numbers
 
 
 class Postings(NamedTuple):
-    """Rows are grouped by label, and have length 1 in each view. Vectors, if any, are the last view."""
+    """The stored rows, as an inverted index from features to rows.
+
+    Rows are grouped by label, and have length 1 in each view. Vectors, if any, are the last view.
+    """
 
     row_starts: np.ndarray  # for each label
     roles: np.ndarray
@@ -32,7 +35,7 @@ class Postings(NamedTuple):
 
 
 class _Tally(NamedTuple):
-    """For one row. The candidates' stored rows lie one after another."""
+    """One row's similarities to its candidates' stored rows, which lie one after another."""
 
     places: np.ndarray  # each candidate's first
     cosines: np.ndarray  # views by stored rows
@@ -43,7 +46,10 @@ class _Tally(NamedTuple):
 
 @kernel
 def measure(store: Postings, X: Rows, candidates: np.ndarray) -> np.ndarray:
-    """Rows by candidates by views by measures."""
+    """Measure how like each row is to its candidates' stored rows.
+
+    Return an array of rows by candidates by views by measures.
+    """
     n_rows, k = candidates.shape
     out = np.zeros((n_rows, k, store.sum_lengths.shape[1], N_MEASURES), np.float32)
     tally, order = _tally(store, k), np.empty(k, np.int64)
@@ -58,7 +64,7 @@ def measure(store: Postings, X: Rows, candidates: np.ndarray) -> np.ndarray:
 
 @kernel
 def nearest(store: Postings, X: Rows, candidates: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's n nearest examples among its candidates', padded with -1, and their mean cosines."""
+    """Return each row's n nearest examples among its candidates', padded with -1, and their mean cosines."""
     n_rows, k = candidates.shape
     found, cosines = np.full((n_rows, n), -1, np.int32), np.zeros((n_rows, n), np.float32)
     tally, order = _tally(store, k), np.empty(k, np.int64)
@@ -80,6 +86,7 @@ def nearest(store: Postings, X: Rows, candidates: np.ndarray, n: int) -> tuple[n
 
 @kernel
 def _tally(store: Postings, k: int) -> _Tally:
+    """Allocate a tally with room for the stored rows of any k labels."""
     most = 0
     for label in range(len(store.row_starts) - 1):
         most = max(most, store.row_starts[label + 1] - store.row_starts[label])
@@ -97,7 +104,10 @@ def _tally(store: Postings, k: int) -> _Tally:
 def _compare(
     store: Postings, X: Rows, row: int, labels: np.ndarray, order: np.ndarray, tally: _Tally, out: np.ndarray
 ) -> int:
-    """Fill the tally and the covers. Returns the number of candidates."""
+    """Compare one row with its candidates' stored rows, and return the number of candidates.
+
+    It fills in the tally, and the measure `COVER` in `out`.
+    """
     starts, postings, cosines, contained = store.row_starts, store.postings, tally.cosines, tally.contained
     count = total = 0
     while count < len(labels) and labels[count] >= 0:
@@ -141,7 +151,7 @@ def _compare(
                 cosines[view, np.uint64(stored)] += value * weight
                 contained[view, np.uint64(stored)] += weight * weight
                 at += 1
-            out[rank, view, COVER] += value * value * (at > begun)
+            out[rank, view, COVER] += value * value * (at > begun)  # a branch would be mispredicted
     if store.vectors.shape[1]:
         _compare_vectors(store, X.values[X.starts[row] :], labels[:count], tally)
     return count
@@ -164,7 +174,10 @@ def _lower_bound(postings: np.ndarray, low: int, high: int, least: int) -> int:
 
 @inlined
 def _compare_vectors(store: Postings, values: np.ndarray, labels: np.ndarray, tally: _Tally) -> None:
-    """In whole numbers, which the compiler may add up in any order."""
+    """Tally the cosines between a row's vector and the stored vectors of these labels.
+
+    The sums are of whole numbers, which the compiler may add up in any order.
+    """
     square, query = 1e-12, tally.vector
     for at in range(len(query)):
         square += values[at] ** 2
@@ -181,6 +194,7 @@ def _compare_vectors(store: Postings, values: np.ndarray, labels: np.ndarray, ta
 
 @inlined
 def _summarise(store: Postings, tally: _Tally, label: int, rank: int, view: int, out: np.ndarray) -> None:
+    """Reduce the tallied cosines of one candidate's stored rows, in one view, to the measures in `out`."""
     first = store.row_starts[label]
     best = second = third = total = crowd = np.float32(0)
     for stored in range(first, store.row_starts[label + 1]):

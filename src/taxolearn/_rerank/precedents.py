@@ -37,7 +37,10 @@ Encode = Callable[[np.ndarray], Rows]
 
 @dataclass(frozen=True, eq=False)
 class Precedents:
-    """The fields are those of `Postings`, and the rows' texts, which may all be empty."""
+    """The training rows that a model keeps, for comparing new rows with.
+
+    The fields are those of `Postings`, and the rows' texts, which may all be empty.
+    """
 
     row_starts: np.ndarray
     roles: np.ndarray
@@ -74,19 +77,23 @@ class Precedents:
 
     @cached_property
     def store(self) -> Postings:
+        """These rows in the form that kernels take."""
         return Postings(*(getattr(self, name) for name in Postings._fields))
 
     def text(self, row: int) -> str:
+        """Return a stored row's text, which is empty unless texts were kept."""
         return (
             self.texts[self.text_starts[row] : self.text_starts[row + 1]].tobytes().decode(errors="replace")
         )
 
     def label(self, row: int) -> int:
+        """Return the number of a stored row's label."""
         return int(np.searchsorted(self.row_starts, row, "right")) - 1
 
 
 @kernel
 def _rise_within(starts: np.ndarray, values: np.ndarray) -> bool:
+    """Tell whether the values never fall within a run."""
     falls = 0
     for run in range(len(starts) - 1):
         for at in range(np.uint64(starts[run] + 1), np.uint64(max(starts[run + 1], 1))):
@@ -95,7 +102,7 @@ def _rise_within(starts: np.ndarray, values: np.ndarray) -> bool:
 
 
 class Sketches(NamedTuple):
-    """Rows as they are compared."""
+    """Rows cut down to what is compared: their heaviest entries, and their vectors."""
 
     X: Rows  # the heaviest entries, at length 1 in each view
     vectors: np.ndarray
@@ -109,14 +116,18 @@ class Sketches(NamedTuple):
 
 
 class Known(NamedTuple):
-    """Sketches that need not be made again."""
+    """The sketches that a model has already, by row key, so that an update need not make them again."""
 
     keys: np.ndarray
     sketches: Sketches
 
     @classmethod
     def of(cls, kept: Precedents, ledger: Ledger, moved_features: np.ndarray, width: int) -> Known | None:
-        keys, stored = ledger.keys[_chosen(ledger)[0]], np.flatnonzero(kept.roles != ANCESTORS)
+        """Unpack a model's stored rows, in the features' new numbers.
+
+        None if they do not match the ledger.
+        """
+        keys, stored = ledger.keys[_choose_rows(ledger)[0]], np.flatnonzero(kept.roles != ANCESTORS)
         if len(keys) != len(stored):
             return None
         weights = (kept.postings & LEVELS).astype(np.float32) / LEVELS
@@ -137,8 +148,8 @@ def collect(
     keep_texts: bool,
     known: Known | None = None,
 ) -> Precedents:
-    """`encode` gives the features of some of the corpus's rows."""
-    rows, labels = _chosen(corpus)
+    """Choose the rows of a corpus to keep, and pack them. `encode` gives some rows' features."""
+    rows, labels = _choose_rows(corpus)
     views, most = _views(features), _ENTRIES if len(rows) < _MANY_ROWS else _ENTRIES_OF_MANY
     is_new = ~is_among(corpus.keys[rows], known.keys) if known else np.ones(len(rows), bool)
     new, above = distinct(rows[is_new]), corpus.as_rows(_ancestors_names(corpus))
@@ -155,19 +166,17 @@ def collect(
     # After each label's rows come the names of its ancestors.
     extra, none = np.arange(len(above)), np.full(len(above), len(corpus))
     order = np.argsort(np.append(labels, extra), kind="stable")
-    rows, labels, places = (
-        np.append(*two)[order] for two in ((rows, none), (labels, extra), (places, len(new) + extra))
-    )
+    rows = np.append(rows, none)[order]
+    labels = np.append(labels, extra)[order]
+    places = np.append(places, len(new) + extra)[order]
     roles = np.select([rows < corpus.n_own, rows < len(corpus)], [EXAMPLE, NAME], ANCESTORS).astype(np.uint8)
     texts = np.full(len(rows), b"", object)
     if keep_texts:
         texts[roles == EXAMPLE] = np.array(_texts(corpus, rows[roles == EXAMPLE]), object)
-    return _packed(
-        Sketches.stack(parts).take(places), labels, len(corpus.labels), roles, views, texts.tolist()
-    )
+    return _pack(Sketches.stack(parts).take(places), labels, len(corpus.labels), roles, views, texts.tolist())
 
 
-def _packed(
+def _pack(
     kept: Sketches,
     labels: np.ndarray,
     n_labels: int,
@@ -175,6 +184,7 @@ def _packed(
     views: np.ndarray,
     texts: list[bytes],
 ) -> Precedents:
+    """Index sketches, which are sorted by label, by their features, and round their weights to bytes."""
     X, vectors, shape = kept.X.matrix, kept.vectors, (n_labels, len(roles))
     members = sparse.csr_array((roles != ANCESTORS, (labels, np.arange(len(roles)))), shape, np.float32)
     sums = members @ X
@@ -197,8 +207,11 @@ def _packed(
     )
 
 
-def _chosen(corpus: Corpus | Ledger) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and their labels, each text once for a label. Where there are too many, the latest stay."""
+def _choose_rows(corpus: Corpus | Ledger) -> tuple[np.ndarray, np.ndarray]:
+    """Choose the rows to keep, and return them and their labels.
+
+    A label keeps each text once. Where there are too many, the latest stay.
+    """
     rows, labels = (numbers[::-1] for numbers in corpus.Y.nonzero())
     order = np.lexsort((corpus.keys[rows], rows >= corpus.n_own, labels))
     rows, labels = rows[order], labels[order]
@@ -214,35 +227,38 @@ def _chosen(corpus: Corpus | Ledger) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _ancestors_names(corpus: Corpus) -> list[str]:
-    """For each label, those of the two nodes above it; or none at all."""
+    """Return the names of the two nodes above each label, as one text; or nothing if there are none."""
     hierarchy = corpus.labels.hierarchy
     names = [" ".join(map(hierarchy.name, hierarchy.path(label)[-3:-1])) for label in corpus.labels.ids]
     return names if corpus.n_names and any(map(str.strip, names)) else []
 
 
 def _views(features: Features) -> np.ndarray:
-    return np.concatenate(
-        [
-            _VIEW_OF_KIND[block.keys & KIND_MASK]
-            if isinstance(block, TextColumn)
-            else np.full(block.width, UNUSED, np.uint8)
-            for block in features.blocks
-        ]
-    )
+    """Return the view in which each feature is compared: stems, pairs, fragments or `UNUSED`."""
+    views = []
+    for block in features.blocks:
+        if isinstance(block, TextColumn):
+            views.append(_VIEW_OF_KIND[block.keys & KIND_MASK])
+        else:
+            views.append(np.full(block.width, UNUSED, np.uint8))
+    return np.concatenate(views)
 
 
 def _vectors(features: Features, X: Rows) -> np.ndarray:
+    """Return the encoder's vector at the start of each row, at length 1."""
     vectors = X.values[X.starts[:-1, None] + np.arange(features.dense_width)]
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
 
 
 def _texts(corpus: Corpus, rows: np.ndarray) -> list[bytes]:
+    """Return these rows' texts, with their columns joined and cut short, in UTF-8."""
     columns = map(corpus.batch.take(rows).texts, corpus.schema.named(TEXT))
     texts = (" | ".join(filter(None, cells)) for cells in zip(*columns, strict=True))
     return [(text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…").encode() for text in texts]
 
 
 def _heaviest(X: Rows, views: np.ndarray, most: int) -> Rows:
+    """Return each row's `most` largest entries in each view, with each view at length 1."""
     out = Rows(np.zeros_like(X.starts), np.empty_like(X.columns), np.empty_like(X.values), X.width)
     _keep_heaviest(X, views, most, out)
     return out._replace(columns=out.columns[: out.starts[-1]], values=out.values[: out.starts[-1]])
@@ -250,7 +266,7 @@ def _heaviest(X: Rows, views: np.ndarray, most: int) -> Rows:
 
 @kernel
 def _keep_heaviest(X: Rows, views: np.ndarray, most: int, out: Rows) -> None:
-    """Each view of each row is brought to length 1."""
+    """Write each row's `most` largest entries in each view to `out`, with each view at length 1."""
     end = 0
     for row in range(len(X.starts) - 1):
         for view in range(_N_VIEWS):
@@ -263,7 +279,8 @@ def _keep_heaviest(X: Rows, views: np.ndarray, most: int, out: Rows) -> None:
                     out.columns[at], out.values[at] = out.columns[at - 1], out.values[at - 1]
                     at -= 1
                 out.columns[at], out.values[at] = X.columns[entry], X.values[entry]
-                end += end - start < most
+                if end - start < most:
+                    end += 1
             square = 1e-12
             for at in range(start, end):
                 square += out.values[at] ** 2

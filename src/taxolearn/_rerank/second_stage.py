@@ -18,7 +18,7 @@ from taxolearn._runtime.workers import run_jobs
 from taxolearn._taxonomy.labels import Labels
 
 _N_BASIC, _N_TWINS = 8, 3  # values before the views' measures, and after them
-_HOPELESS = 1.2  # a margin this far behind hardly ever wins, and is not worth comparing
+_MAX_GAP = 1.2  # a margin this far behind hardly ever wins, and is not worth comparing
 
 _PARTS = 3
 _LEAST_ROWS = 300
@@ -46,30 +46,33 @@ class Candidates(NamedTuple):
 
 
 def n_values(precedents: Precedents) -> int:
+    """Return the number of values of evidence that `gather` gives for each candidate."""
     return _N_BASIC + precedents.n_views * N_MEASURES + _N_TWINS
 
 
 def place_of(view: int, measure: int) -> int:
+    """Return the place of one view's measure among a candidate's values of evidence."""
     return _N_BASIC + view * N_MEASURES + measure
 
 
 def gather(
     precedents: Precedents, families: np.ndarray, X: Rows, found: Candidates, exclusive: bool
 ) -> np.ndarray:
-    """Rows by ranks by values, of which the first is the margin."""
+    """Compute the evidence for each candidate: rows by ranks by values, of which the first is the margin."""
     to_beat = found.margins[:, :1] if exclusive else np.minimum(found.margins[:, :1], 0)
-    hopeful = np.where(found.margins >= to_beat - _HOPELESS, found.numbers, np.int32(-1))
-    measures = measure(precedents.store, X, hopeful).reshape(*hopeful.shape, precedents.n_views * N_MEASURES)
+    contenders = np.where(found.margins >= to_beat - _MAX_GAP, found.numbers, np.int32(-1))
+    measures = measure(precedents.store, X, contenders).reshape(
+        *contenders.shape, precedents.n_views * N_MEASURES
+    )
     return _evidence(found, families, measures)
 
 
 @kernel
 def _evidence(found: Candidates, families: np.ndarray, measures: np.ndarray) -> np.ndarray:
+    """Lay out each candidate's evidence: what the first stage says, its measures, and signs of a twin."""
     n_rows, k = found.numbers.shape
-    out, shares = (
-        np.zeros((n_rows, k, _N_BASIC + measures.shape[2] + _N_TWINS), np.float32),
-        np.empty(k, np.float32),
-    )
+    out = np.zeros((n_rows, k, _N_BASIC + measures.shape[2] + _N_TWINS), np.float32)
+    shares = np.empty(k, np.float32)
     for row in range(n_rows):
         numbers, margins, words = found.numbers[row], found.margins[row], found.words[row]
         count, total = 0, 0.0
@@ -85,20 +88,18 @@ def _evidence(found: Candidates, families: np.ndarray, measures: np.ndarray) -> 
             for other in range(count):
                 for level in range(2):
                     related = families[numbers[other], level] == families[numbers[rank], level]
-                    own[6 + level] += shares[other] / total * related
+                    own[6 + level] += shares[other] / total * related  # a branch would be mispredicted
             for at in range(measures.shape[2]):
                 own[_N_BASIC + at] = measures[row, rank, at]
             # A twin of the row, with the same words in any order, says far more than a close neighbour does.
-            stems, fragments = (
-                measures[row, rank, FIRST],
-                measures[row, rank, _FRAGMENTS * N_MEASURES + FIRST],
-            )
+            stems = measures[row, rank, FIRST]
+            fragments = measures[row, rank, _FRAGMENTS * N_MEASURES + FIRST]
             own[-3], own[-2], own[-1] = min(stems, 1) ** 8, min(stems, 1) ** 64, min(fragments, 1) ** 8
     return out
 
 
 def families_of(labels: Labels) -> np.ndarray:
-    """Each label's parent and grandparent. A label that has none stands in for it."""
+    """Return each label's parent and grandparent. A label that has none stands in for it."""
     hierarchy = labels.hierarchy
     paths = ([label, label, *hierarchy.path(label)] for label in labels.ids)
     return np.array([(hierarchy.index(path[-2]), hierarchy.index(path[-3])) for path in paths], np.int32)
@@ -106,6 +107,8 @@ def families_of(labels: Labels) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class SecondStage:
+    """Ranks the first stage's best `depth` labels again, by a judge of their evidence."""
+
     judge: Judge
     depth: int  # candidates
 
@@ -122,7 +125,10 @@ class SecondStage:
         seed: int,
         threads: int,
     ) -> tuple[SecondStage, np.ndarray] | None:
-        """Also returns each row's margins, by a judge that has not seen it. None if there is no gain."""
+        """Train a second stage, or return None if it would gain nothing.
+
+        Also return each row's margins, by a judge that has not seen the row.
+        """
         if len(counts) < _LEAST_ROWS:
             return None
         parts = np.arange(len(counts)) % _PARTS
@@ -141,20 +147,26 @@ class SecondStage:
         return (cls(whole, hits.shape[1]), margins) if gains.sum() > 0 else None
 
     def margins(self, evidence: np.ndarray, counts: np.ndarray, exclusive: bool) -> np.ndarray:
-        """On the first stage's scale, where "none of these" stands at -0.5."""
-        return self.judge.log_odds(evidence, counts) / np.float32(SHARPNESS) - np.float32(0.5 * exclusive)
+        """Return the candidates' margins on the first stage's scale, where "none of these" is -0.5."""
+        shift = np.float32(0.5 if exclusive else 0)
+        return self.judge.log_odds(evidence, counts) / np.float32(SHARPNESS) - shift
 
 
 def _merits(margins: np.ndarray, hits: np.ndarray, exclusive: bool) -> np.ndarray:
-    """The accuracy, and the mean precision over all shares of the surest rows."""
+    """Return the accuracy, and the mean precision over all shares of the surest rows."""
     odds = np.exp(SHARPNESS * np.clip(margins + 0.5, -9, 9, dtype=float))
-    confidence = odds.max(axis=1) / (1 + odds.sum(axis=1) * exclusive)
+    confidence = odds.max(axis=1)
+    if exclusive:
+        confidence /= 1 + odds.sum(axis=1)
     right = hits[np.arange(len(hits)), margins.argmax(axis=1)][np.argsort(-confidence, kind="stable")]
     return np.array([right.mean(), np.mean(np.cumsum(right) / np.arange(1, len(right) + 1))])
 
 
 def untaught_second_stage(precedents: Precedents) -> SecondStage:
-    """A candidate gets the row's best margin, less the weighted gaps between its values and the best."""
+    """Build a second stage of fixed weights, for a model with no rows to train one on.
+
+    A candidate gets the row's best margin, less the weighted gaps between its values and the best.
+    """
     weights = np.zeros(n_values(precedents), np.float32)
     margin = np.eye(1, len(weights))[0]
     for (view, kind), weight in _WEIGHTS.items():

@@ -50,6 +50,7 @@ def check_output(target: Place | None, inputs: Iterable[Place | None] = ()) -> N
 
 
 def _places(inputs: Iterable[Place | None]) -> Iterator[Path]:
+    """Yield every path that the inputs stand for: patterns' matches, and links within folders too."""
     for source in filter(None, inputs):
         if is_pattern(source):
             yield from map(Path, glob.glob(os.fspath(source), recursive=True))  # noqa: PTH207
@@ -60,7 +61,7 @@ def _places(inputs: Iterable[Place | None]) -> Iterator[Path]:
 
 @contextmanager
 def locked(target: Place) -> Iterator[None]:
-    """Wait until this user's other writers of the file have finished. It may be nested."""
+    """Lock the file for the block, once this user's other writers have finished. It may be nested."""
     from filelock import FileLock, Timeout  # slow to import, and reading does not need it
 
     # Not beside the file: a lock file cannot be removed safely, and would litter the user's folder.
@@ -102,7 +103,7 @@ def replacing(target: Place) -> Iterator[Path]:
 
 
 def _put_in_place(draft: Path, path: Path) -> None:
-    """If someone opened the target in the meantime, the finished work is kept beside it."""
+    """Rename the draft to the path. If another program has that open, keep the draft beside it."""
     try:
         draft.replace(path)
     except PermissionError as error:

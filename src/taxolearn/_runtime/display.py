@@ -10,6 +10,8 @@ _CELL_WIDTH = 60
 
 
 class DisplayTable(NamedTuple):
+    """A table of texts to show."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str  # "<" or ">" for each column
@@ -22,6 +24,7 @@ class Displayed:
     """A result that prints as text, and that a notebook shows as tables."""
 
     def _blocks(self) -> Iterable[Block]:
+        """Yield the paragraphs and tables to show."""
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -35,6 +38,7 @@ class Displayed:
 
 
 def as_html(blocks: Iterable[Block]) -> str:
+    """Render paragraphs and tables as HTML, with their text escaped."""
     parts = (
         f"<p>{html.escape(block)}</p>" if isinstance(block, str) else _html_table(block) for block in blocks
     )
@@ -43,6 +47,7 @@ def as_html(blocks: Iterable[Block]) -> str:
 
 
 def _text_table(table: DisplayTable) -> str:
+    """Render a table as aligned columns of plain text."""
     lines = [list(map(_one_line, line)) for line in (table.header, *table.rows) if any(line)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     forms = [f"{side}{width}" for side, width in zip(table.align, widths, strict=True)]
@@ -50,6 +55,7 @@ def _text_table(table: DisplayTable) -> str:
 
 
 def _one_line(cell: str) -> str:
+    """Put a cell on one line, and cut it short if it is long."""
     cell = " ".join(cell.splitlines())
     return cell if len(cell) <= _CELL_WIDTH else f"{cell[: _CELL_WIDTH - 1]}…"
 

@@ -13,20 +13,23 @@ class InputError(ValueError):
 
 
 def listing(items: Collection[object], most: int = 5) -> str:
-    """The first few items, quoted, and a count of the others."""
+    """Quote the first few items for a message, and count the others."""
     shown = ", ".join(_shortened(repr(item)) for item in islice(items, most))
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 row" or "2,000 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _shortened(text: str) -> str:
+    """Cut a text to 100 characters."""
     return text if len(text) <= 100 else f"{text[:97]}..."
 
 
 def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    """Refuse a setting that is none of the choices. The type counts too, so 1 is not True."""
     choices = list(choices)
     if not any(type(value) is type(choice) and value == choice for choice in choices):
         raise InputError(f"{name} must be one of {listing(choices, len(choices))}, not {value!r}.")
@@ -44,7 +47,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Point at the user's own line, however deep in this package the cause lies."""
+    """Issue a warning that points at the user's own line, however deep in this package the cause lies."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals["__name__"].startswith("taxolearn"):
         frame, level = frame.f_back, level + 1

@@ -63,7 +63,7 @@ class _QuickCache(FunctionCache):
 
 
 def _code_digest(function: Callable[..., object]) -> str:
-    """Changes with the function's file, and with any of this package's modules or kernels that it imports."""
+    """Hash the function's file, and those of this package's modules and kernels that it imports."""
     parts = {_file_digest(inspect.getfile(function))}
     for value in function.__globals__.values():
         if isinstance(value, ModuleType) and value.__name__.startswith("taxolearn"):

@@ -17,12 +17,12 @@ _BYSTANDER = re.compile(r"[._]|~\$|(readme|licen[cs]e)\b", re.IGNORECASE)  # lik
 
 
 def is_pattern(data: str | os.PathLike[str]) -> bool:
-    """A file that exists is itself, whatever its name holds."""
+    """Tell whether a name has wildcards. A file that exists is itself, whatever its name holds."""
     return bool(re.search(r"[*?\[]", os.fspath(data))) and not os.path.lexists(data)
 
 
 def partitions(data: str | os.PathLike[str]) -> list[str]:
-    """The data files in and below a folder, those that match a pattern, or else the one file.
+    """Return the data files in and below a folder, those that match a pattern, or else the one file.
 
     They come in natural order, so part-2 is before part-10. Empty ones are left out.
     """
@@ -46,6 +46,7 @@ def partitions(data: str | os.PathLike[str]) -> list[str]:
 
 
 def is_partitioned(data: object) -> bool:
+    """Tell whether `data` names a folder or a pattern, and so perhaps many files."""
     return isinstance(data, str | os.PathLike) and (is_pattern(data) or Path(data).is_dir())
 
 
@@ -57,10 +58,12 @@ class Partition(NamedTuple):
 
     @classmethod
     def of(cls, file: str) -> "Partition":
+        """Note a file's absolute path, size and time of change."""
         status = Path(file).stat()
         return cls(str(Path(file).absolute()), f"{status.st_size} {status.st_mtime_ns}")
 
     def check_unchanged(self) -> None:
+        """Refuse a file that is missing, or whose size or time has changed since it was listed."""
         if not Path(self.path).exists():
             raise InputError(f"{self.path} is not there. Every worker needs the files under the same path.")
         if Partition.of(self.path) != self:

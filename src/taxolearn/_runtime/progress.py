@@ -13,7 +13,10 @@ _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
 def progress(title: str | None, total: float | None = None) -> AbstractContextManager[Advance]:
-    """A bar for `total` units of work; call what it yields with each amount done. No title, no bar."""
+    """Open a bar for `total` units of work. Call what it yields with each amount done.
+
+    Without a title, nothing is shown.
+    """
     display = _display.get()
     if display is None or title is None:
         return nullcontext(lambda _done: None)
@@ -22,6 +25,7 @@ def progress(title: str | None, total: float | None = None) -> AbstractContextMa
 
 @contextmanager
 def showing(display: Display) -> Iterator[None]:
+    """Within the block, draw progress bars with this display."""
     token = _display.set(display)
     try:
         yield

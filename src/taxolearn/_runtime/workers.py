@@ -26,7 +26,7 @@ _this_thread = threading.local()
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Follow scikit-learn: None is one thread, -1 is all cores, -2 all but one."""
+    """Return the threads that `n_jobs` means: None is one, -1 all cores, and -2 all but one."""
     if n_jobs is None:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
@@ -38,7 +38,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def stop_flag() -> np.ndarray:
-    """One byte that is set when this thread's job is abandoned. A long kernel polls it and returns."""
+    """Return one byte that is set when this thread's job is abandoned. A long kernel polls it and returns."""
     return getattr(_this_thread, "stop", _NEVER)
 
 
@@ -88,7 +88,7 @@ def run_jobs(
 def spread(
     work: Callable[[Job], Result], jobs: Sequence[Job], threads: int, *, title: str | None
 ) -> list[Result]:
-    """Like `run_jobs`, but on the cluster, if there is one and the jobs are many enough to repay the trip."""
+    """Return `work(job)` for each job: from the cluster, if there is one and many jobs, or on threads."""
     if (cluster := CLUSTER.get()) is None or len(jobs) < 8:
         return run_jobs(work, jobs, threads, title=title)
     return cluster.map(work, jobs, title)
@@ -109,6 +109,7 @@ def overlapped(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int)
 
 
 def _next_of(waiting: deque[int]) -> int | None:
+    """Take the first waiting job's number, or None if there is none."""
     try:
         return waiting.popleft()
     except IndexError:  # looking first would race with the other threads
@@ -116,5 +117,5 @@ def _next_of(waiting: deque[int]) -> int | None:
 
 
 def slices(length: int, size: int) -> list[slice]:
-    """Consecutive slices that cover `length`; one empty slice if that is zero."""
+    """Return consecutive slices that cover `length`; one empty slice if that is zero."""
     return [slice(start, min(start + size, length)) for start in range(0, max(length, 1), size)]

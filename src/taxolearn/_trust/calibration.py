@@ -25,12 +25,16 @@ _STIFFNESS = 2.0  # the pull towards the earlier weights, which rules when there
 
 
 class Evidence(NamedTuple):
+    """What is known of some rows' ranked labels, from which their probabilities are computed."""
+
     margins: np.ndarray  # rows by ranks, padded with -inf
     supports: np.ndarray  # the log of each ranked label's number of training rows
     words: np.ndarray  # each row's number of words, and of known words
 
 
 class _Rule(NamedTuple):
+    """The settings of a `Calibration`, in the form that kernels take."""
+
     exclusive: bool
     depth: int
     sharpness: float
@@ -40,6 +44,8 @@ class _Rule(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """Turns the margins of ranked labels into probabilities."""
+
     exclusive: bool  # each row has exactly one label
     depth: int = 5  # the labels that are compared, so that no probability depends on how many are asked for
     weights: np.ndarray = field(default_factory=lambda: np.zeros((2, N_FEATURES)))  # the best's, and others'
@@ -54,13 +60,14 @@ class Calibration:
         require_array(self.subtree_weights, "weights for subtrees", np.float64, _SUBTREE_FEATURES)
 
     def probabilities(self, evidence: Evidence, n_labels: int) -> np.ndarray:
+        """Return each ranked label's probability, as rows by ranks padded with 0."""
         out = np.zeros(evidence.margins.shape)
         # Numba takes microseconds to tell a named tuple's type, which a lone text would notice.
         _probabilities(evidence[:], self._rule[:], self.weights, n_labels, out)
         return out
 
     def calibration_features(self, evidence: Evidence) -> np.ndarray:
-        """What the regression sees: rows by ranks by features. The first feature is the first log-odds."""
+        """Return the regression's inputs, as rows by ranks by features. The first is the first log-odds."""
         return _all_features(evidence, self._rule)
 
     def subtree_confidence(self, best: np.ndarray, subtrees: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -75,7 +82,10 @@ class Calibration:
     def with_subtrees_fitted(
         self, best: np.ndarray, subtrees: np.ndarray, sizes: np.ndarray, right: np.ndarray
     ) -> Calibration:
-        """Learn from rows whose best label was wrong. `right` marks the subtrees that held the truth."""
+        """Fit the correction for subtrees, on rows whose best label was wrong.
+
+        `right` marks the subtrees that held the truth.
+        """
         given = subtrees >= 0
         weights = regression(
             _subtree_features(best, subtrees, sizes)[given], right[given], np.zeros(_SUBTREE_FEATURES)
@@ -90,7 +100,9 @@ class Calibration:
 
 
 def names_only_calibration() -> Calibration:
-    """A model of names alone has no rows to calibrate on, and its margins lie far lower than usual.
+    """Return the fixed calibration for a model that learned from names alone.
+
+    It has no rows to calibrate on, and its margins lie far lower than usual.
 
     These weights were fitted to such models' answers for the training rows of six taxonomies, pooled.
     """
@@ -100,26 +112,27 @@ def names_only_calibration() -> Calibration:
 
 
 def log_odds(shares: np.ndarray) -> np.ndarray:
+    """Return log(p / (1 - p)) for each share, kept finite at 0 and 1."""
     shares = shares.clip(1e-6, 1 - 1e-6)
     return np.log(shares / (1 - shares))
 
 
 def _subtree_features(best: np.ndarray, subtrees: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The log-odds that a subtree is right although the best label is wrong, a constant, the best's, and the
-    log of the subtree's number of labels.
+    """Return the four inputs of the regression for each subtree above each row's best label.
+
+    They are the log-odds that the subtree is right although the best label is wrong, a constant, the best
+    label's log-odds, and the log of the subtree's number of labels.
     """
     rest = (subtrees - best[:, None]) / np.maximum(1 - best[:, None], 1e-9)
     features = np.ones((*subtrees.shape, _SUBTREE_FEATURES))
-    features[..., 0], features[..., 2], features[..., 3] = (
-        log_odds(rest),
-        log_odds(best)[:, None],
-        np.log(sizes),
-    )
+    features[..., 0] = log_odds(rest)
+    features[..., 2] = log_odds(best)[:, None]
+    features[..., 3] = np.log(sizes)
     return features
 
 
 @inlined
-def _describe(evidence: Evidence, row: int, rule: _Rule, features: np.ndarray) -> int:
+def _fill_features(evidence: Evidence, row: int, rule: _Rule, features: np.ndarray) -> int:
     """Fill in the features of one row's ranks, and return how many ranks have them."""
     margins, supports, words = evidence.margins[row], evidence.supports[row], evidence.words[row]
     exclusive, depth, count = rule.exclusive, rule.depth, 0
@@ -134,10 +147,14 @@ def _describe(evidence: Evidence, row: int, rule: _Rule, features: np.ndarray) -
     log_rivals, known = np.log(rivals), np.log1p(words[1])
     for rank in range(count):
         margin: float = np.float64(margins[rank])
-        lead: float = margin - best if rank else best - margins[1] if count > 1 else 1.0
-        share = (
-            rule.sharpness * (margin - best) - log_rivals
-        )  # log of its weight over that of all but the best
+        if rank:
+            lead: float = margin - best
+        elif count > 1:
+            lead = best - margins[1]
+        else:
+            lead = 1.0
+        # The log of its weight over that of all labels but the best.
+        share = rule.sharpness * (margin - best) - log_rivals
         if exclusive:
             odds = share - np.log(max(1 - np.exp(share), 1e-9)) if rank else share
         else:
@@ -154,10 +171,11 @@ def _describe(evidence: Evidence, row: int, rule: _Rule, features: np.ndarray) -
 
 @kernel
 def _all_features(evidence: Evidence, rule: _Rule) -> np.ndarray:
+    """Return the regression's inputs for every row, as rows by ranks by features."""
     margins = evidence.margins
     features = np.zeros((margins.shape[0], margins.shape[1], N_FEATURES))
     for row in range(len(margins)):
-        _describe(evidence, row, rule, features[row])
+        _fill_features(evidence, row, rule, features[row])
     return features
 
 
@@ -170,7 +188,7 @@ def _probabilities(
     margins, words, exclusive = evidence.margins, evidence.words, rule.exclusive
     features = np.empty((margins.shape[1], N_FEATURES))
     for row in range(len(margins)):
-        count = _describe(evidence, row, rule, features)
+        count = _fill_features(evidence, row, rule, features)
         others = 0.0
         for rank in range(count):
             odds = features[rank, 0]
@@ -193,7 +211,7 @@ def _probabilities(
 
 
 def recalibrated(earlier: Calibration, evidence: Evidence, hits: np.ndarray) -> Calibration:
-    """`hits` marks the ranked labels that are true."""
+    """Fit a calibration to held-out rows, from an earlier one. `hits` marks the true ranked labels."""
     calibration = replace(earlier, depth=DEPTH, subtree_weights=np.zeros(_SUBTREE_FEATURES))
     features = calibration.calibration_features(evidence)
     ranked = features[:, :, 1] > 0
@@ -208,7 +226,10 @@ def recalibrated(earlier: Calibration, evidence: Evidence, hits: np.ndarray) -> 
 
 
 def regression(features: np.ndarray, hits: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Ridge logistic regression with the first feature as an offset, which scikit-learn's does not offer."""
+    """Fit a logistic regression with a ridge towards `start`, and return its weights.
+
+    The first feature is also an offset, which scikit-learn's regression does not offer.
+    """
     from scipy.optimize import minimize  # slow to import, and predicting does not need it
     from scipy.special import expit
 
@@ -220,8 +241,7 @@ def regression(features: np.ndarray, hits: np.ndarray, start: np.ndarray) -> np.
 
     def curvature(weights: np.ndarray) -> np.ndarray:
         p = expit(features[:, 0] + np.einsum("ij,j", features, weights))
-        return np.einsum("ij,ik", features * (p * (1 - p))[:, None], features) + _STIFFNESS * np.eye(
-            len(start)
-        )
+        weighted = features * (p * (1 - p))[:, None]
+        return np.einsum("ij,ik", weighted, features) + _STIFFNESS * np.eye(len(start))
 
     return minimize(loss, start, jac=True, hess=curvature, method="trust-exact", options={"gtol": 1e-3}).x

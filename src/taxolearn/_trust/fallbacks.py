@@ -13,7 +13,7 @@ Table = TypeVar("Table", np.ndarray, sparse.csr_array)
 
 
 class Fallbacks:
-    """For each label, the nodes on its path, deepest first.
+    """The broader categories that can stand in for each label: the nodes on its path, deepest first.
 
     A node with one label under it says no less than that label, and one with all of them says nothing,
     so neither is offered.
@@ -24,11 +24,12 @@ class Fallbacks:
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """The labels under each node. The last entry is for the padding, -1."""
+        """The number of labels under each node. The last entry is for the padding, -1."""
         return np.append(np.bincount(self._labels.ancestry.indices, minlength=len(self._labels.hierarchy)), 1)
 
     @cached_property
     def _chains(self) -> np.ndarray:
+        """Each label's fallbacks, padded with -1. The last row, of padding, is for no label."""
         hierarchy, n_labels = self._labels.hierarchy, len(self._labels)
         paths = (map(hierarchy.index, reversed(hierarchy.path(label))) for label in self._labels.ids)
         chains = [[node for node in path if 1 < self.sizes[node] < n_labels] for path in paths]
@@ -36,7 +37,7 @@ class Fallbacks:
         return np.array([chain + [-1] * (width - len(chain)) for chain in [*chains, []]], np.int32)
 
     def of(self, ranked: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The nodes above each row's best label, padded with -1, and their probabilities, padded with -1."""
+        """Return the nodes above each row's best label, and their probabilities, both padded with -1."""
         nodes, ancestry = self._chains[ranked[:, 0]], self._ancestry
         ranked, probabilities = np.ascontiguousarray(ranked), np.ascontiguousarray(probabilities)
         return nodes, _subtree_sums(ranked, probabilities, nodes, *ancestry, self._labels.exclusive)
@@ -77,13 +78,18 @@ def _subtree_sums(
 def deepest_safe(
     probabilities: np.ndarray, threshold: float | np.ndarray, precision: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Which rows have a safe fallback, and the place of the deepest. Each must reach the precision itself."""
+    """Mark the rows with a fallback that is safe, and return the place of each one's deepest.
+
+    A safe fallback reaches both the threshold and the precision.
+    """
     safe = probabilities >= np.maximum(threshold, precision)
     return safe.max(axis=1), safe.argmax(axis=1)
 
 
 def subtree_probabilities(probabilities: Table, ancestry: sparse.csr_array, exclusive: bool) -> Table:
-    """From rows by labels to rows by nodes, sparse or dense. A subtree never gets less than one inside it.
+    """Combine the probabilities of rows by labels into those of rows by nodes, sparse or dense.
+
+    A subtree never gets less than one inside it.
 
     Exclusive labels add up. Other labels count as independent: one minus the chance that all are wrong.
     """
@@ -98,4 +104,5 @@ def subtree_probabilities(probabilities: Table, ancestry: sparse.csr_array, excl
 
 
 def _values(table: Table) -> np.ndarray:
+    """Return the stored numbers of a dense or sparse table, to be changed in place."""
     return table if isinstance(table, np.ndarray) else table.data

@@ -27,6 +27,7 @@ class Ballots(NamedTuple):
 
     @property
     def known(self) -> np.ndarray:
+        """A mask of the rows whose text was trained on."""
         return self.rows > 0
 
     @property

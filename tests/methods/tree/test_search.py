@@ -162,3 +162,9 @@ def test_the_last_tree_alone_ranks_as_a_forest_of_it_would():
     blocks = Blocks.join([forest.blocks.block(at) for at in range(n_blocks, len(forest.blocks.sizes))])
     alone = replace(forest, trees=forest.trees[1:], blocks=blocks)
     assert_best(LastTree(forest).top_k(X, 20), brute_force(alone, X))
+
+
+def test_rounding_to_bytes_twice_equals_once():
+    small = random_forest(1)[0].blocks.in_bytes()
+    positive = replace(small, weights=np.abs(small.weights))
+    np.testing.assert_array_equal(positive.in_bytes().weights, positive.weights)

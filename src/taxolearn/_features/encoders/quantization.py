@@ -28,10 +28,8 @@ def quantized(encoder: StoredEncoder, texts: Sequence[str]) -> StoredEncoder:
             rewriter.replace(node, weights)
     RemoveUnusedNodesPass()(model)
     graph = np.frombuffer(ir.to_proto(model).SerializeToString(), np.uint8)
-    small, sample = (
-        StoredEncoder(graph, encoder.tokenizer, encoder.prompt),
-        texts[:: len(texts) // _SAMPLE + 1],
-    )
+    small = StoredEncoder(graph, encoder.tokenizer, encoder.prompt)
+    sample = texts[:: len(texts) // _SAMPLE + 1]
     exact, rounded = encoder.model.vectors(sample), small.model.vectors(sample)
     return small if (exact * rounded).sum() >= _LEAST_COSINE * (exact * exact).sum() else encoder
 
@@ -45,7 +43,7 @@ def _stored_matrix(value: ir.Value) -> np.ndarray | None:
 
 
 class _Rewriter:
-    """Replaces a graph's products of tokens and a fixed matrix."""
+    """Replaces a graph's products of tokens and a fixed matrix by products in 8 bits."""
 
     def __init__(self, graph: ir.Graph) -> None:
         self._graph, self._n_values = graph, 0

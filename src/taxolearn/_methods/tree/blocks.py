@@ -20,14 +20,19 @@ BLOCK_SIZE = 128
 
 
 def block_starts(tree: LabelTree) -> np.ndarray:
-    """The first node of each block, and then the number of nodes. Every node but the root is in a block."""
+    """Return the first node of each block, and then the number of nodes.
+
+    Every node but the root is in a block.
+    """
     nodes = np.arange(1, len(tree))
     place_among_siblings = nodes - tree.first_child[tree.parents[1:]]
     return np.append(nodes[place_among_siblings % BLOCK_SIZE == 0], len(tree))
 
 
 class Block(NamedTuple):
-    """Weights stored by feature, since a row brings features and wants siblings.
+    """The linear classifiers of up to 128 siblings.
+
+    Weights are stored by feature, since a row brings features and wants siblings.
 
     A run is one feature's weights. An entry takes three bytes: its sibling's place in the block, and the
     weight as a bfloat16, whose rounding is far below what pruning removes. `Blocks.in_bytes` makes it two.
@@ -40,7 +45,7 @@ class Block(NamedTuple):
     weights: np.ndarray  # one for each entry
 
     def runs(self, chosen: np.ndarray) -> Block:
-        """Only the runs that a mask chooses."""
+        """Return a block with only the runs that a mask chooses."""
         entries = np.repeat(chosen, self.lengths)
         kept = self.features[chosen], self.lengths[chosen], self.siblings[entries], self.weights[entries]
         return Block(self.biases, *kept)
@@ -53,7 +58,7 @@ class Block(NamedTuple):
         return (self.weights.astype(np.uint32) << 16).view(np.float32)
 
     def matrix(self, n_features: int) -> sparse.csr_array:
-        """The weights as siblings by features."""
+        """Return the weights as siblings by features."""
         features = np.repeat(self.features, self.lengths)
         return sparse.csr_array((self.values, (self.siblings, features)), (len(self.biases), n_features))
 
@@ -89,14 +94,16 @@ class Blocks:
 
     def in_bytes(self) -> Blocks:
         """Round weights of bfloat16 to one byte each. They stay as they are if any is too large."""
-        with np.errstate(invalid="ignore"):
+        if self.weights.dtype == np.int8:
+            return self
+        with np.errstate(invalid="ignore"):  # each of the 65,536 values is rounded once, and then looked up
             values = (np.arange(2**16, dtype=np.uint32) << 16).view(np.float32)
             roots = np.nan_to_num(np.sign(values) * np.rint(np.sqrt(np.abs(values) / np.float64(BYTE_UNIT))))
         weights = np.where(np.abs(roots) <= 127, roots, -128).astype(np.int8)[self.weights]
         return self if weights.min(initial=0) == -128 else replace(self, weights=weights)
 
     def in_bfloats(self) -> Blocks:
-        """Return the blocks with weights as training makes them. `in_bytes` gives the same bytes back."""
+        """Return the blocks with bfloat16 weights, as training makes them. `in_bytes` undoes it exactly."""
         if self.weights.dtype == np.uint16:
             return self
         roots = np.arange(256, dtype=np.uint8).view(np.int8).astype(np.float32)
@@ -110,6 +117,7 @@ class Blocks:
         return offsets([self.lengths[start:end].sum(dtype=np.int64) for start, end in bounds])
 
     def block(self, index: int) -> Block:
+        """Return a view of one block."""
         siblings, runs, entries = (
             slice(starts[index], starts[index + 1])
             for starts in (self._sibling_starts, self.run_starts, self.entry_starts)
@@ -118,7 +126,7 @@ class Blocks:
         return Block(self.biases[siblings], *kept)
 
     def matrix(self, n_features: int) -> sparse.csr_array:
-        """The weights as siblings by features, block after block."""
+        """Return the weights as siblings by features, block after block."""
         siblings = np.repeat(self._sibling_starts[:-1], np.diff(self.entry_starts)) + self.siblings
         return Block(self.biases, self.features, self.lengths, siblings, self.weights).matrix(n_features)
 
@@ -129,7 +137,10 @@ class Blocks:
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """Mostly filled matrices are centred, since coordinate descent crawls on rows that all point one way."""
+    """The centre and typical length of the training rows.
+
+    Mostly filled matrices are centred, since coordinate descent crawls on rows that all point one way.
+    """
 
     center: np.ndarray  # empty for a sparse matrix
     row_length: float  # the root mean square of |x| after centring, over rows that are not empty
@@ -140,6 +151,7 @@ class Scaling:
 
     @classmethod
     def of(cls, X: Rows) -> Scaling:
+        """Measure the rows' centre, if they are dense, and their typical length."""
         dense = is_mostly_filled(X)
         center = _column_sums(X) / X.n_rows if dense else np.empty(0)
         spread = X.square / max(X.n_rows if dense else X.n_filled, 1) - np.square(center).sum()
@@ -150,7 +162,7 @@ class Scaling:
         """Return the rows less the centre, if there is one."""
         if not len(self.center):
             return X
-        return Rows(np.arange(X.n_rows + 1) * X.width, *_less(X, self.center), X.width)
+        return Rows(np.arange(X.n_rows + 1) * X.width, *_subtract(X, self.center), X.width)
 
 
 @kernel
@@ -162,7 +174,7 @@ def _column_sums(X: Rows) -> np.ndarray:
 
 
 @kernel
-def _less(X: Rows, center: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _subtract(X: Rows, center: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Subtract a vector from each row, and return the columns and the values of all cells."""
     shape = len(X.starts) - 1, len(center)
     columns, values = np.empty(shape, np.uint32), np.empty(shape, np.float32)

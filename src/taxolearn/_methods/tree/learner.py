@@ -52,13 +52,15 @@ _HARD_PRUNING, _PRUNE_POWER = 2.5, 0.25
 _MANY_ROWS = 100_000  # from here on, so tight a fit swells the model and no longer pays
 _L1 = 0.23  # for each step of sqrt(rows / _MANY_ROWS) past 1
 
-_LARGER = (8.0, 64.0, 512.0)
+_LARGER_CS = (8.0, 64.0, 512.0)
 _FOLDS = 3
 _MOST_ROWS = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
 class TreeLearner(Learner):
+    """Builds label trees, and trains a linear classifier for each of their nodes."""
+
     tree: str | Taxonomy | Builder = "auto"
     n_trees: int = 1
     beam: int | None = None
@@ -72,6 +74,7 @@ class TreeLearner(Learner):
     skips_far_branches: bool = False  # as in `Forest`
 
     def fit(self, task: Task, labels: Labels, threads: int) -> Forest:
+        """Check the settings, build the trees, and train them."""
         beam = 0 if self.beam is None else min(check_whole("beam", self.beam, 1), 2**31 - 1)
         budget = self._budget()
         task, scaling = centered(task)
@@ -87,15 +90,18 @@ class TreeLearner(Learner):
         else:
             designs = [self._shapers(task, labels, engines)]
         treat = partial(treatments_by_shape, partial(guesses, engines[0]), levels=self.tree == "auto")
-        contest = TreeSelection(task, engine, treat if self._is_treated else plain_treatments, budget)
-        forest = replace(contest.winner(designs), scaling=scaling, skips_far_branches=self.skips_far_branches)
+        selection = TreeSelection(task, engine, treat if self._trains_by_shape else plain_treatments, budget)
+        forest = replace(
+            selection.winner(designs), scaling=scaling, skips_far_branches=self.skips_far_branches
+        )
         return self._as_stored(forest)
 
     def for_folds(self, scorer: Scorer) -> TreeLearner:
-        """A budget that all the rows meet must not fail on a fold of them."""
+        """Return the learner with a lenient budget: one that all rows meet must not fail on a fold."""
         return replace(self, strict_budget=False)
 
     def suited_to(self, n_rows: int, word_pairs: bool) -> TreeLearner:
+        """Settle the automatic C, pruning and L1 penalty for this many short texts."""
         if not word_pairs:
             return self
         easing = float(np.clip(np.sqrt(n_rows / _MANY_ROWS), 1, _C_WITH_PAIRS))
@@ -110,11 +116,14 @@ class TreeLearner(Learner):
         return replace(suited, C=C) if self.C == "auto" else suited
 
     def refit(self, scorer: Scorer, change: Change, threads: int) -> tuple[Forest, float] | None:
+        """Update a forest, and return it and the share that was touched; None if it must be fitted anew."""
         if not isinstance(scorer, Forest) or self.budget is not None or isinstance(self.tree, Taxonomy):
             return None
         if len(scorer.scaling.center) not in (0, change.n_features):  # a centre has no room for new features
             return None
-        if self._validates_C(scorer.scaling) or (self._is_treated and any(map(mostly_pairs, scorer.trees))):
+        if self._validates_C(scorer.scaling) or (
+            self._trains_by_shape and any(map(mostly_pairs, scorer.trees))
+        ):
             return None
         settings = self._solver_settings(scorer.scaling.row_length)
         forest, share = refitted(scorer, change, Engine(settings, seed_of(self.random_state), threads))
@@ -125,30 +134,38 @@ class TreeLearner(Learner):
         return replace(forest, blocks=forest.blocks.in_bytes()) if self.l1 else forest
 
     def _validates_C(self, scaling: Scaling) -> bool:
+        """Tell whether C is to be chosen on held-out rows, as it is for dense features."""
         return self.C == "auto" and len(scaling.center) > 0
 
     def _solver_settings(self, row_length: float) -> SolverSettings:
+        """Check C and prune, and return the solver's settings with "auto" filled in."""
         usual_C = _C_WITH_HARD_NEGATIVES if self.tree == "auto" and self.budget is not None else 1.0
         C = usual_C if self.C == "auto" else check_number("C", self.C, above=0)
         prune = PRUNE if self.prune == "auto" else check_number("prune", self.prune, least=0)
         return SolverSettings(C, prune, row_length, prune_power=self.prune_power, l1=self.l1)
 
     def _budget(self) -> Budget | None:
+        """Return the checked limit on classifiers for each row, or None if there is none."""
         if self.budget is None:
             return None
         return Budget(check_number("budget", self.budget, above=0), self.beam == 1, self.strict_budget)
 
     @property
     def _learns_from_confusions(self) -> bool:
+        """Whether the tree is built from the labels that a first model confuses."""
         named = isinstance(self.tree, str) and self.tree in FROM_CONFUSIONS
         return named or (self.tree == "auto" and self.budget is not None)
 
     @property
-    def _is_treated(self) -> bool:
-        """A structure or a builder may hand back an HCST, which needs the same training."""
+    def _trains_by_shape(self) -> bool:
+        """Whether the way of training depends on the tree's shape.
+
+        A structure or a builder may hand back an HCST, which needs the same training.
+        """
         return self._learns_from_confusions or not isinstance(self.tree, str)
 
     def _shapers(self, task: Task, labels: Labels, engines: Sequence[Engine]) -> Design:
+        """Return a function for each tree of the forest, which builds its structure."""
         n_trees = len(engines)
         if isinstance(self.tree, Builder):
             return [custom_shaper(self.tree, task, each.seed) for each in engines]
@@ -162,15 +179,17 @@ class TreeLearner(Learner):
         return shapers + [kmeans_shaper(centroids, each) for each in engines[: n_trees - len(shapers)]]
 
     def _fixed_tree(self, labels: Labels) -> LabelTree | None:
+        """Check `tree`, and return the structure that it gives, or None if one must be learned."""
         if isinstance(self.tree, Taxonomy):
             check_known(self.tree, labels.ids, "The structure given as the tree must hold every label.")
             return taxonomy_tree(self.tree, labels.ids)
         if not isinstance(self.tree, str) or self.tree not in TREES:
-            saved = isinstance(self.tree, str) and self.tree == CUSTOM
+            hint = ""
+            if isinstance(self.tree, str) and self.tree == CUSTOM:
+                hint = " A model file does not hold its builder: set it again, or use learned_tree()."
             raise InputError(
                 f"tree must be one of {listing(TREES, len(TREES))}, a Taxonomy, or an object with a build "
-                f"method, not {listing([self.tree])}."
-                + (" A model file does not hold its builder: set it again, or use learned_tree()." * saved)
+                f"method, not {listing([self.tree])}.{hint}"
             )
         if self.tree == "taxonomy":
             if labels.taxonomy is None:
@@ -180,7 +199,7 @@ class TreeLearner(Learner):
 
 
 def with_validated_C(task: Task, engine: Engine) -> Engine:
-    """Raise C while the gain on held-out rows is above its standard error.
+    """Return the engine with C raised for as long as the held-out gain is above its standard error.
 
     Where dense columns are correlated, a few directions take up most of a row's length. What tells the
     labels apart may lie in the others, and then needs large weights.
@@ -194,7 +213,7 @@ def with_validated_C(task: Task, engine: Engine) -> Engine:
         return np.concatenate([credits(trial.fit(part, [tree]), held_out) for part, held_out in folds])
 
     best = right(engine)
-    for C in _LARGER:
+    for C in _LARGER_CS:
         trial = replace(engine, settings=replace(engine.settings, C=C))
         gains = (found := right(trial)) - best
         if gains.sum() <= np.sqrt(np.square(gains).sum()):

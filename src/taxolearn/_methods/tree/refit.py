@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from taxolearn._arrays.simd import LANES
 from taxolearn._methods.learner import Change, Task
 from taxolearn._methods.tree.blocks import Block, Blocks, block_starts
 from taxolearn._methods.tree.builders.engine import Engine
-from taxolearn._methods.tree.label_tree import INNER, LabelTree, taxonomy_tree
+from taxolearn._methods.tree.label_tree import INNER, LabelTree, Nested, taxonomy_tree
 from taxolearn._methods.tree.search.forest import Forest
 from taxolearn._methods.tree.training.jobs import (
     BlockJob,
@@ -27,7 +26,7 @@ from taxolearn._methods.tree.training.jobs import (
     solve_block,
     train_block,
 )
-from taxolearn._methods.tree.training.pruning import thresholds_of
+from taxolearn._methods.tree.training.pruning import pruning_thresholds
 from taxolearn._methods.tree.training.solver import Problem, row_terms
 from taxolearn._runtime.workers import run_jobs
 
@@ -38,18 +37,22 @@ FRESH_SHARE = 0.03  # a block is warm-started, not refitted, if fewer of its row
 
 def regrown(tree: LabelTree, renumbered: np.ndarray, neighbours: dict[int, int]) -> LabelTree:
     """Drop the retired labels, and put each new label beside its neighbour, an earlier label."""
-    members: list[Any] = [
-        [] if label == INNER or renumbered[label] < 0 else renumbered[label] for label in tree.labels
-    ]
+    children: list[list[Nested]] = [[] for _ in range(len(tree))]
     for node, parent in enumerate(tree.parents[1:].tolist(), 1):
-        members[parent].append(members[node])
+        label = tree.labels[node]
+        is_kept_leaf = label != INNER and renumbered[label] >= 0
+        children[parent].append(renumbered[label] if is_kept_leaf else children[node])
     for label, neighbour in neighbours.items():
-        members[tree.parents[np.argmax(tree.labels == neighbour)]].append(label)
-    return LabelTree.from_nested(members[0])
+        children[tree.parents[np.argmax(tree.labels == neighbour)]].append(label)
+    return LabelTree.from_nested(children[0])
 
 
 def _revised_trees(forest: Forest, change: Change, renumbered: np.ndarray) -> list[LabelTree]:
-    """A tree that followed the taxonomy follows the new one. In others, a new label joins its likest."""
+    """Return the forest's trees, changed to hold the present labels.
+
+    A tree that followed the taxonomy follows the new one. In others, a new label goes beside the earlier
+    label that its rows are most often given.
+    """
     old, new = change.earlier_labels, change.labels
     added = np.setdiff1d(np.arange(len(new)), renumbered)
     neighbours = {}
@@ -69,25 +72,23 @@ def _revised_trees(forest: Forest, change: Change, renumbered: np.ndarray) -> li
 
 
 def refitted(forest: Forest, change: Change, engine: Engine) -> tuple[Forest, float]:
-    """The forest brought up to date, and the share of its blocks that was touched."""
+    """Retrain the blocks that a change affects. Return the forest, and the share of such blocks."""
     forest = replace(forest, blocks=forest.blocks.in_bfloats())
     if change.n_features > forest.n_features:
         moved = replace(forest.blocks, features=change.moved_features[forest.blocks.features])
         forest = replace(forest, blocks=moved, n_features=change.n_features)
     renumbered, (n_rows, n_labels) = change.renumbered, change.Y.shape
     trees = _revised_trees(forest, change, renumbered)
-    marks = np.random.default_rng(0).integers(1, 2**40, forest.n_labels) * (renumbered >= 0)
+    # Each label that stays has a random mark, in its earlier place and in its present one.
+    marks = np.where(renumbered >= 0, np.random.default_rng(0).integers(1, 2**40, forest.n_labels), 0)
     marks_now = np.zeros(n_labels, np.int64)
     marks_now[renumbered[marks > 0]] = marks[marks > 0]
-    task = Task(
-        Rows(np.zeros(n_rows + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32), 0),
-        change.Y,
-        change.weights,
-    )
+    no_features = Rows(np.zeros(n_rows + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32), 0)
+    task = Task(no_features, change.Y, change.weights)
 
-    blocks: list[Any] = []
+    blocks: dict[int, Block] = {}
     pending: dict[int, tuple[BlockJob, Callable[..., Block]]] = {}
-    first_block = 0
+    first_block = n_blocks = 0
     for at, (old_tree, tree) in enumerate(zip(forest.trees, trees, strict=True)):
         old_keys = _block_keys(old_tree, marks)
         earlier = {key: first_block + number for number, key in enumerate(old_keys)}
@@ -98,10 +99,12 @@ def refitted(forest: Forest, change: Change, engine: Engine) -> tuple[Forest, fl
             old = forest.blocks.block(earlier[key]) if key in earlier and all(key) and not has_lost else None
             n_fresh = np.count_nonzero(change.fresh[job.rows])
             if old and len(job.rows) > _WARM_START_ROWS and 0 < n_fresh < FRESH_SHARE * len(job.rows):
-                pending[len(blocks)] = job.among(change.fresh), partial(warm_start_block, old=old)
+                pending[n_blocks] = job.among(change.fresh), partial(warm_start_block, old=old)
             elif not old or n_fresh:
-                pending[len(blocks)] = job, train_block
-            blocks.append(old)
+                pending[n_blocks] = job, train_block
+            else:
+                blocks[n_blocks] = old
+            n_blocks += 1
 
     work = list(pending.values())
     X = _needed_rows(forest, change, [job for job, _ in work])
@@ -112,20 +115,22 @@ def refitted(forest: Forest, change: Change, engine: Engine) -> tuple[Forest, fl
         title="Refitting",
         sizes=[job.effort for job, _ in work],
     )
-    for number, block in zip(pending, trained, strict=True):
-        blocks[number] = block
-    forest = replace(forest, trees=tuple(trees), blocks=Blocks.join(blocks), n_labels=n_labels)
-    return forest, len(pending) / len(blocks)
+    blocks.update(zip(pending, trained, strict=True))
+    joined = Blocks.join([blocks[number] for number in range(n_blocks)])
+    return replace(forest, trees=tuple(trees), blocks=joined, n_labels=n_labels), len(pending) / n_blocks
 
 
 def _block_keys(tree: LabelTree, marks: np.ndarray) -> list[tuple[int, ...]]:
-    """A block is known by the marked labels under its parent and under each of its siblings."""
+    """Return a key for each block, equal for blocks that divide the same labels in the same way.
+
+    `marks` has a random number for each label. A key sums those under the parent and under each sibling.
+    """
     sums = (marks @ tree.paths(len(marks))).tolist()
     return [(sums[tree.parents[first]], *sums[first:end]) for first, end in pairwise(block_starts(tree))]
 
 
 def _needed_rows(forest: Forest, change: Change, jobs: Sequence[BlockJob]) -> Rows:
-    """The matrix, with the rows that no job reads left empty."""
+    """Compute the features of the rows that the jobs read, in a matrix whose other rows are empty."""
     lengths = np.zeros(change.Y.shape[0], np.int64)
     for job in jobs:
         lengths[job.rows] = 1
@@ -160,7 +165,7 @@ def warm_start_block(
     start[np.repeat(places[known.features] - 1, known.lengths), known.siblings] = known.values
     start += np.sign(start) * np.float32(l1)  # as they were before they shrank
     start[-1, : job.size] = old.biases
-    thresholds = thresholds_of(
+    thresholds = pruning_thresholds(
         rows, settings.prune / settings.row_length, settings.prune_power, 1 / FRESH_SHARE
     )
     solved = solve_block(problem, rows, job, thresholds, start)

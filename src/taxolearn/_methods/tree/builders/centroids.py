@@ -17,7 +17,7 @@ _JOB_ROWS = 200_000
 
 
 def label_centroids(task: Task, threads: int) -> Rows:
-    """The sum of each label's rows, at unit length."""
+    """Return the sum of each label's rows, at unit length."""
     members = Rows.of(task.Y.T.tocsr())
     if isinstance(task.X, ShardedRows):
         return _on_cluster(task.X, members)
@@ -26,7 +26,7 @@ def label_centroids(task: Task, threads: int) -> Rows:
 
 
 def _on_cluster(X: ShardedRows, members: Rows) -> Rows:
-    """A job has a run of labels, and only their rows."""
+    """Compute the labels' centroids on the workers. A job has a run of labels, and only their rows."""
     cuts = np.searchsorted(members.starts, np.arange(0, max(members.n_entries, 1), _JOB_ROWS))
     jobs = []
     for first, end in pairwise(np.unique([*cuts, members.n_rows]).tolist()):
@@ -38,6 +38,7 @@ def _on_cluster(X: ShardedRows, members: Rows) -> Rows:
 
 
 def _centroids(X: Rows, members: Rows) -> Rows:
+    """Return the sum, at unit length, of the rows of X that each row of `members` lists."""
     entries_before = offsets(X.starts[members.columns + 1] - X.starts[members.columns])[members.starts]
     size = np.minimum(np.diff(entries_before), X.width).sum() + 1
     out = Rows(np.zeros_like(members.starts), np.empty(size, np.uint32), np.empty(size, np.float32), X.width)
@@ -47,13 +48,17 @@ def _centroids(X: Rows, members: Rows) -> Rows:
 
 @kernel
 def _sum_rows(X: Rows, members: Rows, sums: np.ndarray, out: Rows, long: int) -> None:
+    """Write each label's centroid to `out`, using `sums` (zeros) as scratch space.
+
+    One with more than `long` features keeps only those of at least average square.
+    """
     for label in range(len(members.starts) - 1):
         start = end = np.uint64(out.starts[label])
         for member in range(members.starts[label], members.starts[label + 1]):
             row = members.columns[member]
             for entry in range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1])):
                 column = X.columns[entry]
-                out.columns[end] = column
+                out.columns[end] = column  # always written but kept only if new, which spares a branch
                 end += np.uint64(sums[column] == 0)
                 # Zero marks a column as not yet listed, so a sum that cancels must not return to it.
                 total = sums[column] + X.values[entry]

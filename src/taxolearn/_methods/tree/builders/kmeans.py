@@ -27,13 +27,16 @@ Split = Callable[[np.ndarray, int, int], list[np.ndarray]]
 
 
 def kmeans_tree(centroids: Rows, seed: int, threads: int, leaf_size: int = LEAF_SIZE) -> LabelTree:
-    """Split until the clusters hold about `leaf_size` labels."""
+    """Build a label tree by splitting the centroids until clusters hold about `leaf_size` labels."""
     n_labels = centroids.n_rows
     return top_down_tree(n_labels, _fanouts(n_labels, leaf_size), partial(split, centroids), seed, threads)
 
 
 def top_down_tree(n_labels: int, fanouts: Sequence[int], divide: Split, seed: int, threads: int) -> LabelTree:
-    """Split level by level. The last clusters' labels become their leaves."""
+    """Build a label tree by dividing the labels level by level, with a fanout for each level.
+
+    The last clusters' labels become their leaves.
+    """
     root: list[Nested] = []
     level = [(root, np.arange(n_labels))]
     for depth, fanout in enumerate(fanouts):
@@ -50,7 +53,10 @@ def top_down_tree(n_labels: int, fanouts: Sequence[int], divide: Split, seed: in
 
 
 def fanouts_within(n_labels: int, descent: float) -> list[int]:
-    """The fewest levels on which a descent meets at most `descent` classifiers, or else the cheapest."""
+    """Return the fanouts of the shallowest tree whose descent meets at most `descent` classifiers.
+
+    If there is none, return those of the cheapest.
+    """
     costs = {depth: depth * n_labels ** (1 / depth) for depth in range(1, 30)}
     if descent >= sum(usual := _fanouts(n_labels, LEAF_SIZE)) + n_labels / math.prod(usual):
         return usual
@@ -63,16 +69,20 @@ def fanouts_within(n_labels: int, descent: float) -> list[int]:
 
 
 def _fanouts(n_labels: int, leaf_size: int) -> list[int]:
-    """The fewest levels that reach the leaf size, in whole groups of lanes: a part costs as much."""
+    """Return the fanouts of the shallowest tree that reaches the leaf size.
+
+    They are whole groups of lanes, since part of a group costs as much.
+    """
     n_leaves = n_labels / leaf_size
     if n_leaves <= 2:
         return []
     fanouts = []
     for levels_left in range(math.ceil(math.log(n_leaves, _MAX_FANOUT) - 0.05), 0, -1):
         even = n_leaves ** (1 / levels_left)
-        fanouts.append(
-            math.ceil(even) if levels_left == 1 and even < 12 else max(1, round(even / LANES)) * LANES
-        )
+        if levels_left == 1 and even < 12:
+            fanouts.append(math.ceil(even))
+        else:
+            fanouts.append(max(1, round(even / LANES)) * LANES)
         n_leaves /= fanouts[-1]
     return fanouts
 
@@ -98,7 +108,9 @@ def _cluster(
     seed: int,
     stop: np.ndarray,
 ) -> np.ndarray:
-    """Spherical k-means by Hartigan's method: maximise the sum over clusters of |S|, S the members' sum.
+    """Return each point's cluster, by spherical k-means with at most `capacity` points in each.
+
+    Hartigan's method maximises the sum over clusters of |S|, where S is the members' sum.
 
     Each unit vector x in turn leaves its cluster and joins the one where |S + x| - |S| is largest.
     Leaving first matters: a sparse vector is mostly similar to itself, so Lloyd's method barely moves.

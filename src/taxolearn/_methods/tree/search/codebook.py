@@ -16,6 +16,8 @@ _CELLS = 2**22  # of a table of rows by labels
 
 @dataclass(frozen=True, eq=False)
 class Codebook:
+    """A scorer by error-correcting output codes: a code word for each label, a classifier for each bit."""
+
     code: np.ndarray  # labels by bits, +1 or -1
     blocks: Blocks  # one classifier for each bit
     scaling: Scaling
@@ -47,7 +49,7 @@ class Codebook:
         return labels, scores
 
     def costs(self, X: Rows) -> np.ndarray:
-        """How many classifiers each row meets. Comparing code words is not counted."""
+        """Count the classifiers that each row meets. Comparing code words is not counted."""
         return np.full(X.n_rows, self.code.shape[1])
 
     @cached_property

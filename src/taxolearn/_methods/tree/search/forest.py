@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from taxolearn._arrays.checks import require
 from taxolearn._arrays.rows import Rows
@@ -17,12 +18,15 @@ from taxolearn._methods.tree.search.index import Index, build_index
 from taxolearn._methods.tree.search.search import SearchPlan, search
 from taxolearn._methods.tree.search.tracing import trace
 
-_POOLED_DEPTH = 10
+_UNLIMITED = 2**62  # as a patience
+_POOLED_DEPTH = 10  # the fewest leaves that each of several trees looks for
 _REACH = 2.0  # it halves the search, and changes few but the last of the ranks
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
+    """Label trees with their trained classifiers, and the settings of their search."""
+
     trees: tuple[LabelTree, ...]
     blocks: Blocks  # of all the trees, in order
     scaling: Scaling
@@ -39,24 +43,28 @@ class Forest:
         require(all(tree.labels.max() < self.n_labels for tree in self.trees), "known labels on the leaves")
         require(self.blocks.features.max(initial=0) < self.n_features, "weights for known features")
         require(len(self.scaling.center) in (0, self.n_features), "a centre for each feature")
-        require(0 <= self.beam < 2**31 and 0 <= (self.patience or 0) < 2**62, "a beam and patience from 0")
+        require(
+            0 <= self.beam < 2**31 and 0 <= (self.patience or 0) < _UNLIMITED, "a beam and patience from 0"
+        )
         require(0 <= self.slack < np.inf, "a slack from 0")
 
     def top_k(self, X: Rows, k: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's best k label numbers and their margins, as `Scorer` describes."""
         labels, margins, _ = self._search(X, k, allowed)
         return labels, margins
 
     def costs(self, X: Rows) -> np.ndarray:
-        """How many classifiers finding each row's best label evaluates."""
+        """Count the classifiers that are evaluated to find each row's best label."""
         return self._search(X, 1, None)[2]
 
     def searching(self, slack: float, patience: int) -> Forest:
-        """The same forest with another search. It shares the index, which is slow to build."""
+        """Return the forest with other search settings. It shares the index, which is slow to build."""
         forest = replace(self, slack=slack, patience=patience)
         vars(forest)["_index"] = self._index
         return forest
 
     def steps(self, x: Rows, label: int) -> list[Step]:
+        """Return the classifiers of the first tree that lead one row to this label."""
         return trace(self.trees[0], self.blocks, self.scaling.center, self.n_labels, x, label)
 
     def _search(
@@ -75,7 +83,7 @@ class Forest:
         plan = SearchPlan(
             first_tree=len(self.trees) - len(trees),
             beam=self.beam,
-            patience=2**62 if self.beam else self._patience_for(k),
+            patience=_UNLIMITED if self.beam else self._patience_for(k),
             slack=float(self.slack if k < max(self.n_labels, 2) else 0),
             pooled_depth=self._pooled_depth_for(k, trees),
             reach=self._reach_for(k),
@@ -86,8 +94,9 @@ class Forest:
         return plan
 
     def _patience_for(self, k: int) -> int:
+        """Return how many classifiers a tree may evaluate in a search for k labels."""
         if k >= self.n_labels > 1 or self.patience is None:
-            return 2**62
+            return _UNLIMITED
         return self.patience if k <= 32 else max(self.patience, 8 * k)
 
     def _pooled_depth_for(self, k: int, trees: tuple[LabelTree, ...]) -> int:
@@ -98,12 +107,13 @@ class Forest:
         return n_leaves if self.beam or k >= self.n_labels else max(k, _POOLED_DEPTH)
 
     def _reach_for(self, k: int) -> float:
-        short = k <= _POOLED_DEPTH < self.n_labels
-        return (
-            _REACH if short and (self.skips_far_branches or len(self.trees) > 1) and not self.beam else np.inf
-        )
+        """Return how far below the best label a node may score and still be opened."""
+        if self.beam or not k <= _POOLED_DEPTH < self.n_labels:
+            return np.inf
+        return _REACH if self.skips_far_branches or len(self.trees) > 1 else np.inf
 
     def _barriers(self, allowed: np.ndarray) -> np.ndarray:
+        """Return 0 for each node with an allowed label under it, and -inf for the others."""
         passable = np.concatenate([allowed @ paths for paths in self._paths])
         return np.pad(np.where(passable, 0, -np.inf).astype(np.float32), (0, LANES))
 
@@ -117,10 +127,12 @@ class Forest:
 
     @cached_property
     def _plans(self) -> dict[tuple[int, bool], SearchPlan]:
+        """The plans made so far, by k and by whether only the last tree is searched."""
         return {}
 
     @cached_property
-    def _paths(self) -> list:
+    def _paths(self) -> list[sparse.csr_array]:
+        """For each tree, a matrix of labels by nodes that marks each label's paths."""
         return [tree.paths(self.n_labels) for tree in self.trees]
 
 

@@ -7,9 +7,11 @@ from taxolearn._runtime.jit import inlined
 
 @inlined
 def replace_worst(scores: np.ndarray, labels: np.ndarray, size: int, score: float, label: int) -> None:
+    """Replace the lowest score in a heap of `size` entries by this one, with its label."""
     at = 0
     while 2 * at + 1 < size:
         child = 2 * at + 1
+        # Take the lower child by arithmetic, since a branch would be mispredicted half the time.
         child += child + 1 < size and scores[np.uint64(child + 1)] < scores[np.uint64(child)]
         if scores[np.uint64(child)] >= score:
             break
@@ -20,7 +22,7 @@ def replace_worst(scores: np.ndarray, labels: np.ndarray, size: int, score: floa
 
 @inlined
 def sort_best_first(scores: np.ndarray, labels: np.ndarray) -> None:
-    """Turn the heap into a ranking."""
+    """Sort a heap in place, from the highest score down."""
     for last in range(len(scores) - 1, 0, -1):
         score, label = scores[last], labels[last]
         scores[last], labels[last] = scores[0], labels[0]

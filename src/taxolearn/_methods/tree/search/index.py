@@ -22,6 +22,8 @@ _PILE = 2048
 
 
 class Index(NamedTuple):
+    """All the nodes and weights of a forest, laid out for the search."""
+
     roots: np.ndarray
     nodes: np.ndarray  # for each: its label or INNER, first child, number of children and first block
     biases: np.ndarray  # for each node, and then a group of padding
@@ -34,6 +36,7 @@ class Index(NamedTuple):
 
 
 def build_index(trees: Sequence[LabelTree], blocks: Blocks) -> Index:
+    """Number the nodes of all trees as one, and hash each block's runs by their features."""
     roots = offsets([len(tree) for tree in trees])[:-1]
     counts = np.concatenate([tree.child_counts for tree in trees])
     first_child = np.concatenate(
@@ -56,7 +59,7 @@ def build_index(trees: Sequence[LabelTree], blocks: Blocks) -> Index:
 
 @inlined
 def _home(feature: int, n_lines: int) -> np.int64:
-    """Fibonacci hashing, brought into range by a multiplication."""
+    """Return the line at which the search for a feature starts, by Fibonacci hashing."""
     return (np.int64(feature) * 0x9E3779B1 & 0xFFFFFFFF) * n_lines >> 32
 
 
@@ -69,6 +72,7 @@ def _fill_slots(
     line_starts: np.ndarray,
     slots: np.ndarray,
 ) -> np.ndarray:
+    """Enter each run in its block's hash table, and return each block's number of leading dense runs."""
     n_dense = np.zeros(len(sizes), np.int64)
     for block in range(len(sizes)):
         first, end, entry = line_starts[block], line_starts[block + 1], 0
@@ -86,7 +90,7 @@ def _fill_slots(
 
 
 class Workspace(NamedTuple):
-    """Room for `add_margins`."""
+    """Scratch arrays for `add_margins`."""
 
     full: np.ndarray  # the slot and the row's entry, for each run that lists every sibling
     partial: np.ndarray  # the same for the others
@@ -96,6 +100,7 @@ class Workspace(NamedTuple):
 
 @kernel
 def workspace(longest_row: int) -> Workspace:
+    """Allocate scratch arrays for rows of up to this many entries."""
     full, partial = np.empty((longest_row + 1, 2), np.int64), np.empty((longest_row + 1, 2), np.int64)
     return Workspace(full, partial, np.empty(_PILE, np.float32), np.empty(_PILE, np.uint8))
 
@@ -123,6 +128,7 @@ def add_margins(
 
 @inlined
 def _start(slot: int, base: int) -> int:
+    """Return the first entry of a slot's run, in a block whose entries start at `base`."""
     return base + (slot >> _ENTRY_SHIFT & _ENTRY_MASK)
 
 
@@ -130,7 +136,11 @@ def _start(slot: int, base: int) -> int:
 def _find_runs(
     index: Index, block: int, size: int, X: Rows, start: int, stop: int, room: Workspace
 ) -> tuple[int, int]:
-    """Slots and runs are mostly out of cache, so each pass asks for all that the next will read."""
+    """List in `room` the block's runs for X's entries from `start` to `stop`.
+
+    Return the numbers of full and of partial runs. Slots and runs are mostly out of cache, so each pass
+    prefetches all that the next will read.
+    """
     slots, base = index.slots, index.entry_starts[block]
     first, end = index.line_starts[block], index.line_starts[block + 1]
     entries = range(np.uint64(start), np.uint64(stop))
@@ -150,6 +160,7 @@ def _find_runs(
         simd.prefetch(index.weights, _start(slot, base))
         simd.prefetch(index.siblings, _start(slot, base))
         full = (slot & _LENGTH_MASK == size) & (_start(slot, base) + size + LANES <= len(index.weights))
+        # Both lists are written, and at most one grows, so that there is no branch to mispredict.
         room.full[np.uint64(n_full), 0], room.full[np.uint64(n_full), 1] = slot, entry
         room.partial[np.uint64(n_partial), 0], room.partial[np.uint64(n_partial), 1] = slot, entry
         n_full += full
@@ -161,7 +172,10 @@ def _find_runs(
 def _add_partial_runs(
     index: Index, base: int, values: np.ndarray, room: Workspace, count: int, margins: np.ndarray
 ) -> None:
-    """A loop for each short run would mostly mispredict its end, so the runs are piled up for one loop."""
+    """Add the partial runs in `room`, each times its value in the row, to their siblings' margins.
+
+    A loop for each short run would mostly mispredict its end, so the runs are piled up for one loop.
+    """
     weights, siblings, piled = index.weights, index.siblings, 0
     for hit in range(count):
         slot, value = room.partial[hit, 0], values[np.uint64(room.partial[hit, 1])]

@@ -21,6 +21,8 @@ _ROUNDING = 0.1
 
 
 class SearchPlan(NamedTuple):
+    """The settings of one search."""
+
     first_tree: int  # those before it are left out
     beam: int  # nodes opened on each level; 0 is best-first
     patience: int  # classifiers that a tree may evaluate before it stops going back to nodes passed over
@@ -32,6 +34,8 @@ class SearchPlan(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """Arrays that a search reuses from row to row."""
+
     room: Workspace
     margins: np.ndarray
     node_scores: np.ndarray
@@ -42,7 +46,10 @@ class Scratch(NamedTuple):
 
 @inlined
 def edge_scores(margins: simd.Lanes) -> simd.Lanes:
-    """-h^2, where h is the hinge max(0, 1 - margin) with its corner rounded, so that no two margins tie."""
+    """Turn margins into scores of edges, -h^2.
+
+    h is the hinge max(0, 1 - margin) with its corner rounded, so that no two margins tie.
+    """
     shortfall = simd.splat(1.0) - simd.maximum(margins, simd.splat(-1e6))
     shortfall = simd.maximum(shortfall, simd.splat(-100.0))
     hinge = simd.splat(0.5) * (shortfall + simd.sqrt(shortfall * shortfall + simd.splat(_ROUNDING)))
@@ -51,7 +58,7 @@ def edge_scores(margins: simd.Lanes) -> simd.Lanes:
 
 @inlined
 def _as_margin(score: float) -> float:
-    """The margin that one edge would need for a whole path's score: the inverse of `edge_scores`."""
+    """Return the margin that one edge would need for a path's score: the inverse of `edge_scores`."""
     hinge = np.sqrt(max(-score, 1e-8))
     return 1 - hinge + _ROUNDING / (4 * hinge)
 
@@ -124,7 +131,10 @@ def _search_tree(
     scores: np.ndarray,
     labels: np.ndarray,
 ) -> tuple[int, int]:
-    """Fill a heap of best labels. Returns how many nodes were opened and how many classifiers evaluated."""
+    """Search one tree for one row, and keep the best labels in the heap of `scores` and `labels`.
+
+    Return how many nodes were opened and how many classifiers evaluated.
+    """
     nodes, opened, margins, node_scores = index.nodes, scratch.opened, scratch.margins, scratch.node_scores
     waiting_scores, waiting_nodes = scratch.waiting_scores, scratch.waiting_nodes
     opened[0], node_scores[root] = root, 0
@@ -180,7 +190,10 @@ def _search_tree(
 
 @inlined
 def _best_position(scores: np.ndarray, count: int) -> int:
-    """Few nodes wait at a time, so scanning sixteen at once beats keeping a heap."""
+    """Return the place of the highest among the first `count` scores.
+
+    Few nodes wait at a time, so scanning sixteen at once beats keeping a heap.
+    """
     lanes = simd.splat(-np.inf)
     simd.store(scores, count, lanes)
     for at in range(0, count, LANES):

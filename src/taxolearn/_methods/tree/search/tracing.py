@@ -11,7 +11,10 @@ from taxolearn._methods.tree.label_tree import LabelTree
 def trace(
     tree: LabelTree, blocks: Blocks, center: np.ndarray, n_labels: int, x: Rows, label: int
 ) -> list[Step]:
-    """For a tree whose blocks come first in `blocks`. Of several paths to the label, the surest."""
+    """Return each classifier on the path to a label, with what each entry of the row adds to it.
+
+    The tree's blocks must come first in `blocks`. Of several paths, the surest is taken.
+    """
     starts, paths = block_starts(tree), tree.paths(n_labels).tocsc()
 
     def step(node: int) -> Step:

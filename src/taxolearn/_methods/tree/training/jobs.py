@@ -16,7 +16,7 @@ from taxolearn._arrays.simd import LANES
 from taxolearn._methods.learner import Task
 from taxolearn._methods.tree.blocks import Block, block_starts
 from taxolearn._methods.tree.label_tree import LabelTree
-from taxolearn._methods.tree.training.pruning import pack, prune, thresholds_of
+from taxolearn._methods.tree.training.pruning import pack, prune, pruning_thresholds
 from taxolearn._methods.tree.training.solver import Problem, row_terms, solve
 from taxolearn._runtime.jit import kernel
 from taxolearn._runtime.workers import stop_flag
@@ -24,23 +24,28 @@ from taxolearn._runtime.workers import stop_flag
 
 @dataclass(frozen=True)
 class SolverSettings:
+    """The costs, pruning and stopping rule with which each block is trained."""
+
     C: float
     prune: float
     row_length: float  # the typical |x|. The other settings speak of rows scaled to length 1
     tolerance: float = 0.3
     max_epochs: int | None = None
-    prune_power: float = 0.0  # as in `thresholds_of`
+    prune_power: float = 0.0  # as in `pruning_thresholds`
     l1: float = 0.0  # the penalty, beside |w|^2 / 2
 
     @property
     def epochs(self) -> int:
-        """More would lower the objective, but hardly change an answer. A large C converges more slowly."""
+        """The most passes over the rows.
+
+        More would lower the objective, but hardly change an answer. A large C converges more slowly.
+        """
         return self.max_epochs or round(8 * min(max(self.C, 1), 1e4) ** 0.5)
 
 
 @dataclass(frozen=True, eq=False)
 class BlockJob:
-    """Tell each sibling's rows from the other rows of their parent."""
+    """The rows on which a block learns to tell each sibling's rows from the others of their parent."""
 
     rows: np.ndarray  # the parent's and any that stray there, rising
     positive_starts: np.ndarray  # sibling j's rows are positive_rows[positive_starts[j] : ...[j + 1]]
@@ -50,20 +55,22 @@ class BlockJob:
 
     @property
     def size(self) -> int:
+        """The number of siblings."""
         return len(self.positive_starts) - 1
 
     @property
     def effort(self) -> int:
+        """A number in proportion to the job's running time."""
         return (len(self.rows) + 1) * simd.group_count(self.size)
 
     def among(self, chosen: np.ndarray) -> BlockJob:
-        """The job on the rows that a mask chooses."""
+        """Return the job on the rows that a mask chooses."""
         kept = chosen[self.positive_rows]
         starts = offsets(kept)[self.positive_starts]
         return BlockJob(self.rows[chosen[self.rows]], starts, self.positive_rows[kept], self.seed)
 
     def positive_masks(self) -> np.ndarray:
-        """Groups of lanes by rows, with a bit for each sibling that the row belongs to."""
+        """Return a bit for each sibling that a row belongs to, as groups of lanes by rows."""
         masks = np.zeros((simd.group_count(self.size), len(self.rows)), np.uint16)
         _mark_positives(self.rows, self.positive_starts, self.positive_rows, masks)
         return masks
@@ -72,7 +79,7 @@ class BlockJob:
 def block_jobs(
     task: Task, tree: LabelTree, seed: int, hard_negatives: sparse.csr_array | None = None
 ) -> list[BlockJob]:
-    """The jobs that train a tree, in the order of its blocks.
+    """Return the jobs that train a tree, in the order of its blocks.
 
     `hard_negatives` marks, for each row, labels that a search may take it to. A block of leaves learns to
     refuse such rows, and so does a pair, where one sibling would otherwise take whatever the other refuses.
@@ -95,18 +102,19 @@ def block_jobs(
 
 
 def train_block(X: Rows, row_weights: np.ndarray, job: BlockJob, settings: SolverSettings) -> Block:
+    """Train and prune the classifiers of one block of siblings."""
     # Dividing X by its row length is the same as scaling the costs, the bias and the threshold.
     square = settings.row_length**2
     rows = compact(X, job.rows)
     costs = row_weights[job.rows] * np.float64(settings.C / square)
-    terms = row_terms(
-        rows.shared, rows.private, costs if job.multiples is None else costs * job.multiples, square
-    )
+    if job.multiples is not None:
+        costs = costs * job.multiples
+    terms = row_terms(rows.shared, rows.private, costs, square)
     l1 = settings.l1 / settings.row_length
     problem = Problem(
         rows.shared, rows.private, terms, square, settings.tolerance, settings.epochs, rows.n_dense, l1
     )
-    thresholds = thresholds_of(rows, settings.prune / settings.row_length, settings.prune_power)
+    thresholds = pruning_thresholds(rows, settings.prune / settings.row_length, settings.prune_power)
     return solve_block(problem, rows, job, thresholds, np.empty((0, 0), np.float32))
 
 
@@ -150,10 +158,8 @@ def _solve_groups(
     Return the arguments `masks`, `kept` and `sources` of `pack`, and the biases.
     """
     n_groups, n_features = len(positives), len(thresholds)
-    masks, kept = (
-        np.empty((n_groups, n_features), np.uint16),
-        np.empty(n_groups * LANES * n_features, np.uint16),
-    )
+    masks = np.empty((n_groups, n_features), np.uint16)
+    kept = np.empty(n_groups * LANES * n_features, np.uint16)
     sources, biases = np.zeros(n_groups + 1, np.int64), np.empty(n_groups * LANES, np.float32)
     for group in range(n_groups):
         if group:
@@ -173,6 +179,7 @@ def _solve_groups(
 def _mark_positives(
     rows: np.ndarray, starts: np.ndarray, positive_rows: np.ndarray, masks: np.ndarray
 ) -> None:
+    """Set each sibling's bit in the masks of its rows, which are found in `rows` by binary search."""
     for sibling in range(len(starts) - 1):
         for member in range(starts[sibling], starts[sibling + 1]):
             low, high = 0, len(rows) - 1

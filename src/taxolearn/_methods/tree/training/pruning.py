@@ -5,11 +5,13 @@ import numpy as np
 from taxolearn._arrays import simd
 from taxolearn._arrays.compact import Compact
 from taxolearn._arrays.simd import LANES
-from taxolearn._methods.tree.training.solver import Problem, shrunk
+from taxolearn._methods.tree.training.solver import Problem, soft_threshold
 from taxolearn._runtime.jit import inlined, kernel
 
 
-def thresholds_of(rows: Compact, threshold: float, prune_power: float, multiple: float = 1) -> np.ndarray:
+def pruning_thresholds(
+    rows: Compact, threshold: float, prune_power: float, multiple: float = 1
+) -> np.ndarray:
     """Return the size up to which each feature's weights are dropped: the shared ones', then the private.
 
     It is threshold / (n / 2)^prune_power for a feature in n rows, where each row stands for `multiple`.
@@ -55,7 +57,7 @@ def prune(
                 row += 1
             lanes = simd.load(signed_alphas, row * LANES) * simd.splat(private.values[feature - n_shared])
         if problem.l1 and feature >= problem.n_dense:
-            lanes = shrunk(lanes, problem.l1)
+            lanes = soft_threshold(lanes, problem.l1)
         mask = simd.greater(simd.absolute(lanes), simd.splat(thresholds[feature]))
         masks[feature] = mask
         while mask:
@@ -84,7 +86,7 @@ def pack(
         lengths[n_live] = size if length > 0.6 * size or at < n_dense else length
         live[n_live], features[n_live] = at, features[at]  # live features move to the front
         n_entries += lengths[n_live]
-        n_live += lengths[n_live] > 0
+        n_live += lengths[n_live] > 0  # without a branch, which would often be mispredicted
     siblings, weights = np.empty(n_entries, np.uint8), np.zeros(n_entries, np.uint16)
     _interleave(masks, kept, sources, live[:n_live], lengths, size, siblings, weights)
     return features[:n_live].copy(), lengths[:n_live].copy(), siblings, weights

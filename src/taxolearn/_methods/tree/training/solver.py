@@ -43,7 +43,10 @@ class Problem(NamedTuple):
 
 @kernel
 def row_terms(shared: Rows, private: Rows, costs: np.ndarray, bias_square: float) -> np.ndarray:
-    """A feature of one row needs no weight while solving: it adds alpha_i x^2 to that row's margin alone."""
+    """Compute the three constants of each row that `Problem.terms` holds.
+
+    A feature of one row needs no weight while solving: it adds alpha_i x^2 to that row's margin alone.
+    """
     terms = np.empty((len(costs), 3), np.float32)
     for row in range(len(costs)):
         ridge, own = 0.5 / costs[row], _square(private, row)
@@ -54,6 +57,7 @@ def row_terms(shared: Rows, private: Rows, costs: np.ndarray, bias_square: float
 
 @inlined
 def _square(X: Rows, row: int) -> float:
+    """Return a row's squared length."""
     total = 0.0
     for entry in range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1])):
         total += X.values[entry] ** 2
@@ -70,7 +74,9 @@ def solve(
     seed: int,
     stop: np.ndarray,
 ) -> None:
-    """Add to `weights` (the bias comes last), and fill `signed_alphas` (zeros) with y_i alpha_i.
+    """Train sixteen classifiers at once, by dual coordinate descent.
+
+    Add to `weights` (the bias comes last), and fill `signed_alphas` (zeros) with y_i alpha_i.
 
     `positives` holds a mask for each row: the lanes in which y_i is +1.
     """
@@ -135,7 +141,7 @@ def solve(
 
 
 @inlined
-def shrunk(lanes: simd.Lanes, l1: float) -> simd.Lanes:
+def soft_threshold(lanes: simd.Lanes, l1: float) -> simd.Lanes:
     """Move each lane towards 0 by `l1`, or to 0: the soft threshold."""
     zero, step = simd.splat(0.0), simd.splat(l1)
     return simd.maximum(lanes - step, zero) - simd.maximum(zero - lanes - step, zero)
@@ -149,10 +155,10 @@ def _shrunk_dot(
     X, private, total, after = problem.X, problem.private, simd.splat(0.0), row + np.uint64(1)
     for entry in range(np.uint64(X.starts[row] + problem.n_dense), np.uint64(X.starts[after])):
         lanes = simd.load(weights, X.columns[entry] * LANES)
-        total = total + simd.splat(X.values[entry]) * shrunk(lanes, problem.l1)
+        total = total + simd.splat(X.values[entry]) * soft_threshold(lanes, problem.l1)
     for entry in range(np.uint64(private.starts[row]), np.uint64(private.starts[after])):
         value = simd.splat(private.values[entry])
-        total = total + value * shrunk(value * signed_alpha, problem.l1)
+        total = total + value * soft_threshold(value * signed_alpha, problem.l1)
     return total
 
 
@@ -160,6 +166,7 @@ def _shrunk_dot(
 def _dot(
     weights: np.ndarray, columns: np.ndarray, values: np.ndarray, start: np.uint64, end: np.uint64
 ) -> simd.Lanes:
+    """Return the dot product of the entries from `start` to `end` with each lane's weights."""
     # Two sums, so that one multiply-add need not wait for the last.
     even, odd = simd.splat(0.0), simd.splat(0.0)
     entry, one = start, np.uint64(1)

@@ -29,6 +29,7 @@ def train_trees(
     threads: int,
     hard_negatives: sparse.csr_array | None = None,
 ) -> Blocks:
+    """Train the classifiers of all the trees, and return their blocks in order."""
     jobs = [
         within_bounds(job, task)
         for at, tree in enumerate(trees)
@@ -38,7 +39,10 @@ def train_trees(
 
 
 def within_bounds(job: BlockJob, task: Task) -> BlockJob:
-    """Rows of rare labels all stay, and a row of a common one stands for those left out."""
+    """Return the job, on a sample of its rows if they would take too much memory.
+
+    Rows of rare labels all stay, and a row of a common one stands for those left out.
+    """
     most_rows = _MOST_ENTRIES * task.X.n_rows / max(task.X.n_entries, 1)
     if len(job.rows) <= most_rows:
         return job
@@ -50,7 +54,7 @@ def within_bounds(job: BlockJob, task: Task) -> BlockJob:
 
 
 def _peers(task: Task) -> np.ndarray:
-    """For each row, the rows of its rarest label; or those with no label, if it has none."""
+    """Count, for each row, the rows of its rarest label; or those with no label, if it has none."""
     Y, labelled = task.Y, np.diff(task.Y.indptr) > 0
     peers = np.full(len(labelled), np.count_nonzero(~labelled))
     peers[labelled] = np.minimum.reduceat(np.bincount(Y.indices)[Y.indices], Y.indptr[:-1][labelled])
@@ -58,7 +62,7 @@ def _peers(task: Task) -> np.ndarray:
 
 
 def _chances(peers: np.ndarray, total: float) -> np.ndarray:
-    """min(1, quota / peers), with the quota at which they add up to the total."""
+    """Return each row's chance of being kept: min(1, quota / peers), such that they sum to `total`."""
     sizes, counts = np.unique(peers, return_counts=True)
     whole = np.cumsum(counts) - counts  # the rows of rarer labels
     quotas = (total - whole) / np.cumsum((counts / sizes)[::-1])[::-1]
@@ -76,7 +80,10 @@ class _Bundle:
 def run_block_jobs(
     task: Task, trees: Sequence[LabelTree], jobs: Sequence[BlockJob], settings: SolverSettings, threads: int
 ) -> list[Block]:
-    """`jobs` are those of all the trees, in the order of their blocks."""
+    """Train a block for each job, on the cluster if there is one.
+
+    `jobs` are those of all the trees, in the order of their blocks.
+    """
     if cluster := CLUSTER.get():
         return _on_cluster(cluster, task, _subtrees(trees, jobs), jobs, settings)
     work = partial(train_block, task.X, task.weights, settings=settings)
@@ -84,7 +91,7 @@ def run_block_jobs(
 
 
 def _subtrees(trees: Sequence[LabelTree], jobs: Sequence[BlockJob]) -> list[list[int]]:
-    """Block numbers, grouped by subtree. A root's blocks stand alone, as do those too large to take whole."""
+    """Group the block numbers by subtree. A root's blocks stand alone, as do those that are sampled."""
     groups: dict[tuple[int, int], list[int]] = defaultdict(list)
     number = 0
     for at, tree in enumerate(trees):
@@ -103,6 +110,7 @@ def _subtrees(trees: Sequence[LabelTree], jobs: Sequence[BlockJob]) -> list[list
 def _on_cluster(
     cluster: Cluster, task: Task, groups: list[list[int]], jobs: Sequence[BlockJob], settings: SolverSettings
 ) -> list[Block]:
+    """Train each group of jobs on one worker, and return the blocks in the jobs' order."""
     bundles = [_bundled(task, [jobs[number] for number in group]) for group in groups]
     sizes = [sum(job.effort for job in bundle.jobs) for _, bundle in bundles]
     trained = map_rows(cluster, partial(_train_bundle, settings=settings), task.X, bundles, sizes, "Training")
@@ -115,6 +123,7 @@ def _on_cluster(
 
 
 def _bundled(task: Task, jobs: list[BlockJob]) -> tuple[np.ndarray, _Bundle]:
+    """Return the rows that these jobs use, and the jobs renumbered for a matrix of just those."""
     used = np.zeros(task.X.n_rows, bool)
     for job in jobs:
         used[job.rows] = True
