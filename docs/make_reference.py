@@ -10,13 +10,32 @@ from typing import NamedTuple
 
 import taxolearn
 from taxolearn._estimators.base import Classifier
+from taxolearn._model.explanation import Explanation
+from taxolearn._model.info import Info
+from taxolearn._project.cards import Card
+from taxolearn._project.coders import Agreement, CoderRecord
+from taxolearn._project.exchange.adding import Added, FilePreview
+from taxolearn._project.exchange.labelling import LabelOutcome
+from taxolearn._project.facts import ProjectSettings
+from taxolearn._project.history import RowHistory, TrailEntry
+from taxolearn._project.publish import Published
+from taxolearn._project.removing import Erased, Removed
+from taxolearn._project.statements import AuditStatus, BatchCertificate
+from taxolearn._project.status import BatchStatus, Status
 from taxolearn._workflows.curate import Suspect
 from taxolearn._workflows.evaluate.evaluation import Comparison, Evaluation
+from taxolearn._workflows.predict_file import Written
 from taxolearn._workflows.tune import Tuning
+from taxolearn._workflows.update.changes import Changes
 
 PAGE = Path(__file__).with_name("reference.md")
 MODULES = taxolearn, taxolearn.metrics, taxolearn.baselines, taxolearn.learnability, taxolearn.server
-RESULTS = Evaluation, Comparison, Tuning, Suspect  # users get these, but never import or make them
+# Users get these, but never import or make them.
+RESULTS = (
+    *(Evaluation, Comparison, Tuning, Suspect, Written, Changes, Explanation, Info),
+    *(ProjectSettings, Status, BatchStatus, BatchCertificate, AuditStatus, Added, FilePreview, LabelOutcome),
+    *(Card, RowHistory, TrailEntry, CoderRecord, Agreement, Removed, Erased, Published),
+)
 FIRST = "TextClassifier"  # what most readers come for
 SHARED = "Every estimator"
 

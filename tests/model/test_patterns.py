@@ -64,3 +64,8 @@ def test_only_patterns_whose_words_are_in_a_text_are_tried(monkeypatch):
     monkeypatch.setattr(Pattern, "fits", lambda self, text: tried.append(self) or fits(self, text))
     assert together.first_fit("WORD555X, número ٣") == 555
     assert len(tried) == 1
+
+
+def test_patterns_without_a_literal_part_are_still_tried():
+    together = PatternSet([r"\d\d", r"\w+"])
+    assert [together.first_fit(text) for text in ("a 12", "é", "-")] == [0, 1, None]

@@ -291,3 +291,10 @@ def test_swapping_fails_no_request(tmp_path, monkeypatch):
         assert answers_until({"generation": 2, "reload_failed": False}) <= {"old", "new"}
         path.unlink()
         assert answers_until({"generation": 2, "reload_failed": True}) == {"new"}
+
+
+def test_many_numbers_are_not_read_on_the_event_loop(model_path):
+    model, options = load(model_path)._model, answering.AnswerOptions()
+    assert answering.is_quick(model, [[0.5] * 300], options)
+    for row in ([0.5] * 300, {"vector": [0.5] * 300}):
+        assert not answering.is_quick(model, [row] * 60, options)

@@ -134,7 +134,7 @@ def test_the_wrong_feed_gets_no_promise_and_only_its_known_texts_are_answered(mo
 
 @pytest.mark.usefixtures("folder")
 def test_predict_judges_drift_on_the_whole_file_and_can_fail_on_it(model_path, monkeypatch):
-    monkeypatch.setattr("taxolearn._workflows.predict._batch_rows", lambda _: 50)
+    monkeypatch.setattr("taxolearn._workflows.predict_file._batch_rows", lambda _: 50)
     texts, labels = topic_texts(400, noise=0.15, seed=1)
     Path("in").mkdir()
     write("in/sorted.csv", text=np.array(texts)[np.argsort(labels)])

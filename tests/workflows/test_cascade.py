@@ -1,5 +1,6 @@
 """The cascade: which rows stop early, and that nothing else shows it."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +11,11 @@ from toy_encoders import lookup_encoder
 from taxolearn import Taxonomy, TextClassifier, load
 from taxolearn._features.encoders.model import SentenceModel
 from taxolearn._model.model import Model
+from taxolearn._model.overrides import Overrides
 from taxolearn._model.predictions import Ranking, Request
+from taxolearn._model.rules import Rule
 from taxolearn._taxonomy.labels import Labels, indicator_of_ids
+from taxolearn._taxonomy.taxonomy import with_roots
 from taxolearn._workflows.gates import choose_gates
 from taxolearn._workflows.labelled import Truth
 
@@ -84,6 +88,11 @@ def test_only_unsure_rows_meet_the_encoder_also_after_an_update(tmp_path, monkey
     )
 
 
+def test_earlier_rows_must_come_as_a_pair(model):
+    with pytest.raises(ValueError, match=r"a pair \(X, y\)"):
+        model.update(TEXTS, LABELS, earlier=TEXTS)
+
+
 def test_a_restricted_answer_is_accepted_only_if_it_is_the_one_that_was_vouched_for(model):
     whole = replace(model._model, known=None)
     (early,), texts = whole.exits, topic_texts(3000, noise=0.6, seed=2)[0]
@@ -93,6 +102,55 @@ def test_a_restricted_answer_is_accepted_only_if_it_is_the_one_that_was_vouched_
     differ = free.ranking.numbers[:, 0] != bound.ranking.numbers[:, 0]
     assert (differ & allowed[free.ranking.numbers[:, 0]]).any()
     assert (bound.offers.confidence[differ] == -1).all()
+
+
+def test_a_damaged_cascade_is_refused_when_the_model_is_made(model):
+    whole = model._model
+    (early,) = whole.exits
+    for exits in (
+        (early, early),  # one tree of one tree
+        (replace(early, calibration=replace(early.calibration, exclusive=False)),),
+        (replace(early, calibration=replace(early.calibration, depth=3)),),
+    ):
+        with pytest.raises(ValueError, match=r"forest|calibration|equally deep"):
+            replace(whole, exits=exits)
+
+
+def test_rules_that_give_a_new_label_leave_the_other_rows_to_the_cascade(model):
+    whole, rule = model._model, Rule("quince", "", "", ("jam",), (), False)
+    nothing = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0)
+    overrides = Overrides(*nothing, ((),), (rule,), np.array([0.99]))
+    taxonomy = with_roots(whole.labels.taxonomy, ["jam"])
+    labels = replace(whole.labels, values=(*whole.labels.values, "jam"), taxonomy=taxonomy)
+    published = pickle.loads(pickle.dumps(replace(whole, labels=labels, overrides=overrides)))
+    found = ranked(published, ["quince", *TEXTS])
+    assert labels.ids[found.numbers[0, 0]] == "jam"
+    np.testing.assert_array_equal(found.probabilities[1:], ranked(whole).probabilities)
+    assert len(ranked(published, []).numbers) == 0
+
+
+def test_a_cascade_of_columns_with_gaps_gives_one_answer_by_every_route():
+    def table(n_rows, seed):
+        texts, labels = topic_texts(n_rows, noise=0.3, seed=seed)
+        notes = [text.split()[0] if at % 3 else None for at, text in enumerate(texts)]
+        return {"title": texts, "note": notes}, labels
+
+    model = TextClassifier(keep_texts=True, none_label="g0.0").fit(*table(1300, 0))
+    model = pickle.loads(pickle.dumps(model.calibrate(*table(500, 1))))
+    X = table(40, 2)[0]
+    X["title"][1] = None
+    sure = model._model.exits[0].is_sure(ranked(model._model.stages[0], X))
+    assert 0 < sure.mean() < 1
+    decided = model.decide(X, 0.8)
+    assert set(decided.decision[model.predict(X) == "g0.0"]) == {"review"}
+    assert decided.decision[1] == "review"  # training never had an empty title
+    for at, (label, chance) in enumerate(zip(*model.predict_top_k(X, 1), strict=True)):
+        row = {name: cells[at : at + 1] for name, cells in X.items()}
+        assert model.decide(row, 0.8).tolist() == [decided[at].tolist()]
+        explained = model.explain({name: cells[at] for name, cells in X.items()})
+        assert (explained.label, explained.confidence) == (label[0], chance[0])
+        assert explained.steps
+        assert explained.examples
 
 
 def test_few_rows_and_label_sets_get_no_cascade():

@@ -4,7 +4,7 @@ from support import topic_texts
 
 from taxolearn import TextClassifier, TreeClassifier
 from taxolearn._features.ngrams import KIND_MASK, WORD
-from taxolearn._workflows.train import without_unused_features
+from taxolearn._workflows.trimming import without_unused_features
 
 
 @pytest.mark.parametrize("preset", ["fast", "default"])

@@ -79,7 +79,7 @@ def predict(
     from taxolearn._model.predictions import Request
     from taxolearn._runtime.workers import thread_count
     from taxolearn._trust.certificate import CONFIDENCE_LEVEL
-    from taxolearn._workflows.predict import predict_files, writes_folder
+    from taxolearn._workflows.predict_folder import predict_files, writes_folder
     from taxolearn._workflows.second_opinion import SecondOpinion
 
     if confidence_level and not precision:

@@ -16,7 +16,9 @@ from taxolearn._opinions.questions import Question
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import warn
 from taxolearn._trust.certificate import CONFIDENCE_LEVEL, Promise
-from taxolearn._workflows.predict import Written, decide_batch, predict_files, predict_frame
+from taxolearn._workflows.predict import decide_batch, predict_frame
+from taxolearn._workflows.predict_file import Written
+from taxolearn._workflows.predict_folder import predict_files
 from taxolearn._workflows.second_opinion import OpinionOptions, SecondOpinion
 
 

@@ -1,14 +1,14 @@
 """The types of the arguments that users give to estimators."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Protocol, TypeAlias
 
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from taxolearn._data.options import DataKeywords
 from taxolearn._io.examples import Examples
 from taxolearn._taxonomy.labels import Label
+from taxolearn._workflows.predict_file import UnlabelledKeywords
 
 
 class FrameLike(Protocol):
@@ -24,9 +24,8 @@ Targets: TypeAlias = Matrix | FrameLike | Iterable[Label | Iterable[Label] | Non
 NodeIds: TypeAlias = str | int | Iterable[Label] | None
 
 
-class PredictFileKeywords(DataKeywords, total=False):
+class PredictFileKeywords(UnlabelledKeywords, total=False):
     """The keywords that `predict_file` passes on to its reader and its writer."""
 
-    text: Sequence[str]
     ignore_drift: bool
     protect_formulas: bool

@@ -181,7 +181,7 @@ class TextClassifier(Classifier):
         self
             The fitted estimator.
         """
-        return self._adopt_trained(train_on_files(self._plan(None), source, dict(reading), self._threads))
+        return self._adopt_trained(train_on_files(self._plan(None), source, reading, self._threads))
 
     def update(
         self,

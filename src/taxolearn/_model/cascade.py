@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -29,7 +28,8 @@ class Ranker:
     def one_tree(self) -> Ranker:
         """Return the cheapest part of this ranker: one tree, with no respelling and no second stage."""
         require(isinstance(self.scorer, Forest), "a forest after a stage of one tree")
-        return Ranker(self.features.as_spelled, LastTree(cast(Forest, self.scorer)), None, None)
+        assert isinstance(self.scorer, Forest)
+        return Ranker(self.features.as_spelled, LastTree(self.scorer), None, None)
 
 
 @dataclass(frozen=True, eq=False)

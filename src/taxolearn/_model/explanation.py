@@ -32,20 +32,22 @@ class ExplainedStep:
 
     def __str__(self) -> str:
         lines = [
-            f"{_titled(self.node, self.name)}  (margin {self.margin:+.2f}, from a start of {self.bias:+.2f})"
+            f"{_title(self.node, self.name)}  (margin {self.margin:+.2f}, from a start of {self.bias:+.2f})"
         ]
         lines += [f"     {side + ':':8} {words}" for side, words in self._sides().items() if words]
         return "\n".join(lines)
 
     def _sides(self) -> dict[str, str]:
+        """Return the strongest words "for" and "against" this step, as text."""
         signed = list(self.contributions.items())
         return {
-            "for": _strongest([pair for pair in signed if pair[1] >= 0.005]),
-            "against": _strongest([pair for pair in reversed(signed) if pair[1] <= -0.005]),
+            "for": _strongest_words([pair for pair in signed if pair[1] >= 0.005]),
+            "against": _strongest_words([pair for pair in reversed(signed) if pair[1] <= -0.005]),
         }
 
 
-def _strongest(pairs: list[tuple[str, float]]) -> str:
+def _strongest_words(pairs: list[tuple[str, float]]) -> str:
+    """Format the first few words with their amounts, and the sum of the rest."""
     shown = [f"{word} {amount:+.2f}" for word, amount in pairs[:_WORDS_SHOWN]]
     if rest := pairs[_WORDS_SHOWN:]:
         shown.append(f"{len(rest)} more {sum(amount for _, amount in rest):+.2f}")
@@ -54,47 +56,63 @@ def _strongest(pairs: list[tuple[str, float]]) -> str:
 
 @dataclass(frozen=True)
 class Explanation:
-    """An answer and the path to it. The steps of an ensemble are those of its first tree."""
+    """Why a row got its answer. Print it.
+
+    Attributes
+    ----------
+    label, name, confidence
+        The best label, its name, and the chance that it is right.
+    steps : tuple
+        The choices on the path to it. Each has a `node`, a `name`, a `margin`, a `bias` and the words'
+        `contributions`. They are those of the model's first tree, whichever stage gave the answer.
+    runner_up, runner_up_name, runner_up_confidence
+        The same for the second label. It is None if no other label was reached.
+    examples : tuple
+        The nearest training rows, if the model keeps their texts. Each has a `text`, a `label`, a `name`
+        and a `similarity`.
+    source : str
+        "model", or else "match" or "rule", which have no steps.
+    """
 
     label: Label
     name: str
     confidence: float
     steps: tuple[ExplainedStep, ...]
-    runner_up: Label | None  # None if no other label was reached
+    runner_up: Label | None
     runner_up_name: str
     runner_up_confidence: float
-    examples: tuple[Example, ...] = ()  # the nearest training rows, if the model keeps their texts
-    source: str = MODEL  # or "match" or "rule", which have no steps
+    examples: tuple[Example, ...] = ()
+    source: str = MODEL
 
     def __str__(self) -> str:
-        lines = [f"Answer: {_titled(self.label, self.name)}  (confidence {self.confidence:.1%})"]
+        lines = [f"Answer: {_title(self.label, self.name)}  (confidence {self.confidence:.1%})"]
         if self.source != MODEL:
             lines.append(
                 f"  It comes from one of the project's {'rules' if self.source == RULE else 'matches'}."
             )
         lines += [f"  {number}. {step}" for number, step in enumerate(self.steps, 1)]
         if self.runner_up is not None:
-            title = _titled(self.runner_up, self.runner_up_name)
+            title = _title(self.runner_up, self.runner_up_name)
             lines.append(f"Runner-up: {title}  (confidence {self.runner_up_confidence:.1%})")
         if self.examples:
             lines.append("Nearest examples:")
         lines += [
-            f"  {each.text!r}: {_titled(each.label, each.name)}  (similarity {each.similarity:.2f})"
+            f"  {each.text!r}: {_title(each.label, each.name)}  (similarity {each.similarity:.2f})"
             for each in self.examples
         ]
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        answers = [["Answer", _titled(self.label, self.name), f"{self.confidence:.1%}"]]
+        answers = [["Answer", _title(self.label, self.name), f"{self.confidence:.1%}"]]
         if self.runner_up is not None:
-            title = _titled(self.runner_up, self.runner_up_name)
+            title = _title(self.runner_up, self.runner_up_name)
             answers.append(["Runner-up", title, f"{self.runner_up_confidence:.1%}"])
         steps = [
-            [_titled(step.node, step.name), f"{step.margin:+.2f}", *step._sides().values()]
+            [_title(step.node, step.name), f"{step.margin:+.2f}", *step._sides().values()]
             for step in self.steps
         ]
         examples = [
-            [each.text, _titled(each.label, each.name), f"{each.similarity:.2f}"] for each in self.examples
+            [each.text, _title(each.label, each.name), f"{each.similarity:.2f}"] for each in self.examples
         ]
         tables = [
             DisplayTable(["", "Category", "Confidence"], answers, "<<>"),
@@ -105,45 +123,44 @@ class Explanation:
 
 
 def explain(model: Model, batch: Batch) -> Explanation:
+    """Explain the answer for a batch of one row: the path to its label, its runner-up and its examples."""
     if not isinstance(model.scorer, Explains):
         raise InputError(
             "Only linear models can be explained. Train one with no kernel, and not with the preset best."
         )
     if len(batch) != 1:
         raise InputError("explain takes one row. Call it for each.")
-    found = model.infer(batch, Request(k=2, features=True, examples=_EXAMPLES_SHOWN * model.has_examples))
+    n_examples = _EXAMPLES_SHOWN if model.has_examples else 0
+    found = model.infer(batch, Request(k=2, features=True, examples=n_examples))
     assert found.features is not None
     x, numbers = Rows.of(found.features), found.ranking.numbers[0]
     owners = model.features.attribute(batch, x)
     source = MODEL if found.sources is None else found.sources[0]
-    steps = (
-        ()
-        if source != MODEL
-        else tuple(
-            _in_words(step, owners, model.labels, numbers[0])
-            for step in model.scorer.steps(x, int(numbers[0]))
-        )
-    )
-    first, second = (
-        (label, "" if label is None else model.labels.hierarchy.name(label), confidence)
-        for label, confidence in zip(
-            model.labels.named(numbers).tolist(), found.ranking.probabilities[0].tolist(), strict=True
-        )
-    )
-    return Explanation(*first, steps, *second, examples_of(model, found)[0], source)
+    steps = model.scorer.steps(x, int(numbers[0])) if source == MODEL else []
+    explained = tuple(_in_words(step, owners, model.labels, numbers[0]) for step in steps)
+    labels = model.labels.named(numbers).tolist()
+    names = ["" if label is None else model.labels.hierarchy.name(label) for label in labels]
+    best, runner_up = zip(labels, names, found.ranking.probabilities[0].tolist(), strict=True)
+    return Explanation(*best, explained, *runner_up, examples_of(model, found)[0], source)
 
 
 def _in_words(step: Step, owners: list[Shares], labels: Labels, answer: int) -> ExplainedStep:
+    """Turn a step's contributions by feature into ones by word. `owners` has each feature's words."""
     totals: dict[str, float] = defaultdict(float)
     for amount, shares in zip(step.contributions.tolist(), owners, strict=True):
         for word, share in shares.items():
             totals[word] += amount * share
     ranked = dict(sorted(totals.items(), key=lambda pair: -pair[1]))
-    return ExplainedStep(*_subject(step.labels, labels, answer), float(step.margin), float(step.bias), ranked)
+    return ExplainedStep(
+        *_step_category(step.labels, labels, answer), float(step.margin), float(step.bias), ranked
+    )
 
 
-def _subject(numbers: np.ndarray, labels: Labels, answer: int) -> tuple[str | None, str]:
-    """The deepest category that holds exactly these labels, or else a description of the group."""
+def _step_category(numbers: np.ndarray, labels: Labels, answer: int) -> tuple[str | None, str]:
+    """Return the id and name of the deepest category that holds just these labels.
+
+    For a learned group that is no category, return None and a description.
+    """
     hierarchy, members = labels.hierarchy, [labels.ids[number] for number in numbers]
     if len(members) == 1:
         return members[0], hierarchy.name(members[0])
@@ -157,5 +174,6 @@ def _subject(numbers: np.ndarray, labels: Labels, answer: int) -> tuple[str | No
     return None, f"a learned group of {len(members)} labels, such as {examples}"
 
 
-def _titled(label: Label | None, name: str) -> str:
+def _title(label: Label | None, name: str) -> str:
+    """Join a category's id and name, leaving out whichever is missing."""
     return " ".join(str(part) for part in (label, name) if part not in (None, ""))

@@ -41,6 +41,7 @@ class Origin(NamedTuple):
 
     @classmethod
     def of(cls, path: str | os.PathLike[str]) -> "Origin":
+        """Read the checksum that the file at a path now states, without verifying it."""
         stamp = None
         if Path(path).is_file():
             with Path(path).open("rb") as file:
@@ -49,7 +50,10 @@ class Origin(NamedTuple):
 
 
 def write_model(model: Model, path: str | os.PathLike[str], origin: Origin | None = None) -> Origin:
-    """`origin` is the file that the model was made from. It is replaced only if it is still the same."""
+    """Write a model to a file, atomically, and return the file's new `Origin`.
+
+    `origin` is the file that the model was made from. It is replaced only if it is still the same.
+    """
     content, at = _content(model)
     with locked(path):
         now = Origin.of(path)
@@ -66,14 +70,14 @@ def write_model(model: Model, path: str | os.PathLike[str], origin: Origin | Non
 
 
 def _content(model: Model) -> tuple[bytes, int]:
-    """A file's bytes, and the place of its checksum, which is still blank."""
+    """Return the bytes of a model's file, and the place of its checksum, which is still blank."""
     stamp = {"taxolearn": f"format {FORMAT_VERSION}, sha256 {_BLANK}"}
     content = safetensors.numpy.save(to_arrays(model.to_state()), stamp)
     return content, content.index(_BLANK.encode())
 
 
 def model_id(model: Model) -> str:
-    """The start of the checksum of a model's file, or of the file that saving it would write."""
+    """Return the start of the checksum of a model's file, or of the file that saving it would write."""
     if model not in _ids:
         try:
             checksum = _checksum(*_content(model)).decode()
@@ -89,10 +93,12 @@ def id_of_file(path: str | os.PathLike[str]) -> str:
 
 
 def is_model_file(path: str | os.PathLike[str]) -> bool:
+    """Tell whether a file starts as a model file does."""
     return Origin.of(path).checksum is not None
 
 
 def read_model(path: str | os.PathLike[str], *, mapped: bool = True) -> Model:
+    """Read a model file, and refuse one that is damaged or too new. A large one is `mapped`, not copied."""
     with Path(path).open("rb") as file:
         head = file.read(_HEAD)
         if (stamp := _STAMP.match(head, _STAMP_START)) is None:
@@ -116,27 +122,28 @@ def read_model(path: str | os.PathLike[str], *, mapped: bool = True) -> Model:
 
 
 def _tensors(content: memoryview) -> dict[str, np.ndarray]:
-    """As views. The safetensors library would copy them."""
+    """Return the arrays in a safetensors file's bytes, as views. The library would copy them."""
     body = _STAMP_START + int.from_bytes(content[:_STAMP_START], "little")
     header = json.loads(bytes(content[_STAMP_START:body]))
     del header["__metadata__"]
-    return {
-        name: np.frombuffer(content[body:][slice(*entry["data_offsets"])], _TYPES[entry["dtype"]]).reshape(
+    arrays = {}
+    for name, entry in header.items():
+        start, stop = entry["data_offsets"]
+        arrays[name] = np.frombuffer(content[body:][start:stop], _TYPES[entry["dtype"]]).reshape(
             entry["shape"]
         )
-        for name, entry in header.items()
-    }
+    return arrays
 
 
 def _checksum(content: bytes | memoryview, at: int) -> bytes:
-    """Of every byte but the checksum's own."""
+    """Return the SHA-256 of a file's bytes, without the checksum's own, which start `at`."""
     digest = hashlib.sha256(content[:at])
     digest.update(memoryview(content)[at + len(_BLANK) :])
     return digest.hexdigest().encode()
 
 
 def to_arrays(state: object) -> dict[str, np.ndarray]:
-    """The state's arrays, and one more that holds the JSON."""
+    """Split a state into named arrays, with one more, "manifest", that holds all the rest as JSON."""
     arrays: dict[str, np.ndarray] = {}
     taxonomies: list[Taxonomy] = []
 
@@ -174,6 +181,7 @@ def to_arrays(state: object) -> dict[str, np.ndarray]:
 
 
 def from_arrays(arrays: dict[str, np.ndarray]) -> State:
+    """Put together the state that `to_arrays` split."""
     manifest = json.loads(arrays["manifest"].tobytes())
     taxonomies = [_taxonomy_of(rows) for rows in manifest["taxonomies"]]
 
@@ -197,11 +205,13 @@ def from_arrays(arrays: dict[str, np.ndarray]) -> State:
 
 
 def _taxonomy_rows(taxonomy: Taxonomy) -> list[list[object]]:
+    """Return a row for each category: its id, parents, name, synonyms, description and other ids."""
     facts = (taxonomy.parents, taxonomy.name, taxonomy.synonyms, taxonomy.description)
     return [[node, *(fact(node) for fact in facts), *taxonomy.alt_ids(node)] for node in taxonomy]
 
 
 def _taxonomy_of(rows: list[list[Any]]) -> Taxonomy:
+    """Build a taxonomy from the rows of `_taxonomy_rows`."""
     parents, names, synonyms, descriptions = ({row[0]: row[at] for row in rows} for at in range(1, 5))
     # Releases up to 0.2.0 let half of a surrogate pair into these texts.
     texts = json.dumps([names, synonyms, descriptions], ensure_ascii=False)
@@ -211,12 +221,15 @@ def _taxonomy_of(rows: list[list[Any]]) -> Taxonomy:
 
 
 def is_worth_mapping(file: BinaryIO) -> bool:
-    """Never on Windows, where a mapped file cannot be replaced."""
+    """Tell whether a file is large enough to map. Never on Windows, where it could not then be replaced."""
     return os.name == "posix" and os.fstat(file.fileno()).st_size >= _LARGE
 
 
 class MappedFile:
-    """Renaming another file over it, or deleting it, changes nothing here. Writing into it does."""
+    """A model file that is mapped into memory.
+
+    Renaming another file over it, or deleting it, changes nothing here. Writing into it does.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self._name, self._descriptor = file.name, os.dup(file.fileno())
@@ -226,6 +239,7 @@ class MappedFile:
         self.content = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_COPY)
 
     def check(self) -> None:
+        """Raise an error if the file has been written into since it was mapped."""
         if self._stamp() != self._as_mapped:
             raise InputError(
                 f"{self._name} was written over while in use. Open it again. "
@@ -233,5 +247,6 @@ class MappedFile:
             )
 
     def _stamp(self) -> tuple[int, int]:
+        """Return the file's size and time of change."""
         status = os.fstat(self._descriptor)
         return status.st_size, status.st_mtime_ns

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +25,7 @@ from taxolearn._model.cascade import EarlyExit, Ranker
 from taxolearn._model.overrides import Effect, Overrides, overridden
 from taxolearn._model.parts import FORMAT_VERSION, Settings, from_state, state_of_attributes, to_state
 from taxolearn._model.predictions import Decisions, Nearest, Offers, Predictions, Ranking, Request
+from taxolearn._model.restrictions import is_permitted, narrowed, restricted_offers, with_raised_parents
 from taxolearn._rerank.neighbours import nearest
 from taxolearn._rerank.precedents import Precedents
 from taxolearn._rerank.second_stage import Candidates, SecondStage, families_of, gather, n_values
@@ -46,7 +47,7 @@ if TYPE_CHECKING:
 _PART_ROWS = 2048
 
 
-class _Inputs:
+class _LazyFeatures:
     """A batch and its features, which are made only if a stage needs them."""
 
     def __init__(self, features: Features, batch: Batch) -> None:
@@ -55,19 +56,25 @@ class _Inputs:
 
     @property
     def rows(self) -> Rows:
+        """The feature matrix."""
         return self._encode()[0]
 
     @property
     def words(self) -> np.ndarray:
+        """Each row's number of words, and of known words."""
         return self._encode()[1]
 
     def _encode(self) -> tuple[Rows, np.ndarray]:
-        self._encoded = self._encoded or self._features.transform(self.batch)
+        """Return the feature matrix and the word counts, which the first call computes."""
+        if self._encoded is None:
+            self._encoded = self._features.transform(self.batch)
         return self._encoded
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A fitted model: how rows become features, how labels are ranked, and what is promised."""
+
     schema: Schema
     features: Features
     scorer: Scorer
@@ -113,25 +120,30 @@ class Model:
                 kept and stage.judge.n_values == n_values(kept),
                 "evidence for the second stage",
             )
-        require(not self.exits or self.labels.exclusive, "one label a row for a cascade")
-        for early in self.exits:
-            if early.ranker:
-                self.with_ranker(early.ranker, early.calibration)  # which checks its parts
+        if self.exits:
+            require(self.labels.exclusive, "one label a row for a cascade")
+            depths = {stage.calibration.depth for stage in self.stages}  # each stage checks its own parts
+            require(len(depths) == 1, "stages that rank equally deep")
 
     @property
     def has_examples(self) -> bool:
+        """Whether the model keeps training texts that it can show."""
         return self.precedents is not None and len(self.precedents.texts) > 0
 
     def check_source(self) -> None:
+        """Raise an error if the mapped file that holds the arrays has been written over."""
         if self.source:
             self.source.check()
 
-    def read(self, X: Any) -> Batch:
-        """Check a user's rows. The first values of a column that the model has never seen get a note."""
+    def read(self, X: object) -> Batch:
+        """Turn a user's rows into a checked batch.
+
+        Values that training never had get one warning a column.
+        """
         batch = self.schema.read(X)
-        for column in list(self._unremarked):
+        for column in list(self._columns_to_warn_of):
             if unknown := column.unknown(batch):
-                self._unremarked.discard(column)
+                self._columns_to_warn_of.discard(column)
                 log.warning(
                     f"The column {column.name!r} has values that count as empty, "
                     f"since training had none like them: {listing(unknown)}."
@@ -139,7 +151,7 @@ class Model:
         return batch
 
     def infer(self, batch: Batch, request: Request, threads: int = 1) -> Predictions:
-        """No row's answer depends on the rows beside it."""
+        """Answer a batch as the request asks. No row's answer depends on the rows beside it."""
         if request.examples and not self.has_examples:
             raise InputError(
                 "This model keeps no training texts, so it has no examples to show. "
@@ -147,40 +159,41 @@ class Model:
             )
         n_rows = len(batch)
         if n_rows > 1 and (found := batch.distinct()):
-            return self.infer(found[0], request, threads).take(found[1])
+            distinct, places = found
+            return self.infer(distinct, request, threads).take(places)
         if n_rows <= _PART_ROWS:
-            return self._answer(request, batch)
+            return self._infer_with_overrides(request, batch)
         parts = [batch.take(part) for part in slices(len(batch), _PART_ROWS)]
-        return Predictions.join(spread(partial(self._answer, request), parts, threads, title="Predicting"))
+        return Predictions.join(
+            spread(partial(self._infer_with_overrides, request), parts, threads, title="Predicting")
+        )
 
-    def _answer(self, request: Request, batch: Batch) -> Predictions:
+    def _infer_with_overrides(self, request: Request, batch: Batch) -> Predictions:
+        """Answer a part of a batch by the matches and rules, if there are any, and otherwise by the model."""
         if self.overrides is None:
-            return self._infer(request, batch)
+            return self._infer_without_overrides(request, batch)
         effects, rows_of = self.overrides.effects(self.schema, batch), defaultdict(list)
         for row, effect in enumerate(effects):
-            if not self._obeys(effect, request.allowed):
+            if not is_permitted(effect, request.allowed, self.labels, self.scorer.n_labels):
                 effects[row] = Effect(is_held=True)
             rows_of[effects[row].within].append(row)
         request, parts = replace(request, probabilities=True), []
-        for within, rows in rows_of.items() or [((), [])]:
-            allowed = self._allowed_within(within, request.allowed) if within else request.allowed
-            parts.append(self._infer(replace(request, allowed=allowed), batch.take(np.array(rows, int))))
+        if not effects:  # no rows still get an empty answer
+            rows_of[()] = []
+        for within, rows in rows_of.items():
+            allowed = narrowed(request.allowed, within, self.labels) if within else request.allowed
+            parts.append(
+                self._infer_without_overrides(
+                    replace(request, allowed=allowed), batch.take(np.array(rows, int))
+                )
+            )
         found = Predictions.join(parts).take(np.argsort(list(chain.from_iterable(rows_of.values()))))
         found = overridden(found, effects, self.labels)
         if request.promise and found.offers:
             return replace(found, decisions=Decisions.of(found.offers, request.promise))
         return found
 
-    def _obeys(self, effect: Effect, allowed: np.ndarray | None) -> bool:
-        """Whether an effect leaves an answer that the restriction allows, and that the model can give."""
-        if effect.within:
-            return bool(self._allowed_within(effect.within, allowed)[: self.scorer.n_labels].any())
-        return allowed is None or all(allowed[self.labels.numbers[label]] for label in effect.labels)
-
-    def _allowed_within(self, within: tuple[str, ...], allowed: np.ndarray | None) -> np.ndarray:
-        return self.labels.under(within) if allowed is None else self.labels.under(within) & allowed
-
-    def _infer(self, request: Request, batch: Batch) -> Predictions:
+    def _infer_without_overrides(self, request: Request, batch: Batch) -> Predictions:
         """Answer a part of a batch by the model alone, without matches and rules."""
         self.check_source()
         decides = request.offers or request.promise is not None
@@ -188,8 +201,9 @@ class Model:
         ballots = self.known.ballots(keys) if self.known and keys is not None else None
         with_sets = request.sets and not self.labels.exclusive
         depths = [self.calibration.depth] if request.probabilities else []
-        depths += [self.set_rule.most] if with_sets else []
-        inputs = _Inputs(self.features, batch)
+        if with_sets:
+            depths.append(self.set_rule.most)
+        inputs = _LazyFeatures(self.features, batch)
         ranking = self._rank(inputs, [*depths, int(request.k)], request.allowed, request.probabilities)
         if self.known and ballots and keys is not None:
             if request.probabilities:
@@ -197,7 +211,9 @@ class Model:
                 ranking = ranking.recalled(self.known, votes, self.labels.exclusive)
             else:  # votes are weighed against probabilities
                 known = np.flatnonzero(ballots.known)
-                recalled = self._infer(Request(request.k, request.allowed), batch.take(known)).ranking
+                recalled = self._infer_without_overrides(
+                    Request(request.k, request.allowed), batch.take(known)
+                ).ranking
                 ranking.numbers[known, : request.k] = recalled.numbers
         offers = decisions = None
         if decides and keys is not None:
@@ -215,7 +231,12 @@ class Model:
         )
 
     def _decide(
-        self, request: Request, inputs: _Inputs, ranking: Ranking, keys: np.ndarray, ballots: Ballots | None
+        self,
+        request: Request,
+        inputs: _LazyFeatures,
+        ranking: Ranking,
+        keys: np.ndarray,
+        ballots: Ballots | None,
     ) -> tuple[Offers, Decisions | None]:
         """Return what is offered for each row, and with a promise, what is decided."""
         unrestricted = ranking
@@ -225,35 +246,49 @@ class Model:
                 unrestricted = unrestricted.recalled(self.known, ballots, self.labels.exclusive)
         offers = self.offers(unrestricted, keys, ballots, with_parents=request.parents)
         if request.allowed is not None:
-            offers = self._restricted_offers(offers, unrestricted, ranking, request.allowed)
+            offers = restricted_offers(offers, unrestricted, ranking, request.allowed, self.labels)
         if request.promise is None:
             return offers, None
         decisions = Decisions.of(offers, request.promise)
-        return offers, decisions if request.allowed is None else self._with_raised_parents(decisions, ranking)
+        if request.allowed is not None:
+            decisions = with_raised_parents(decisions, ranking.first(self.calibration.depth), self.fallbacks)
+        return offers, decisions
 
     def _rank(
-        self, inputs: _Inputs, depths: list[int], allowed: np.ndarray | None, calibrated: bool
+        self, inputs: _LazyFeatures, depths: list[int], allowed: np.ndarray | None, calibrated: bool
     ) -> Ranking:
         """Rank each row by the first stage that is sure of it. Under a restriction, that is the last."""
         if not self.exits or allowed is not None:
             ranking = self._margins(inputs, depths, allowed)
             return self.with_probabilities(ranking, inputs.words, allowed) if calibrated else ranking
-        depths, batch = [self.calibration.depth, *depths], inputs.batch
+        return self._rank_by_cascade(inputs.batch, [self.calibration.depth, *depths])
+
+    def _rank_by_cascade(self, batch: Batch, depths: list[int]) -> Ranking:
+        """Pass rows from stage to stage until one is sure of them, and return the rankings in row order."""
         parts, places, waiting = [], [], np.arange(len(batch))
         for stage, early in zip_longest(self.stages, self.exits):
-            ranking = stage.with_probabilities(stage._margins(_Inputs(stage.features, batch), depths, None))
-            unsure = np.flatnonzero(~early.is_sure(ranking)) if early else waiting[:0]
-            if len(unsure) < len(waiting) or not len(waiting):
-                sure = np.delete(np.arange(len(waiting)), unsure) if len(unsure) else slice(None)
-                parts.append(ranking.take(sure))
-                places.append(waiting[sure])
-                if not len(unsure):
-                    break
+            ranking = stage.with_probabilities(
+                stage._margins(_LazyFeatures(stage.features, batch), depths, None)
+            )
+            if early is None:
+                break
+            is_sure = early.is_sure(ranking)
+            unsure = np.flatnonzero(~is_sure)
+            if not len(unsure):
+                break
+            if len(unsure) < len(waiting):
+                parts.append(ranking.take(is_sure))
+                places.append(waiting[is_sure])
                 batch, waiting = batch.take(unsure), waiting[unsure]
-        return parts[0] if len(parts) == 1 else Ranking.join(parts).take(np.argsort(np.concatenate(places)))
+        if not parts:
+            return ranking
+        return Ranking.join([*parts, ranking]).take(np.argsort(np.concatenate([*places, waiting])))
 
-    def _margins(self, inputs: _Inputs, depths: list[int], allowed: np.ndarray | None) -> Ranking:
-        """Rank by this model's own scorer and second stage. Each further depth only adds to the ranking."""
+    def _margins(self, inputs: _LazyFeatures, depths: list[int], allowed: np.ndarray | None) -> Ranking:
+        """Rank by this model's own scorer and second stage, without probabilities.
+
+        Each further depth only extends the ranking, so its head does not depend on the last.
+        """
         rows, words = inputs.rows, inputs.words
         allowed = None if allowed is None else allowed[: self.scorer.n_labels]
         found = self.scorer.top_k(rows, self.second_stage.depth if self.second_stage else depths[0], allowed)
@@ -265,7 +300,7 @@ class Model:
             found = second.numbers, second.margins
         for depth in depths:
             if depth > found[0].shape[1]:
-                found = _lengthened(found, self.scorer.top_k(rows, depth, allowed))
+                found = _extend_ranking(found, self.scorer.top_k(rows, depth, allowed))
         numbers, margins = found
         if self.filled:  # a row with an empty cell where training had none counts as having no known word
             words = np.where(self.features.blanks(inputs.batch, self.filled).max(axis=1)[:, None], 0, words)
@@ -295,6 +330,7 @@ class Model:
 
     @property
     def ranker(self) -> Ranker:
+        """The parts of the last stage that take a row to its ranked labels."""
         return Ranker(self.features, self.scorer, self.precedents, self.second_stage)
 
     def with_ranker(self, ranker: Ranker, calibration: Calibration) -> Model:
@@ -302,8 +338,9 @@ class Model:
         labels = self.labels
         if len(labels) > ranker.scorer.n_labels and self.overrides:
             labels = replace(labels, values=labels.values[: self.scorer.n_labels])
-        alone = {"labels": labels, "calibration": calibration, "exits": (), "known": None, "overrides": None}
-        return replace(self, **vars(ranker), **alone)  # type: ignore[arg-type]
+        return replace(
+            self, **vars(ranker), labels=labels, calibration=calibration, exits=(), known=None, overrides=None
+        )
 
     def _evidence(self, rows: Rows, ranking: Ranking) -> np.ndarray:
         """Gather what the second stage judges each candidate by."""
@@ -312,11 +349,13 @@ class Model:
         return gather(self.precedents, self._families, rows, found, self.labels.exclusive)
 
     def _nearest(self, rows: Rows, ranking: Ranking, count: int) -> Nearest:
+        """Find each row's `count` nearest training rows, among those of its best labels."""
         assert self.precedents
         candidates = np.ascontiguousarray(ranking.numbers[:, : self.calibration.depth])
         return Nearest(*nearest(self.precedents.store, rows, candidates, count))
 
-    def _sets(self, inputs: _Inputs, ranking: Ranking, allowed: np.ndarray | None) -> sparse.csr_array:
+    def _sets(self, inputs: _LazyFeatures, ranking: Ranking, allowed: np.ndarray | None) -> sparse.csr_array:
+        """Choose each row's set of labels, and return them as a matrix of rows by labels."""
         if not isinstance(self.scorer, ChoosesSets):
             chosen = self.set_rule.chosen(ranking.probabilities)
             return indicator(offsets(chosen.sum(axis=1)), ranking.numbers[chosen], len(self.labels))
@@ -337,8 +376,8 @@ class Model:
 
         A new text with no known word is offered nothing, and nor is one that seems to fit no category.
         """
-        head, nowhere = ranking.first(self.calibration.depth), np.zeros(len(keys), bool)
-        known, disputed = (ballots.known, ballots.disputed) if ballots else (nowhere, nowhere)
+        head, no_rows = ranking.first(self.calibration.depth), np.zeros(len(keys), bool)
+        known, disputed = (ballots.known, ballots.disputed) if ballots else (no_rows, no_rows)
         is_answerable = (ranking.words[:, 1] > 0) | known
         if self.none_label in self.labels.numbers:
             is_answerable &= head.numbers[:, 0] != self.labels.numbers[self.none_label]
@@ -349,29 +388,13 @@ class Model:
             corrected = self.calibration.subtree_confidence(head.probabilities[:, 0], summed, sizes)
             confidence = np.where(is_answerable[:, None], np.where(known[:, None], summed, corrected), -1)
         best = np.where(is_answerable, head.probabilities[:, 0], -1)
-        return Offers(best, nodes, confidence, keys, known, disputed, nowhere)
+        return Offers(best, nodes, confidence, keys, known, disputed, no_rows)
 
-    def _restricted_offers(
-        self, offers: Offers, unrestricted: Ranking, restricted: Ranking, allowed: np.ndarray
-    ) -> Offers:
-        """Withdraw the offers that a restriction changes, since the thresholds were found without one."""
-        is_same = unrestricted.numbers[:, 0] == restricted.numbers[:, 0]
-        wholly_allowed = ~allowed @ self.labels.ancestry == 0
-        return replace(
-            offers,
-            confidence=np.where(is_same, offers.confidence, -1),
-            node_confidence=np.where(wholly_allowed[offers.nodes], offers.node_confidence, -1),
-        )
+    def allowed(self, within: object = None, outside: object = None) -> np.ndarray | None:
+        """Return a mask of the labels under the nodes `within`, but not under `outside`.
 
-    def _with_raised_parents(self, decisions: Decisions, restricted: Ranking) -> Decisions:
-        """Raise each parent's confidence to that of its labels, which a restriction has made likelier."""
-        head = restricted.first(self.calibration.depth)
-        nodes, confidence = self.fallbacks.of(head.numbers, head.probabilities)
-        shared = np.where(nodes == decisions.parents[:, None], confidence, 0).max(axis=1)
-        return replace(decisions, parent_confidence=np.maximum(decisions.parent_confidence, shared))
-
-    def allowed(self, within: Any = None, outside: Any = None) -> np.ndarray | None:
-        """A mask of the labels under the nodes `within`, but not under the nodes `outside`. None is all."""
+        None stands for all.
+        """
         if within is None and outside is None:
             return None
         mask = np.ones(len(self.labels), bool) if within is None else self.labels.under(within)
@@ -384,6 +407,10 @@ class Model:
     def promise(
         self, precision: float, confidence_level: float = CONFIDENCE_LEVEL, allowed: np.ndarray | None = None
     ) -> Promise:
+        """Find the thresholds that keep a precision, by the model's certificate.
+
+        `allowed` is a restriction.
+        """
         if self.certificate is None:
             raise InputError(
                 "This model is not calibrated, so it promises no precision. Calibrate it on held-out rows."
@@ -407,35 +434,41 @@ class Model:
         return branches, self.certificate.profile.by_branch(branches)
 
     def to_state(self) -> State:
+        """Return the model as the plain data that files and pickles store."""
         self.check_source()
         return to_state(self)
 
     @classmethod
     def from_state(cls, state: State, version: int) -> Model:
-        """Pickles name this method."""
+        """Build a model from stored data of some format version. Pickles name this method."""
         return from_state(cls, state, version)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Model.from_state, (self.to_state(), FORMAT_VERSION)
 
     def __setstate__(self, attributes: dict[str, object]) -> None:
-        """Only a pickle of release 0.1.0 holds attributes."""
+        """Restore a pickle of release 0.1.0, the only one that holds attributes."""
         vars(self).update(vars(Model.from_state(state_of_attributes(attributes), 1)))
 
     @cached_property
     def _families(self) -> np.ndarray:
+        """Each label's parent and grandparent, which the second stage reads."""
         return families_of(self.labels)
 
     @cached_property
     def fallbacks(self) -> Fallbacks:
+        """The nodes above each label, to which a doubtful answer may back off."""
         return Fallbacks(self.labels)
 
     @cached_property
-    def _unremarked(self) -> set[CategoryColumn]:
+    def _columns_to_warn_of(self) -> set[CategoryColumn]:
+        """The category columns whose unknown values have had no warning yet."""
         return {block for block in self.features.blocks if isinstance(block, CategoryColumn)}
 
 
-def _lengthened(head: tuple[np.ndarray, ...], long: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _extend_ranking(
+    head: tuple[np.ndarray, ...], long: tuple[np.ndarray, ...]
+) -> tuple[np.ndarray, np.ndarray]:
     """Continue a ranking with a longer one, which may disagree. The head stays, so no answer depends on k."""
     repeated = np.zeros(long[0].shape, bool)
     for column in head[0].T:

@@ -34,7 +34,10 @@ class Effect(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Overrides:
-    """A match is a text's exact key, never the text. It comes before any rule, and the first rule wins."""
+    """The matches and rules that answer before a published model.
+
+    A match is a text's exact key, never the text. It comes before any rule, and the first rule wins.
+    """
 
     keys: np.ndarray  # rising
     answers: np.ndarray  # each key's place among the label sets, of which the first is for disputed texts
@@ -55,28 +58,28 @@ class Overrides:
 
     @cached_property
     def ids(self) -> set[str]:
-        """The labels that it can give."""
+        """The labels that the matches and rules can give."""
         given = (*self.label_sets, *(_rule_labels(rule) for rule in self.rules))
         return {label for labels in given for label in labels}
 
     def effects(self, schema: Schema, batch: Batch) -> list[Effect]:
-        """Find what happens to each row."""
+        """Return the effect on each row of its match, or else of the first rule that fits it."""
         keys = exact_keys(schema, batch)
         places = np.searchsorted(self.keys, keys)
         first_fit = _matcher(self.rules, tuple(schema.own_kinds.items()), schema.rule_columns)
-        cells, inputs = (
-            [batch.columns[name] for name in names] for names in (schema.rule_columns, schema.own_kinds)
-        )
+        cells = [batch.columns[name] for name in schema.rule_columns]
+        inputs = [batch.columns[name] for name in schema.own_kinds]
         effects = []
         for row, place in enumerate(places.tolist()):
             if place < len(self.keys) and self.keys[place] == keys[row]:
                 labels = self.label_sets[self.answers[place]]
                 effects.append(Effect(MATCH, labels, self.scores[place]) if labels else Effect(is_held=True))
             else:
-                effects.append(self._ruled(first_fit(_row(cells, row), _row(inputs, row))))
+                effects.append(self._rule_effect(first_fit(_row(cells, row), _row(inputs, row))))
         return effects
 
-    def _ruled(self, at: int | None) -> Effect:
+    def _rule_effect(self, at: int | None) -> Effect:
+        """Return the effect of the rule at this place. None, for no rule, leaves the row to the model."""
         if at is None:
             return Effect()
         rule = self.rules[at]
@@ -89,20 +92,25 @@ class Overrides:
 def _matcher(
     rules: tuple[Rule, ...], kinds: tuple[tuple[str, str], ...], headings: tuple[str, ...]
 ) -> Matcher:
+    """Return a cached `Matcher` for these rules and columns."""
     return Matcher(rules, dict(kinds), headings)
 
 
 def _row(columns: list, row: int) -> list[object]:
+    """Return one row's cells from some columns, with None for a missing one."""
     return [None if is_missing(column[row]) else column[row] for column in columns]
 
 
 def _rule_labels(rule: Rule) -> tuple[str, ...]:
-    return () if rule.labels is None else rule.labels or (CANNOT_BE_CODED,)
+    """Return the labels that a rule gives. They are none if it only restricts a row or holds it."""
+    if rule.labels is None:
+        return ()
+    return rule.labels or (CANNOT_BE_CODED,)
 
 
 def overridden(found: Predictions, effects: list[Effect], labels: Labels) -> Predictions:
     """Put the labels of matches and rules before the model's, which stay as suggestions."""
-    ranking, sets = _ranked(found.ranking, effects, labels), found.sets
+    ranking, sets = _overridden_ranking(found.ranking, effects, labels), found.sets
     if sets is not None:
         pairs = zip(effects, id_lists_of(sets, labels.ids), strict=True)
         sets = indicator_of_ids([list(effect.labels) or own for effect, own in pairs], labels.numbers)
@@ -110,12 +118,13 @@ def overridden(found: Predictions, effects: list[Effect], labels: Labels) -> Pre
         found,
         ranking=ranking,
         sets=sets,
-        offers=found.offers and _offered(found.offers, effects),
+        offers=None if found.offers is None else _overridden_offers(found.offers, effects),
         sources=np.array([effect.source for effect in effects], object),
     )
 
 
-def _ranked(ranking: Ranking, effects: list[Effect], labels: Labels) -> Ranking:
+def _overridden_ranking(ranking: Ranking, effects: list[Effect], labels: Labels) -> Ranking:
+    """Put each effect's labels first, with its score, and scale the other probabilities down."""
     numbers, probabilities = ranking.numbers.copy(), ranking.probabilities.copy()
     for row, effect in enumerate(effects):
         if given := [labels.numbers[label] for label in effect.labels]:
@@ -126,7 +135,8 @@ def _ranked(ranking: Ranking, effects: list[Effect], labels: Labels) -> Ranking:
     return replace(ranking, numbers=numbers, probabilities=probabilities)
 
 
-def _offered(offers: Offers, effects: list[Effect]) -> Offers:
+def _overridden_offers(offers: Offers, effects: list[Effect]) -> Offers:
+    """Offer only the effect's label for a row that has one, and nothing for a row that is held."""
     settled = np.array([bool(effect.labels) for effect in effects], bool)
     taken = settled | np.array([effect.is_held for effect in effects], bool)
     scores = np.array([effect.score if effect.labels else -1 for effect in effects], float)

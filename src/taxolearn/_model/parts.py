@@ -136,41 +136,46 @@ Whole = TypeVar("Whole")
 
 
 def to_state(model: object) -> State:
-    return _state("model", model, MODEL_FIELDS)
+    """Turn a model into plain data."""
+    return _state_of_part("model", model, MODEL_FIELDS)
 
 
-def _state(name: str, part: object, fields: str) -> State:
-    return State(name, {field: _stored(getattr(part, field)) for field in fields.split()})
+def _state_of_part(name: str, part: object, fields: str) -> State:
+    """Turn a part into a `State` with this name, which holds the fields named in a spaced list."""
+    return State(name, {field: _store(getattr(part, field)) for field in fields.split()})
 
 
-def _stored(value: object) -> object:
+def _store(value: object) -> object:
+    """Return a value with each model part in it turned into a `State`."""
     name = _NAMES.get(type(value))
-    return _mapped(_stored, value) if name is None else _state(name, value, PARTS[name][1])
+    return _map_items(_store, value) if name is None else _state_of_part(name, value, PARTS[name][1])
 
 
 def state_of_attributes(attributes: dict[str, object]) -> State:
-    """Release 0.1.0 pickled each part's attributes, which have the names of format 1's fields."""
+    """Turn the attributes that release 0.1.0 pickled into a `State` of format 1, whose fields they name."""
 
     def state_of(value: object) -> object:
         if (name := (_NAMES | GONE).get(type(value))) and hasattr(value, "__dict__"):
             return State(name, {field: state_of(item) for field, item in vars(value).items()})
-        return _mapped(state_of, value)
+        return _map_items(state_of, value)
 
     return State("model", {name: state_of(value) for name, value in attributes.items()})
 
 
 def from_state(kind: type[Whole], state: State, version: int) -> Whole:
+    """Migrate a stored state from its format version to today's, and build a `kind` from it."""
     require(
         isinstance(state, State) and state.part == "model" and 0 < version <= FORMAT_VERSION,
         "a model of a known format",
     )
     for migrate in MIGRATIONS[version - 1 :]:
         state = migrate(state)
-    return _part(state, kind, MODEL_FIELDS)
+    return _build_part(state, kind, MODEL_FIELDS)
 
 
-def _part(state: State, kind: type[Whole], names: str) -> Whole:
-    fields = {name: _built(state.fields[name]) for name in names.split()}
+def _build_part(state: State, kind: type[Whole], names: str) -> Whole:
+    """Construct a `kind` from the named fields of a state, after checking the types of its scalars."""
+    fields = {name: _restore(state.fields[name]) for name in names.split()}
     for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
         annotation = field.type.__name__ if isinstance(field.type, type) else str(field.type)
         if annotation in _SCALARS:
@@ -180,13 +185,18 @@ def _part(state: State, kind: type[Whole], names: str) -> Whole:
     return kind(**fields)
 
 
-def _built(value: object) -> object:
+def _restore(value: object) -> object:
+    """Return a stored value with each `State` in it built into its model part."""
     if isinstance(value, np.ndarray):
         return plain(value)
-    return _part(value, *PARTS[value.part]) if isinstance(value, State) else _mapped(_built, value)
+    return _build_part(value, *PARTS[value.part]) if isinstance(value, State) else _map_items(_restore, value)
 
 
-def _mapped(change: Callable[[object], object], value: object) -> object:
+def _map_items(change: Callable[[object], object], value: object) -> object:
+    """Apply `change` to the items of a dict, list or tuple.
+
+    A NumPy scalar becomes Python's; the rest stays.
+    """
     if type(value) is dict:
         return {key: change(item) for key, item in value.items()}
     if type(value) is list or type(value) is tuple:

@@ -33,10 +33,10 @@ _TOKEN = re.compile(
 
 
 class Pattern:
-    """Finds whether a text fits. Case does not count."""
+    """A user's regular expression, which ignores case and knows the words of any script."""
 
     def __init__(self, pattern: str) -> None:
-        self._plain = _compiled(pattern, pattern)
+        self._plain = _compile(pattern, pattern)
         unquoted = re.sub(
             r"\\Q(.*?)(?:\\E|$)|\\.", lambda m: m[0] if m[1] is None else re.escape(m[1]), pattern
         )
@@ -46,13 +46,14 @@ class Pattern:
 
     @cached_property
     def _wide(self) -> re2._Regexp:
-        """Its classes take long to compile, so it waits for a text that needs it."""
-        return _compiled(_TOKEN.sub(self._widened, self._unquoted), self._given, megabytes=64)
+        """The compiled pattern for texts beyond ASCII. It is slow to compile, so it waits for such a text."""
+        return _compile(_TOKEN.sub(self._widened, self._unquoted), self._given, megabytes=64)
 
     def fits(self, text: str) -> bool:
+        """Tell whether the pattern matches somewhere in a text."""
         if text.isascii():
             return bool(self._plain.search(text))
-        return bool(self._wide.search(_marked(text) if self._needs_marks else text))
+        return bool(self._wide.search(_mark_words(text) if self._needs_marks else text))
 
     @property
     def loosened(self) -> str:
@@ -66,6 +67,7 @@ class Pattern:
         return _TOKEN.sub(loosen, self._unquoted)
 
     def _widened(self, token: re.Match[str]) -> str:
+        """Rewrite one token for any script. If the pattern has a word boundary, it may step over marks."""
         if not (atom := token["atom"]):
             return token[0]
         if atom == r"\b":
@@ -95,8 +97,8 @@ class PatternSet:
 
     def first_fit(self, text: str) -> int | None:
         """Return the place of the first pattern that fits, or None."""
-        for group, screen in self._filters:
-            possible = screen.Match(text, True) if screen else range(group.stop - group.start)
+        for group, prefilter in self._filters:
+            possible = prefilter.Match(text, True) if prefilter else range(group.stop - group.start)
             for at in sorted(possible or ()):
                 if self._patterns[group.start + at].fits(text):
                     return group.start + at
@@ -107,17 +109,19 @@ def _filter(patterns: Sequence[Pattern]) -> re2.Filter | None:
     """Build RE2's filter for some patterns, or return None if they are too large for one."""
     import re2
 
-    screen = re2.Filter()
+    prefilter = re2.Filter()
     try:
         for pattern in patterns:
-            screen.Add(pattern.loosened, _options(8))
-        screen.Compile()
+            prefilter.Add(pattern.loosened, _options(8))
+        prefilter.Compile()
     except re2.error:
         return None
-    return screen
+    return prefilter
 
 
-def _marked(text: str) -> str:
+def _mark_words(text: str) -> str:
+    """Put boundary marks at both ends of each word of a text."""
+
     def is_in_word(character: str) -> bool:
         return character == "_" or unicodedata.category(character)[0] in "LMN"
 
@@ -126,6 +130,7 @@ def _marked(text: str) -> str:
 
 
 def _options(megabytes: int) -> re2.Options:
+    """Return RE2's options for ignoring case, within a limit of memory."""
     import re2  # most models have no pattern, and need not wait for it
 
     options = re2.Options()
@@ -133,7 +138,7 @@ def _options(megabytes: int) -> re2.Options:
     return options
 
 
-def _compiled(pattern: str, as_given: str, megabytes: int = 8) -> re2._Regexp:
+def _compile(pattern: str, as_given: str, megabytes: int = 8) -> re2._Regexp:
     """Compile a pattern that ignores case. A fault is told of the pattern as the user gave it."""
     import re2
 

@@ -22,7 +22,7 @@ MOST_EXAMPLES = 20
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """A stage whose result is not asked for is skipped."""
+    """What a caller wants of `Model.infer`. A stage whose result is not asked for is skipped."""
 
     k: int = 1  # ranked labels for each row
     allowed: np.ndarray | None = None  # a mask of the labels
@@ -46,18 +46,26 @@ class _ByRow:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """Stack the rows of several parts, in order."""
         if len(parts) == 1:
             return parts[0]
         return cls(*(_joined([getattr(part, field.name) for part in parts]) for field in fields(cls)))  # type: ignore[arg-type]
 
     def take(self, rows: np.ndarray | slice) -> Self:
+        """Return the rows that an index, a mask or a slice picks."""
         parts = (getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
-        return type(self)(
-            *(x if x is None else x.take(rows) if isinstance(x, _ByRow) else x[rows] for x in parts)
-        )
+        return type(self)(*[_taken(part, rows) for part in parts])
+
+
+def _taken(part: _ByRow | np.ndarray | sparse.csr_array | None, rows: np.ndarray | slice) -> object:
+    """Return some rows of one field, which may be None."""
+    if part is None:
+        return None
+    return part.take(rows) if isinstance(part, _ByRow) else part[rows]
 
 
 def _joined(parts: list) -> object:
+    """Stack one field of several parts: arrays, sparse matrices, nested parts or None."""
     if parts[0] is None:
         return None
     if isinstance(parts[0], _ByRow):
@@ -77,21 +85,26 @@ class Ranking(_ByRow):
 
     @property
     def evidence(self) -> Evidence:
+        """The margins, supports and word counts, from which a calibration makes probabilities."""
         return Evidence(*map(np.ascontiguousarray, (self.margins, self.supports, self.words)))
 
     @property
     def counts(self) -> np.ndarray:
+        """The number of labels that the search reached for each row."""
         return np.count_nonzero(self.numbers >= 0, axis=1)
 
     def rescored(self, margins: np.ndarray) -> Ranking:
-        """Its probabilities are gone."""
+        """Return the ranking sorted by new margins, without its probabilities."""
         order = np.arange(len(margins))[:, None], np.argsort(-margins, axis=1, kind="stable")
         return Ranking(
             self.numbers[order], margins[order], self.probabilities[:, :0], self.supports[order], self.words
         )
 
     def recalled(self, known: KnownTexts, ballots: Ballots | None, exclusive: bool) -> Ranking:
-        """With known texts ranked by their votes. The margins stay the scorer's own."""
+        """Return the ranking with known texts ranked by their training votes.
+
+        The margins stay the scorer's.
+        """
         if ballots is None or not len(rows := np.flatnonzero(ballots.known)):
             return self
         recall = ballots.take(rows).recall(self.numbers[rows], self.probabilities[rows])
@@ -142,22 +155,26 @@ class NewTexts(_ByRow):
     numbers: np.ndarray  # of the best label
 
     def distinct(self) -> NewTexts:
-        """Each text once, by rising key, so that the first few are a fair sample."""
+        """Return each text once, by rising key, so that the first few are a fair sample."""
         return self.take(np.unique(self.keys, return_index=True)[1])
 
     def profile(self, labels: Labels) -> Profile:
+        """Sum up the distinct texts' unknown words, confidence and labels, for the test for drift."""
         once = self.distinct()
         return Profile.of(once.unknown, once.confidence, map(labels.ids.__getitem__, once.numbers.tolist()))
 
 
 @dataclass(frozen=True, eq=False)
 class Decisions(_ByRow):
+    """For each row, whether its best label is accepted, it backs off to a parent, or it goes to review."""
+
     accepted: np.ndarray
     parents: np.ndarray  # the node that a row backs off to, or -1
     parent_confidence: np.ndarray
 
     @classmethod
     def of(cls, offers: Offers, promise: Promise) -> Decisions:
+        """Decide each row by comparing its offers with a promise's thresholds."""
         accepted, backed_off, place = promise._verdicts(
             offers.confidence, offers.node_confidence, offers.known, offers.disputed
         )
@@ -167,6 +184,7 @@ class Decisions(_ByRow):
 
     @property
     def backed_off(self) -> np.ndarray:
+        """A mask of the rows that are answered with a parent."""
         return self.parents >= 0
 
     @property
@@ -176,11 +194,14 @@ class Decisions(_ByRow):
 
     @property
     def actions(self) -> np.ndarray:
+        """Each row's decision as a word: "accept", "parent" or "review"."""
         return np.array(ACTIONS)[self.codes]
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions(_ByRow):
+    """A model's answers for a batch. What the request did not ask for is None."""
+
     ranking: Ranking
     sets: sparse.csr_array | None = None  # rows by labels
     offers: Offers | None = None
@@ -197,17 +218,17 @@ class Predictions(_ByRow):
         words, best = self.ranking.words, self.ranking.first(1)
         keys = self.offers.keys if self.offers else np.arange(len(words))
         unknown = 1 - words[:, 1] / np.maximum(words[:, 0], 1)
-        counts = (words[:, 0] > 0) & (best.numbers[:, 0] >= 0)
+        is_new = (words[:, 0] > 0) & (best.numbers[:, 0] >= 0)
         if self.offers:
-            counts &= ~self.offers.known
-        return NewTexts(keys, unknown, best.probabilities[:, 0], best.numbers[:, 0]).take(counts)
+            is_new &= ~self.offers.known
+        return NewTexts(keys, unknown, best.probabilities[:, 0], best.numbers[:, 0]).take(is_new)
 
     def profile(self, labels: Labels) -> Profile:
         """Sum these answers up for `Model.drift`. The profiles of a batch's parts add up."""
         return self.new_texts.profile(labels)
 
     def with_new_texts_reviewed(self) -> Predictions:
-        """The decisions that are left once a batch has drifted."""
+        """Send all rows but known texts to review, as is done once a batch has drifted."""
         if self.decisions is None or self.offers is None:
             return self
         stand = self.offers.known

@@ -33,10 +33,12 @@ class Rule:
 
     @property
     def disagree(self) -> int:
+        """The number of decided rows that people coded otherwise than this rule does."""
         return 0 if self.review else self.decided - self.agree
 
     @property
     def condition(self) -> str:
+        """The phrase or pattern and its column, as it is shown to users."""
         condition = repr(self.phrase) if self.phrase else f"/{self.pattern}/"
         return f"{condition} in {self.column}" if self.column else condition
 
@@ -50,7 +52,7 @@ class Rule:
 
 
 class Matcher:
-    """Called with the cells and the inputs of a row, it gives the place of the first rule that fits."""
+    """Finds the first rule that fits a row."""
 
     def __init__(self, rules: Sequence[Rule], kinds: dict[str, str], headings: Sequence[str]) -> None:
         self._inputs = [at for at, kind in enumerate(kinds.values()) if kind not in (NUMERIC, VECTOR)]
@@ -64,9 +66,11 @@ class Matcher:
         self._conditions = {place: _Conditions(own) for place, own in by_place.items()}
 
     def __call__(self, cells: Sequence[object], inputs: Sequence[object]) -> int | None:
+        """Return the place of the first rule that fits a row's `cells` or its model `inputs`, or None."""
         fits: list[int] = []
         for place, conditions in self._conditions.items():
-            for cell in [inputs[at] for at in self._inputs] if place is None else [[*cells, *inputs][place]]:
+            read = [inputs[at] for at in self._inputs] if place is None else [[*cells, *inputs][place]]
+            for cell in read:
                 fits += conditions.fitting(as_text(cell))
         return min(fits, default=None)
 
@@ -87,9 +91,9 @@ class _Conditions:
         """Yield the places of the phrases that fit a text, and that of the first such pattern."""
         words = phrase_words(text) if self._phrases else []
         for start, word in enumerate(words):
-            yield from (
-                at for at, own in self._phrases.get(word, ()) if words[start : start + len(own)] == own
-            )
+            for at, phrase in self._phrases.get(word, ()):
+                if words[start : start + len(phrase)] == phrase:
+                    yield at
         if (first := self._patterns.first_fit(text)) is not None:
             yield self._pattern_places[first]
 
@@ -102,6 +106,9 @@ def phrase_words(text: str) -> list[str]:
 
 @cache
 def _word_with_marks() -> re.Pattern[str]:
-    """Marks are the vowels of many scripts, but Python counts them among no word's characters."""
+    """Return the regular expression for a word in any script.
+
+    Combining marks are the vowels of many scripts, but Python counts them among no word's characters.
+    """
     marks = "".join(x for x in map(chr, range(0x20000)) if unicodedata.category(x).startswith("M"))
     return re.compile(rf"[{_UNSPACED}]|(?:(?![{_UNSPACED}])[\w{marks}])+[+#]*")

@@ -51,7 +51,7 @@ def _answers_by_code(labels: Labels, with_nodes: bool) -> tuple[np.ndarray, list
 
 
 def decision_records(labels: Labels, found: Predictions) -> np.recarray:
-    """`predicted`, `confidence` and `decision`, then `predicted_2`, `confidence_2` and so on."""
+    """Return a record for each row: `predicted`, `confidence`, `decision`, then `predicted_2` and so on."""
     assert found.decisions is not None
     answers, confidence = answer_tables(labels, found)
     columns = {
@@ -65,22 +65,30 @@ def decision_records(labels: Labels, found: Predictions) -> np.recarray:
 
 
 def probability_table(model: Model, batch: Batch, threads: int) -> np.ndarray:
-    """Rows by labels. Where one label is true, those that the search did not reach share what is left."""
+    """Return the probability of every label, rows by labels.
+
+    Where one label is true, those that the search did not reach share what is left.
+    """
     ranking = model.infer(batch, Request(len(model.labels)), threads).ranking
-    unreached = np.maximum((ranking.numbers < 0).sum(axis=1), 1)
-    left = np.maximum(1 - ranking.probabilities.sum(axis=1), 0) / unreached * model.labels.exclusive
+    left = np.zeros(len(batch))
+    if model.labels.exclusive:
+        unreached = np.maximum((ranking.numbers < 0).sum(axis=1), 1)
+        left = np.maximum(1 - ranking.probabilities.sum(axis=1), 0) / unreached
     table = np.repeat(left[:, None], len(model.labels) + 1, axis=1)
     np.put_along_axis(table, ranking.numbers, ranking.probabilities, axis=1)
     return np.ascontiguousarray(table[:, :-1])
 
 
 def learned_subtrees(model: Model) -> ScoresNodes | None:
-    """The scorer, if it has probabilities of its own for subtrees."""
+    """Return the scorer if it has probabilities of its own for subtrees, and otherwise None."""
     return model.scorer if isinstance(model.scorer, ScoresNodes) and model.scorer.node_ids else None
 
 
 def subtree_table(model: Model, batch: Batch, nodes: Iterable[object] | None, threads: int) -> np.ndarray:
-    """Rows by these nodes, or by all. A subtree never gets less than a label or a subtree inside it."""
+    """Return the probability that each row lies under each of these nodes, or of all, rows by nodes.
+
+    A subtree never gets less than a label or a subtree inside it.
+    """
     labels, by_label = model.labels, probability_table(model, batch, threads)
     chosen = slice(None) if nodes is None else list(map(labels.hierarchy.index, nodes))
     if (scorer := learned_subtrees(model)) is None:
@@ -105,7 +113,7 @@ class Example:
 
 
 def examples_of(model: Model, found: Predictions) -> list[tuple[Example, ...]]:
-    """For each row. A text with several labels may stand once for each."""
+    """Return each row's nearest training rows with their texts. One with several labels may recur."""
     if found.examples is None or (kept := model.precedents) is None:
         return [()] * len(found.ranking.numbers)
 
@@ -113,8 +121,11 @@ def examples_of(model: Model, found: Predictions) -> list[tuple[Example, ...]]:
         label = model.labels.values[kept.label(row)]
         return Example(kept.text(row), label, model.labels.hierarchy.name(label), cosine)
 
+    def examples(rows: list[int], cosines: list[float]) -> tuple[Example, ...]:
+        return tuple(example(row, cosine) for row, cosine in zip(rows, cosines, strict=True) if row >= 0)
+
     nearest = zip(found.examples.rows.tolist(), found.examples.cosines.tolist(), strict=True)
-    return [tuple(example(*pair) for pair in zip(*own, strict=True) if pair[0] >= 0) for own in nearest]
+    return [examples(rows, cosines) for rows, cosines in nearest]
 
 
 def answer_columns(model: Model, found: Predictions) -> dict[str, list]:

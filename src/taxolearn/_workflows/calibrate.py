@@ -37,27 +37,34 @@ _REMEDY = "They would promise far too much. Calibrate on labelled rows that no t
 
 
 def calibrate(model: Model, rows: Labelled, threads: int, opinion: SecondOpinion | None = None) -> Model:
-    """Measure a model on held-out rows. The scorer stays as it is, which makes the promise a guarantee."""
+    """Return a model with new probabilities and a certificate, from held-out rows.
+
+    The scorer stays as it is, which makes the promise a guarantee. An `opinion` is measured on them too.
+    """
     if model.overrides:  # the promise is for the rows that these leave to the model
-        rows = rows.take(
-            np.array([each == Effect() for each in model.overrides.effects(model.schema, rows.batch)])
-        )
+        effects = model.overrides.effects(model.schema, rows.batch)
+        rows = rows.take(np.array([effect == Effect() for effect in effects]))
         if not len(rows):
             raise InputError(
                 "Matches and rules answer all of these rows. Give rows that are left to the model."
             )
-    model, new = _measured(replace(model, track_record=None), rows, threads)
+    model, new = _calibrate_on_unseen(replace(model, track_record=None), rows, threads)
     if opinion is None:
         return model
     opinion.model, firsts = model, one_of_each(new.keys)
     repeated = ~is_among(np.arange(len(new)), firsts)
-    record = opinion.measured(new.batch, new.opinions, new.id_lists, _split(firsts)[0], repeated, threads)
+    record = opinion.measured(
+        new.batch, new.opinions, new.id_lists, _split_rows(firsts)[0], repeated, threads
+    )
     opinion.model = replace(model, track_record=record)
     return opinion.model
 
 
-def _measured(model: Model, rows: Labelled, threads: int) -> tuple[Model, Labelled]:
-    """Also returns the rows with a new text."""
+def _calibrate_on_unseen(model: Model, rows: Labelled, threads: int) -> tuple[Model, Labelled]:
+    """Calibrate a model on new and on known texts, and return it with the rows that have a new text.
+
+    Rows that are mostly the training rows are refused.
+    """
     basis, known, known_basis = HELD_OUT, rows.take(np.zeros(len(rows), bool)), HELD_OUT
     if isinstance(model.ledger, Ledger):
         seen = is_among(rows.keys, model.ledger.keys)
@@ -99,13 +106,17 @@ def _measured(model: Model, rows: Labelled, threads: int) -> tuple[Model, Labell
 
 
 def _known_texts(model: Model, ledger: Ledger) -> KnownTexts | None:
+    """Rebuild the training texts' votes from a ledger, or return None if it cannot give them."""
     if ledger.exact_keys is None or ledger.weighted or not (ledger.n_own and model.schema.named(TEXT)):
         return None
     return KnownTexts.of(ledger.exact_keys, ledger.Y[: ledger.n_own], np.ones(ledger.n_own))
 
 
 def _known_rows(model: Model, table: KnownTexts, rows: Labelled) -> tuple[Labelled, str]:
-    """The rows with a known text, if they are enough and no copy of the training rows, and their basis."""
+    """Return the rows with a known text, and their basis.
+
+    Too few, or a copy of the training rows, give none.
+    """
     keys = exact_keys(model.schema, rows.batch)
     ballots = table.votes_for(keys)
     known, keys, ballots = rows.take(ballots.known), keys[ballots.known], ballots.take(ballots.known)
@@ -115,30 +126,30 @@ def _known_rows(model: Model, table: KnownTexts, rows: Labelled) -> tuple[Labell
     is_refuted = np.sum(given == 0) >= max(_ENOUGH_DISSENT, len(known) / 4)
     if len(known) < ENOUGH_ROWS and not is_refuted:
         return nothing
-    has_news = (given < list(map(len, known.id_lists))).any()
+    has_new_label = (given < list(map(len, known.id_lists))).any()
     _, firsts, copies = np.unique(keys, return_index=True, return_counts=True)
     # Good and Turing: fresh rows meet texts that training had once as often as training has texts twice.
-    due = 2 * len(rows) * np.sum(table.rows == 2) / table.rows.sum()
-    has_too_many_rare = np.sum(ballots.rows == 1) > 2 * due + 3 * np.sqrt(due) + 5
-    if not has_too_many_rare and (has_news or (copies > ballots.rows[firsts]).any()):
+    expected_rare = 2 * len(rows) * np.sum(table.rows == 2) / table.rows.sum()
+    has_too_many_rare = np.sum(ballots.rows == 1) > 2 * expected_rare + 3 * np.sqrt(expected_rare) + 5
+    if not has_too_many_rare and (has_new_label or (copies > ballots.rows[firsts]).any()):
         return known, HELD_OUT
-    return (known, OVERLAPPING) if has_news else nothing
+    return (known, OVERLAPPING) if has_new_label else nothing
 
 
 def depth_for(model: Model) -> int:
-    """As deep a ranking as calibrating needs."""
+    """Return how many labels must be ranked for each row to calibrate this model."""
     return DEPTH if model.labels.exclusive else model.set_rule.most
 
 
-def _split(rows: np.ndarray) -> list[np.ndarray]:
-    """The planning rows, and the testing rows."""
+def _split_rows(rows: np.ndarray) -> list[np.ndarray]:
+    """Split row numbers at random, always alike, into the planning rows and the testing rows."""
     shuffled = rows[np.random.default_rng(0).permutation(len(rows))]
     return np.split(shuffled, [min(int(PLANNING_SHARE * len(rows)), _ENOUGH_PLANNING)])
 
 
 def planning_rows(keys: np.ndarray) -> np.ndarray:
     """Return the held-out rows that `calibrated` fits probabilities to."""
-    return _split(one_of_each(keys))[0]
+    return _split_rows(one_of_each(keys))[0]
 
 
 def calibrated(
@@ -147,14 +158,14 @@ def calibrated(
     """Fit each stage's probabilities to its answers for new texts, and keep the evidence for a promise."""
     firsts = one_of_each(keys)
     repeated = ~is_among(np.arange(len(keys)), firsts)
-    planning, testing = _split(firsts)
+    planning, testing = _split_rows(firsts)
     *early, calibration = (
         fitted_calibration(stage.calibration, own, truth, planning)
         for stage, own in zip(model.stages, rankings, strict=True)
     )
     exits = tuple(replace(each, calibration=own) for each, own in zip(model.exits, early, strict=True))
     model = replace(model, calibration=calibration, exits=exits)
-    ranking = _cascaded(model, rankings)
+    ranking = _cascade_ranking(model, rankings)
     hits = entries(truth.labels, ranking.numbers)
     if not model.labels.exclusive:
         rule = model.set_rule.tuned(
@@ -179,7 +190,7 @@ def fitted_calibration(earlier: Calibration, ranking: Ranking, truth: Truth, row
     return recalibrated(earlier, ranking.take(rows).evidence, entries(truth.labels, ranking.numbers)[rows])
 
 
-def _cascaded(model: Model, rankings: Sequence[Ranking]) -> Ranking:
+def _cascade_ranking(model: Model, rankings: Sequence[Ranking]) -> Ranking:
     """Give each row the ranking and the probabilities of the first stage that is sure of it."""
     n_rows = len(rankings[0].numbers)
     rankings = list(map(Model.with_probabilities, model.stages, rankings))
@@ -191,11 +202,14 @@ def _cascaded(model: Model, rankings: Sequence[Ranking]) -> Ranking:
 def with_known_texts(
     model: Model, rankings: Sequence[Ranking], truth: Truth, ballots: Ballots, basis: str, left_out: int = 0
 ) -> Model:
-    """Do for known texts what `calibrated` does for new ones. Each row counts, since each was coded anew."""
+    """Calibrate the answers for texts that training had, and add their certificate to the model's.
+
+    Each row counts, even of the same text, since each was coded anew.
+    """
     assert model.known
     assert model.certificate
-    planning, testing = _split(np.arange(len(ballots.rows)))
-    ranking = _cascaded(model, rankings)
+    planning, testing = _split_rows(np.arange(len(ballots.rows)))
+    ranking = _cascade_ranking(model, rankings)
     recall = ballots.take(planning).recall(ranking.numbers[planning], ranking.probabilities[planning])
     table = model.known.fitted(recall, entries(truth.labels[planning], recall.numbers)[:, 0])
     ranking = ranking.recalled(table, ballots, model.labels.exclusive)
@@ -214,10 +228,9 @@ def _outcomes(
     testing: np.ndarray,
     basis: str,
 ) -> tuple[Outcomes, Outcomes]:
-    right, nodes_right = (
-        entries(truth.labels, ranking.numbers[:, :1])[:, 0],
-        entries(truth.nodes, offers.nodes),
-    )
+    """Record each offer's confidence and whether it was right, for the planning and the testing rows."""
+    right = entries(truth.labels, ranking.numbers[:, :1])[:, 0]
+    nodes_right = entries(truth.nodes, offers.nodes)
     columns = offers.confidence, right, offers.node_confidence, nodes_right, repeated, offers.disputed
     if basis == CROSS_VALIDATED:  # an estimate can test on most of the rows that fitted the probabilities
         planning, testing = planning[:_ENOUGH_LAYING_OUT], np.append(testing, planning[_ENOUGH_LAYING_OUT:])

@@ -1,7 +1,6 @@
 """Evaluating a plan on the rows that it would learn from."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.train import train
 
 
-def cross_validate(plan: Plan, X: Any, y: Any, by: Any, folds: int, threads: int) -> Trial:
-    """Each fold's model is trained and calibrated as if the fold's rows did not exist."""
+def cross_validate(plan: Plan, X: object, y: object, by: object, folds: int, threads: int) -> Trial:
+    """Answer each row by a model that was trained and calibrated as if the row's fold did not exist."""
     check_whole("folds", folds, 2, 100)
     X = collect_lazy(X)
     plan, corpus = plan.read(X, y)
@@ -30,7 +29,7 @@ def cross_validate(plan: Plan, X: Any, y: Any, by: Any, folds: int, threads: int
     attempts, held_out = [], []
     with progress("Folds", folds) as advance:
         for training, testing in grouped_folds(corpus.keys, seed_of(plan.random_state), folds, 1 / folds):
-            model = train(plan, _only(corpus, training, id_lists), threads)
+            model = train(plan, _training_part(corpus, training, id_lists), threads)
             attempts.append(ModelAnswers.of(model, corpus.batch.take(testing), threads))
             held_out.append(testing)
             del model  # before the next is fitted
@@ -38,8 +37,8 @@ def cross_validate(plan: Plan, X: Any, y: Any, by: Any, folds: int, threads: int
     return Trial(rows.take(np.concatenate(held_out)), attempts)
 
 
-def _only(corpus: Corpus, rows: np.ndarray, id_lists: list[list[str]]) -> Corpus:
-    """Without the labels that only other rows have."""
+def _training_part(corpus: Corpus, rows: np.ndarray, id_lists: list[list[str]]) -> Corpus:
+    """Return a corpus of these rows, without the labels that only other rows have."""
     own = [id_lists[row] for row in rows.tolist()]
     labels = corpus.labels.revised({label for row in own for label in row}, corpus.labels.taxonomy, ())
     return replace(corpus.take(rows), labels=labels, Y=indicator_of_ids(own, labels.numbers))

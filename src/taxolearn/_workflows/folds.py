@@ -1,4 +1,4 @@
-"""Teaching a model by stand-ins that were fitted without some of its rows.
+"""Calibrating a model by fold models, which were fitted without some of its rows.
 
 Their answers for those rows give it a second stage, its cascade's gates, probabilities and a certificate.
 """
@@ -35,12 +35,12 @@ from taxolearn._workflows.calibrate import (
 from taxolearn._workflows.gates import ROWS_FOR_A_GATE, choose_gates
 from taxolearn._workflows.labelled import Truth
 
-# A stand-in keeps all its rows as precedents, and a model of very many cannot. So it overstates the gain.
+# A fold model keeps all its rows as precedents, and a model of very many cannot. So it overstates the gain.
 _GAIN_ON_MANY_ROWS = 0.01
 
 
 class HeldOut(NamedTuple):
-    """Some of a corpus's rows, and each stage's ranking for them by a stand-in that has not seen them."""
+    """Some of a corpus's rows, and each stage's ranking for them by a fold model that has not seen them."""
 
     rows: np.ndarray
     rankings: list[Ranking]  # none if there are no rows
@@ -53,15 +53,15 @@ class HeldOut(NamedTuple):
 
 
 class FoldTrial(NamedTuple):
-    """A model with its second stage, and what its stand-ins answered."""
+    """A model with its second stage, and what its fold models answered."""
 
     model: Model
-    new: HeldOut  # texts that the stand-in had not seen
+    new: HeldOut  # texts that the fold model had not seen
     known: HeldOut  # further rows of texts that it had
     ballots: list[Ballots]  # for those, fold by fold
 
 
-def tried_on_folds(
+def try_on_folds(
     model: Model,
     corpus: Corpus,
     folds: Iterable[tuple[Model, Fold]],
@@ -70,7 +70,7 @@ def tried_on_folds(
     *,
     tries_one_tree: bool,
 ) -> FoldTrial:
-    """Let each stand-in answer its fold's held-out rows. If they keep precedents, try a second stage."""
+    """Let each fold model answer its held-out rows. If they keep precedents, fit a second stage to that."""
     name_keys = corpus.keys[corpus.n_own :]
     new, known = (_FoldAnswers(corpus, depth_for(model), threads, tries_one_tree) for _ in range(2))
     ballots = []
@@ -93,7 +93,7 @@ def tried_on_folds(
 
 
 class _FoldAnswers:
-    """Collects what stand-ins say of some of a corpus's rows, fold by fold."""
+    """Collects what fold models say of some of a corpus's rows, fold by fold."""
 
     def __init__(self, corpus: Corpus, depth: int, threads: int, tries_one_tree: bool) -> None:
         self._corpus, self._depth, self._threads = corpus, depth, threads
@@ -103,7 +103,7 @@ class _FoldAnswers:
         self._by_one_tree: list[Ranking] = []
 
     def add(self, model: Model, rows: np.ndarray) -> None:
-        """Let a stand-in answer some rows."""
+        """Let a fold model answer some rows."""
         batch, request = self._corpus.batch.take(rows), Request(self._depth, probabilities=False)
         with_evidence = replace(request, evidence=self._depth if model.precedents else 0)
         self.rows.append(rows)
@@ -144,8 +144,11 @@ def _with_second_stage(
     return model, None
 
 
-def taught_by_folds(trial: FoldTrial, without_encoder: FoldTrial | None, corpus: Corpus) -> Model:
-    """Give a model the cheaper stages that pay, and calibrate the whole."""
+def calibrate_from_folds(trial: FoldTrial, without_encoder: FoldTrial | None, corpus: Corpus) -> Model:
+    """Give a trial's model the cheaper stages that pay, and calibrate the whole on its held-out answers.
+
+    `without_encoder` is the trial of a cheaper model, which may become a stage before the encoder.
+    """
     model, new, known = trial.model, trial.new, trial.known
     if not new.rankings:
         return model
@@ -155,13 +158,7 @@ def taught_by_folds(trial: FoldTrial, without_encoder: FoldTrial | None, corpus:
         rankers = [None, ranker if ranker.second_stage else replace(ranker, precedents=None)]
         new, known = new.after(without_encoder.new), known.after(without_encoder.known)
     truth = Truth.known(corpus.labels, corpus.Y[new.rows])
-    gates = [np.inf] * len(rankers)
-    if rankers and len(new.rows) >= ROWS_FOR_A_GATE:
-        planning, rankings = planning_rows(corpus.keys[new.rows]), []
-        for ranking in new.rankings:
-            calibration = fitted_calibration(model.calibration, ranking, truth, planning)
-            rankings.append(replace(model, calibration=calibration).with_probabilities(ranking))
-        gates = choose_gates(rankings[:-1], rankings[-1], truth)
+    gates = _gates(model, new.rankings, truth, corpus.keys[new.rows])
     used = [*np.flatnonzero(np.isfinite(gates)).tolist(), -1]
     start = replace(model.calibration, depth=DEPTH)
     if exits := tuple(EarlyExit(gates[at], start, rankers[at]) for at in used[:-1]):
@@ -174,3 +171,14 @@ def taught_by_folds(trial: FoldTrial, without_encoder: FoldTrial | None, corpus:
     truth = Truth.known(corpus.labels, corpus.Y[known.rows])
     ballots = Ballots(*map(np.concatenate, zip(*trial.ballots, strict=True)))
     return with_known_texts(model, [known.rankings[at] for at in used], truth, ballots, CROSS_VALIDATED)
+
+
+def _gates(model: Model, rankings: list[Ranking], truth: Truth, keys: np.ndarray) -> list[float]:
+    """Choose a gate for each stage but the last, from their held-out rankings. An infinite one drops it."""
+    if len(rankings) == 1 or len(keys) < ROWS_FOR_A_GATE:
+        return [np.inf] * (len(rankings) - 1)
+    planning, with_probabilities = planning_rows(keys), []
+    for ranking in rankings:
+        calibration = fitted_calibration(model.calibration, ranking, truth, planning)
+        with_probabilities.append(replace(model, calibration=calibration).with_probabilities(ranking))
+    return choose_gates(with_probabilities[:-1], with_probabilities[-1], truth)

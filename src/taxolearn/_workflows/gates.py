@@ -20,7 +20,7 @@ _GATES = 1 - np.geomspace(0.005, 0.25, 35)
 _LEAST_SHARES = 0.4, 0.1
 
 
-class _Answers(NamedTuple):
+class _StageAnswers(NamedTuple):
     """Each held-out row's best label by some stage."""
 
     confidence: np.ndarray
@@ -28,14 +28,17 @@ class _Answers(NamedTuple):
     chance: np.ndarray  # that it is right, by the last stage. Its mean is far less noisy than that of `right`
 
     @classmethod
-    def of(cls, ranking: Ranking, last: Ranking, truth: Truth) -> _Answers:
+    def of(cls, ranking: Ranking, last: Ranking, truth: Truth) -> _StageAnswers:
+        """Take each row's best label from a stage's ranking, and judge it by the truth and the last stage."""
         best = ranking.numbers[:, :1]
-        chance = (last.probabilities * (last.numbers == best)).sum(axis=1)
+        chance = np.where(last.numbers == best, last.probabilities, 0).sum(axis=1)
         return cls(ranking.probabilities[:, 0], entries(truth.labels, best)[:, 0], chance)
 
-    def gated(self, gate: float, later: _Answers) -> _Answers:
+    def gated(self, gate: float, later: _StageAnswers) -> _StageAnswers:
         """Return these answers where they pass the gate, and the later ones elsewhere."""
-        return _Answers(*(np.where(self.confidence > gate, *both) for both in zip(self, later, strict=True)))
+        return _StageAnswers(
+            *(np.where(self.confidence > gate, *both) for both in zip(self, later, strict=True))
+        )
 
     def accepted(self, precision: float) -> float:
         """Return the largest share of the surest rows that has this precision."""
@@ -43,7 +46,7 @@ class _Answers(NamedTuple):
         reached = np.flatnonzero(np.cumsum(right) >= precision * np.arange(1, len(right) + 1))
         return (reached.max(initial=-1) + 1) / len(right)
 
-    def is_as_good_as(self, best: _Answers) -> bool:
+    def is_as_good_as(self, best: _StageAnswers) -> bool:
         """Tell whether these lose next to nothing, in accuracy and in the rows that could be accepted."""
         return (best.chance - self.chance).mean() <= _MOST_ACCURACY_LOST and all(
             best.accepted(precision) - self.accepted(precision) <= most
@@ -58,9 +61,9 @@ def choose_gates(early: Sequence[Ranking], last: Ranking, truth: Truth) -> list[
     gets an infinite gate, as do those before it.
     """
     gates = [np.inf] * len(early)
-    best = later = _Answers.of(last, last, truth)
+    best = later = _StageAnswers.of(last, last, truth)
     for at in reversed(range(len(early))):
-        own, gate = _Answers.of(early[at], last, truth), np.inf
+        own, gate = _StageAnswers.of(early[at], last, truth), np.inf
         for lower in _GATES.tolist():
             if not own.gated(lower, later).is_as_good_as(best):
                 break

@@ -6,7 +6,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from taxolearn._data.columns import is_matrix
 from taxolearn._data.corpus import Corpus
@@ -29,7 +30,7 @@ from taxolearn._workflows.labelled import unpack_examples
 from taxolearn._workflows.presets import FINE_TUNE_SECONDS, MANY_ROWS, Preset, preset_named
 
 # A model of format 1 was trained before these parameters existed.
-_NEWER: dict[str, object] = {
+_LATER_PARAMETERS: dict[str, object] = {
     "preset": "default",
     "second_stage": "auto",
     "keep_texts": False,
@@ -53,9 +54,10 @@ LEARNERS: dict[str, type[Learner]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """The defaults are those of a method on its own, which takes a matrix as it is.
+    """A user's checked settings for training.
 
-    Two plans are equal if they would learn the same from one corpus.
+    The defaults are those of a method on its own, which takes a matrix as it is. Two plans are equal if they
+    would learn the same from one corpus.
     """
 
     learner: Learner
@@ -80,13 +82,14 @@ class Plan:
 
     @classmethod
     def of(cls, settings: Settings) -> Plan:
+        """Check an estimator's settings, and fill in what they leave to the preset."""
         given = dict(settings.parameters)
         taxonomy = given.pop("taxonomy")
         if settings.estimator in LEARNERS:
             return cls(
                 learner=LEARNERS[settings.estimator](**given), settings=_storable(settings), taxonomy=taxonomy
             )
-        given = {**_NEWER, **given}
+        given = {**_LATER_PARAMETERS, **given}
         for name in ("use_names", "use_descriptions", "calibrated", "keep_texts"):
             check_choice(name, given[name], [True, False])
         preset = preset_named(given["preset"])
@@ -101,9 +104,8 @@ class Plan:
                 "For another library's, use baselines.PerParentClassifier(estimator=...)."
             )
         inner, texts, encoder = cls.of(method), given["text_columns"], given["encoder"]
-        given["text_columns"] = (
-            None if texts is None else (texts,) if isinstance(texts, str) else tuple(texts)
-        )
+        if texts is not None:
+            given["text_columns"] = (texts,) if isinstance(texts, str) else tuple(texts)
         if encoder is not None:  # a folder is recorded in full, so that the model works from any other
             given["encoder"] = str(Path(encoder).resolve() if Path(encoder).is_dir() else encoder)
         if not isinstance(given["encoder_prompt"], str | None):
@@ -116,11 +118,12 @@ class Plan:
         taxonomy = inner.taxonomy if taxonomy is None else taxonomy
         if given["none_label"] is not None:
             given["none_label"] = as_id(given["none_label"])
-            taxonomy = taxonomy and with_roots(taxonomy, [given["none_label"]])
+            if taxonomy:
+                taxonomy = with_roots(taxonomy, [given["none_label"]])
         learner = inner.learner
         if isinstance(learner, TreeLearner):
             learner = replace(
-                learner, prunes_hard=preset.prunes_hard, skips_far_branches=_is_left_open(learner)
+                learner, prunes_hard=preset.prunes_hard, skips_far_branches=_is_default_tree(learner)
             )
         given["second_stage"] = _has_second_stage(given["second_stage"], given["calibrated"], preset, learner)
         return cls(
@@ -144,19 +147,24 @@ class Plan:
 
     @property
     def learner_without_text(self) -> Learner:
-        if preset_named(self.preset).networks and _is_left_open(self.learner):
+        """The learner for rows without text, which tries neural networks if the preset does."""
+        if preset_named(self.preset).networks and _is_default_tree(self.learner):
             return VectorLearner(linear=self.learner, random_state=self.random_state)
         return self.learner
 
     def with_parameters(self, **parameters: object) -> Plan:
-        """With other values for some of the outer estimator's parameters."""
+        """Return a plan with other values for some of the outer estimator's parameters."""
         settings = replace(self.settings, parameters=self.settings.parameters | parameters)
         return replace(Plan.of(settings), learner=self.learner)
 
     def read(
-        self, X: Any, y: Any, sample_weight: Any = None, classes: Sequence[Any] | None = None
+        self,
+        X: object,
+        y: object,
+        sample_weight: ArrayLike | None = None,
+        classes: Sequence[object] | None = None,
     ) -> tuple[Plan, Corpus]:
-        """The rows, and the plan with what reading their file found out."""
+        """Turn a user's rows into a corpus. Return it after the plan, completed by what their file told."""
         X, y, examples = unpack_examples(X, y)
         plan = self
         if examples and self.makes_features:
@@ -175,27 +183,34 @@ class Plan:
         )
 
 
-def _is_left_open(learner: Learner) -> bool:
-    """Whoever names a method or a budget wants to see that method's own answers and cost."""
+def _is_default_tree(learner: Learner) -> bool:
+    """Tell whether a learner is a label tree whose shape and budget the user left open.
+
+    Whoever names a method or a budget wants to see that method's own answers and cost.
+    """
     return isinstance(learner, TreeLearner) and learner.tree == "auto" and learner.budget is None
 
 
 def _has_second_stage(choice: object, calibrated: bool, preset: Preset, learner: Learner) -> bool:
+    """Settle a user's `second_stage` of "auto", True or False. True without calibration is refused."""
     check_choice("second_stage", choice, ["auto", True, False])
     if choice == "auto":
-        return preset.second_stage and calibrated and _is_left_open(learner)
+        return preset.second_stage and calibrated and _is_default_tree(learner)
     if choice and not calibrated:
         raise InputError("A second stage learns from the folds of calibration. Leave calibration on.")
     return bool(choice)
 
 
-def _storable(value: Any) -> Any:
+def _storable(settings: Settings) -> Settings:
+    """Return settings that a model file can hold."""
+    parameters = {name: _storable_value(value) for name, value in settings.parameters.items()}
+    return replace(settings, parameters=parameters)
+
+
+def _storable_value(value: object) -> object:
+    """Return a parameter as it is stored: a path as text, and a user's own tree builder as a marker."""
     if isinstance(value, Settings):
-        return replace(value, parameters={name: _storable(item) for name, item in value.parameters.items()})
-    return (
-        CUSTOM
-        if isinstance(value, Builder)
-        else os.fspath(value)
-        if isinstance(value, os.PathLike)
-        else value
-    )
+        return _storable(value)
+    if isinstance(value, Builder):
+        return CUSTOM
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

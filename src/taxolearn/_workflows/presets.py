@@ -9,16 +9,19 @@ MANY_ROWS = 50_000
 
 
 class Preset(NamedTuple):
+    """The settings that a preset stands for."""
+
     n_trees: int
     prunes_hard: bool  # with weights
     second_stage: bool  # with the examples that it keeps, and respelling
-    next_needs: str
+    text_advice: str
     networks: bool = False  # whether they are tried on rows without text
     pretrained: bool = False  # texts get a sentence encoder, which is fine-tuned if they are enough
 
     def advice(self, *, has_text: bool) -> str:
+        """Return a sentence on what the next larger preset would bring, or "" if there is none."""
         if has_text:
-            return self.next_needs
+            return self.text_advice
         return "" if self.networks else "--preset best tries neural networks on these numbers, in minutes."
 
 
@@ -37,5 +40,6 @@ PRESETS = {
 
 
 def preset_named(name: str) -> Preset:
+    """Return the preset of this name, and refuse an unknown one."""
     check_choice("preset", name, list(PRESETS))
     return PRESETS[name]

@@ -1,9 +1,9 @@
 """From the JSON of a request to a model's answers, in the shape of the responses."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -27,16 +27,17 @@ from taxolearn._trust.drift import LEAST_ROWS, drift_statement
 from taxolearn._web.model import schemas
 
 Json = dict[str, object]
+Parsed = TypeVar("Parsed")
 
 _RECENT, _TESTED_EVERY = 200, 5  # new texts of small requests
-_QUICK_K, _QUICK_ROWS, _QUICK_CHARACTERS = 10, 64, 10_000
+_QUICK_K, _QUICK_ROWS, _QUICK_SIZE = 10, 64, 10_000
 
 _searches: WeakKeyDictionary[Model, CategorySearch] = WeakKeyDictionary()
 _paths: WeakKeyDictionary[Model, dict[str, list[Json]]] = WeakKeyDictionary()
 
 
-class Asked(NamedTuple):
-    """Requests with equal options can be answered together."""
+class AnswerOptions(NamedTuple):
+    """A request's options, in hashable form. Requests with equal options can be answered together."""
 
     k: int = 1
     precision: float | None = None
@@ -51,7 +52,7 @@ class Asked(NamedTuple):
         return cls._make(tuple(value) if isinstance(value, list) else value for value in values)
 
 
-class _Stream:
+class _RecentTexts:
     """The latest new texts of requests that are too small to be tested for drift on their own."""
 
     def __init__(self) -> None:
@@ -59,6 +60,7 @@ class _Stream:
         self._untested, self._warnings = 0, list[str]()
 
     def drift(self, model: Model, texts: NewTexts) -> list[str]:
+        """Add some texts, and return the latest warnings of drift. The test is repeated every few texts."""
         with self._lock:
             self._texts.append(texts)
             self._untested += max(len(texts.keys), 1)
@@ -70,30 +72,31 @@ class _Stream:
             return self._warnings
 
 
-_streams: WeakKeyDictionary[Model, _Stream] = WeakKeyDictionary()
+_recent_texts: WeakKeyDictionary[Model, _RecentTexts] = WeakKeyDictionary()
 
 
-def _drift(model: Model, found: Predictions, options: Asked, is_batch: bool) -> list[str]:
+def _drift(model: Model, found: Predictions, options: AnswerOptions, is_batch: bool) -> list[str]:
+    """Return the warnings of drift for a large batch on its own, or else for the server's recent texts."""
     texts = found.new_texts
     if is_batch and (profile := texts.profile(model.labels)).rows >= LEAST_ROWS:
         return model.drift(profile)
-    return [] if options.ignore_drift else _streams.setdefault(model, _Stream()).drift(model, texts)
+    return [] if options.ignore_drift else _recent_texts.setdefault(model, _RecentTexts()).drift(model, texts)
 
 
-def is_quick(model: Model, inputs: list[Any], options: Asked) -> bool:
+def is_quick(model: Model, inputs: Sequence[object], options: AnswerOptions) -> bool:
     """Tell whether an answer takes a few milliseconds at most, and so is not worth a thread."""
     is_light = isinstance(model.scorer, Forest) and not (model.features.embedding or model.overrides)
     is_plain = options.k <= _QUICK_K and options.within is None and options.outside is None
-    return (
-        is_light
-        and is_plain
-        and len(inputs) <= _QUICK_ROWS
-        and sum(map(characters, inputs)) <= _QUICK_CHARACTERS
-    )
+    return is_light and is_plain and len(inputs) <= _QUICK_ROWS and sum(map(_size, inputs)) <= _QUICK_SIZE
 
 
-def predictions(model: Model, inputs: list[Any], options: Asked, is_batch: bool) -> tuple[list[Json], Json]:
-    """An answer for each input, and what they share: the model's id, and the promise that decided them."""
+def predictions(
+    model: Model, inputs: Sequence[object], options: AnswerOptions, is_batch: bool
+) -> tuple[list[Json], Json]:
+    """Return an answer for each input, and what they share: the model's id, and the promise.
+
+    Unless `is_batch`, each input is a request of its own.
+    """
     allowed, ids = model.allowed(options.within, options.outside), model.labels.ids
     promise = model.promise(options.precision, allowed=allowed) if options.precision else None
     request = Request(options.k, allowed, sets=True, promise=promise, examples=options.examples)
@@ -140,14 +143,18 @@ def predictions(model: Model, inputs: list[Any], options: Asked, is_batch: bool)
 
 
 def _are_guaranteed(promise: Promise, found: Predictions) -> np.ndarray:
-    """A guarantee for new texts covers no match or rule, and a known text needs one of its own."""
+    """Mark the rows whose decision the guarantee covers.
+
+    A guarantee for new texts covers no match or rule, and a known text needs one of its own.
+    """
     assert found.offers
     assert found.decisions
     estimated = found.offers.settled if promise.known and promise.known.guaranteed else found.offers.known
     return ~(estimated & (found.decisions.accepted | found.decisions.backed_off))
 
 
-def explanation(model: Model, row: Any, shows_examples: bool) -> Json:
+def explanation(model: Model, row: object, shows_examples: bool) -> Json:
+    """Explain the answer for one input, as the body of /explain."""
     found = explain(model, as_batch(model, [row]))
     alone = found.runner_up is None
     return {
@@ -160,26 +167,29 @@ def explanation(model: Model, row: Any, shows_examples: bool) -> Json:
 
 
 def branch(model: Model, node: str | None, offset: int, limit: int) -> Json:
+    """Return a page of a category's children, or of the roots, as the body of /taxonomy."""
     hierarchy = model.labels.hierarchy
     children = hierarchy.roots if node is None else hierarchy.children(node)
     return {
         "path": [] if node is None else _path(model, node),
         "n_children": len(children),
-        "n_labels": len(model.labels) if node is None else _branch(model, node)["n_labels"],
-        "children": [_branch(model, child) for child in children[offset : offset + limit]],
+        "n_labels": len(model.labels) if node is None else _category_with_sizes(model, node)["n_labels"],
+        "children": [_category_with_sizes(model, child) for child in children[offset : offset + limit]],
         "model_id": model_id(model),
     }
 
 
 def search(model: Model, query: str, limit: int) -> Json:
+    """Find the categories that fit a query, as the body of /taxonomy/search."""
     if model not in _searches:
         _searches[model] = CategorySearch(model.labels.hierarchy)
     found = _searches[model].find(query, limit)
-    categories = [_branch(model, each.id) | {"path": _path(model, each.id)} for each in found]
+    categories = [_category_with_sizes(model, each.id) | {"path": _path(model, each.id)} for each in found]
     return {"categories": categories, "model_id": model_id(model)}
 
 
-def _branch(model: Model, node: str) -> Json:
+def _category_with_sizes(model: Model, node: str) -> Json:
+    """Return a category's id and name, with its numbers of children and of labels."""
     hierarchy = model.labels.hierarchy
     sizes = {
         "n_children": len(hierarchy.children(node)),
@@ -189,6 +199,7 @@ def _branch(model: Model, node: str) -> Json:
 
 
 def description(model: Model, shows_examples: bool) -> Json:
+    """Say what the model reads and gives, for the body of /model."""
     return {
         "columns": model.schema.names,
         "matrix_width": model.schema.width,
@@ -208,7 +219,7 @@ def warm(model: Model) -> None:
         predictions(
             model,
             [row],
-            Asked(5, precision, within, examples=int(model.has_examples), ignore_drift=True),
+            AnswerOptions(5, precision, within, examples=int(model.has_examples), ignore_drift=True),
             True,
         )
     with suppress(InputError):  # not every method can explain itself
@@ -216,14 +227,17 @@ def warm(model: Model) -> None:
 
 
 def _category(model: Model, node: str) -> Json:
+    """Return a category's id and name."""
     return {"id": node, "name": model.labels.hierarchy.name(node)}
 
 
 def _example(found: Example) -> Json:
+    """Return a training row in the shape of a response."""
     return {"id": as_id(found.label), "name": found.name, "text": found.text, "similarity": found.similarity}
 
 
 def _path(model: Model, node: str) -> list[Json]:
+    """Return the id and name of each category from a root down to this one. Paths are cached."""
     try:
         return _paths[model][node]
     except KeyError:
@@ -232,15 +246,17 @@ def _path(model: Model, node: str) -> list[Json]:
 
 
 def _suggestion(model: Model, label: Label | None, confidence: float) -> Json:
+    """Return a category's id, name and path, with a confidence."""
     path = _path(model, as_id(label))
     return {**path[-1], "confidence": confidence, "path": path}
 
 
-def as_batch(model: Model, inputs: list[Any]) -> Batch:
+def as_batch(model: Model, inputs: Sequence[object]) -> Batch:
+    """Check a request's inputs, and turn them into a batch for the model."""
     schema = model.schema
     if schema.width is None:
-        return model.read(_each(lambda row: _cells(row, schema.names), inputs))
-    rows = _each(lambda row: _numbers(row, schema.names, schema.width or 0), inputs)
+        return model.read(_read_each(lambda row: _cells(row, schema.names), inputs))
+    rows = _read_each(lambda row: _numbers(row, schema.names, schema.width or 0), inputs)
     columns = np.array([column for row in rows for column in row], np.int64)
     values = np.array([value for row in rows for value in row.values()], float)
     return model.read(
@@ -248,12 +264,25 @@ def as_batch(model: Model, inputs: list[Any]) -> Batch:
     )
 
 
-def characters(row: Any) -> int:
-    cells = row.values() if isinstance(row, dict) else row if isinstance(row, list) else [row]
-    return sum(len(cell) for cell in cells if isinstance(cell, str))
+def count_characters(row: object) -> int:
+    """Count the characters in all the texts of an input."""
+    return sum(len(cell) for cell in _values(row) if isinstance(cell, str))
 
 
-def _each(read: Callable[[Any], Any], inputs: list[Any]) -> list[Any]:
+def _size(row: object) -> int:
+    """Count the characters and the numbers of an input."""
+    return sum(len(cell) if isinstance(cell, str | list) else 1 for cell in _values(row))
+
+
+def _values(row: object) -> Iterable[object]:
+    """Return the cells of an input, whether it is an object, a list or a lone text."""
+    if isinstance(row, dict):
+        return row.values()
+    return row if isinstance(row, list) else [row]
+
+
+def _read_each(read: Callable[[object], Parsed], inputs: Sequence[object]) -> list[Parsed]:
+    """Apply `read` to each input, and add the input's place to any error."""
     rows = []
     try:
         for row in inputs:
@@ -263,7 +292,8 @@ def _each(read: Callable[[Any], Any], inputs: list[Any]) -> list[Any]:
     return rows
 
 
-def _cells(row: Any, names: list[str]) -> list[Any]:
+def _cells(row: object, names: list[str]) -> list[object]:
+    """Return an input's cells in the order of these columns, and refuse another shape."""
     if isinstance(row, dict):
         if missing := [name for name in names if name not in row]:
             raise InputError(f"lacks the columns {listing(missing)}. Give null for an empty one.")
@@ -275,7 +305,8 @@ def _cells(row: Any, names: list[str]) -> list[Any]:
     return cells
 
 
-def _numbers(row: Any, names: list[str], width: int) -> dict[int, float]:
+def _numbers(row: object, names: list[str], width: int) -> dict[int, float]:
+    """Check an input for a model of a matrix, and return its numbers by column number."""
     if isinstance(row, dict) and names:
         row = _cells(row, names)
     if isinstance(row, list) and len(row) == width:

@@ -1,10 +1,10 @@
 """The routes."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Response
 from fastapi.security import HTTPBearer
@@ -16,7 +16,7 @@ from taxolearn._runtime.errors import InputError
 from taxolearn._web.guards import guarded_route
 from taxolearn._web.limits import MAX_CHILDREN, MAX_EXPLAINED, MAX_K
 from taxolearn._web.model import answering, schemas
-from taxolearn._web.model.answering import characters
+from taxolearn._web.model.answering import count_characters
 from taxolearn._web.model.batching import Batcher
 from taxolearn._web.model.monitoring import Monitor
 from taxolearn._web.model.watching import WatchedModel
@@ -31,6 +31,8 @@ _LONG = 20_000  # characters. A longer input joins no batch, where it would hold
 def build_app(
     watched: WatchedModel, token: str | None, max_body_bytes: int, max_batch: int, examples: bool
 ) -> FastAPI:
+    """Build the application that serves a model: its page, its API, /health and /metrics."""
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with watched.watching():
@@ -65,12 +67,17 @@ def build_app(
 def _add_model_routes(
     router: APIRouter, watched: WatchedModel, monitor: Monitor, max_batch: int, examples: bool
 ) -> None:
+    """Add the routes that predict, explain, and describe the model and its taxonomy."""
     pool = ThreadPoolExecutor(_WORKERS, "taxolearn-answer")
 
     async def answer(work: Callable[..., Result], *arguments: object) -> Result:
+        """Run `work` on the current model in a worker thread."""
         return await asyncio.wrap_future(pool.submit(work, watched.model, *arguments))
 
-    async def predictions(options: answering.Asked, inputs: list[Any], is_batch: bool) -> tuple[list, dict]:
+    async def predictions(
+        options: answering.AnswerOptions, inputs: Sequence[object], is_batch: bool
+    ) -> tuple[list, dict]:
+        """Answer inputs, on the event loop if that is quick, and count them for the metrics."""
         if options.examples and not examples:
             raise InputError("This server shows no training texts. Start it with --examples to allow that.")
         if answering.is_quick(model := watched.model, inputs, options):
@@ -80,7 +87,8 @@ def _add_model_routes(
         monitor.count(rows, shared["promise"])
         return rows, shared
 
-    async def answer_each(options: answering.Asked, inputs: list[Any]) -> list[answering.Json]:
+    async def answer_each(options: answering.AnswerOptions, inputs: Sequence[object]) -> list[answering.Json]:
+        """Answer inputs together, each with a whole response of its own."""
         rows, shared = await predictions(options, inputs, False)
         return [shared | row for row in rows]
 
@@ -89,10 +97,10 @@ def _add_model_routes(
     @router.post("/predict", response_model=schemas.PredictResponse)
     async def predict(request: schemas.PredictRequest) -> Response:
         """Suggest categories for one input."""
-        options = answering.Asked.of(request)
-        if characters(request.input) > _LONG:
-            return _unchecked((await answer_each(options, [request.input]))[0])
-        return _unchecked(await batcher.answer(options, request.input))
+        options = answering.AnswerOptions.of(request)
+        if count_characters(request.input) > _LONG:
+            return _unvalidated_response((await answer_each(options, [request.input]))[0])
+        return _unvalidated_response(await batcher.answer(options, request.input))
 
     @router.post("/predict/batch", response_model=schemas.BatchResponse)
     async def predict_batch(request: schemas.BatchRequest) -> Response:
@@ -101,13 +109,13 @@ def _add_model_routes(
             raise HTTPException(
                 413, f"The batch has {size:,} inputs, and the limit is {max_batch:,}. Split it."
             )
-        rows, shared = await predictions(answering.Asked.of(request), request.inputs, True)
-        return _unchecked({"predictions": rows, **shared})
+        rows, shared = await predictions(answering.AnswerOptions.of(request), request.inputs, True)
+        return _unvalidated_response({"predictions": rows, **shared})
 
     @router.post("/explain", response_model=schemas.ExplainResponse)
     async def explain(request: schemas.ExplainRequest) -> answering.Json:
         """The path to the best label, with the words for and against each step."""
-        if characters(request.input) > MAX_EXPLAINED:
+        if count_characters(request.input) > MAX_EXPLAINED:
             raise HTTPException(413, f"Only {MAX_EXPLAINED:,} characters can be explained. Shorten the text.")
         return await answer(answering.explanation, request.input, examples)
 
@@ -134,6 +142,6 @@ def _add_model_routes(
         return await answer(answering.description, examples) | file
 
 
-def _unchecked(body: answering.Json) -> Response:
-    """Checking predictions against the schema would take longer than making them. The tests check them."""
+def _unvalidated_response(body: answering.Json) -> Response:
+    """Return a JSON response without checking its schema, which would take longer than predicting."""
     return Response(to_json(body), media_type="application/json")

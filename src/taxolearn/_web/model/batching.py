@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
 Answer = TypeVar("Answer")
@@ -11,18 +11,22 @@ Answer = TypeVar("Answer")
 _ENOUGH_ROWS = 32  # to share the fixed cost
 _TURNS = 2  # of the event loop, in which a request gets from its socket to its route
 
-_Waiting = list[tuple[Any, asyncio.Future]]
+_Waiting = list[tuple[object, asyncio.Future]]
 
 
 class Batcher(Generic[Key, Answer]):
-    """No timer: a row that finds no batch of its key at work starts one, and others wait for the next."""
+    """Gathers the rows that wait under the same key, and has them answered in one call.
 
-    def __init__(self, answer_all: Callable[[Key, list[Any]], Awaitable[list[Answer]]]) -> None:
+    There is no timer: a row that finds no batch of its key at work starts one, and others wait for the next.
+    """
+
+    def __init__(self, answer_all: Callable[[Key, list[object]], Awaitable[list[Answer]]]) -> None:
         self._answer_all = answer_all
         self._waiting: dict[Key, _Waiting] = defaultdict(list)
         self._working: dict[Key, asyncio.Task] = {}
 
-    async def answer(self, key: Key, row: Any) -> Answer:
+    async def answer(self, key: Key, row: object) -> Answer:
+        """Queue a row under a key, and wait for its answer."""
         future = asyncio.get_running_loop().create_future()
         self._waiting[key].append((row, future))
         if key not in self._working:
@@ -30,6 +34,7 @@ class Batcher(Generic[Key, Answer]):
         return await future
 
     async def _drain(self, key: Key) -> None:
+        """Answer batch after batch of a key, until no row waits."""
         try:
             while key in self._waiting:
                 await self._let_rows_arrive(key)
@@ -46,6 +51,7 @@ class Batcher(Generic[Key, Answer]):
                 await asyncio.sleep(0)
 
     async def _settle(self, key: Key, batch: _Waiting) -> None:
+        """Answer a batch, and hand each row its result. A batch that fails is halved to find the bad row."""
         try:
             answers = await self._answer_all(key, [row for row, _ in batch])
         except Exception as error:

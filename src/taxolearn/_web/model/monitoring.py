@@ -2,7 +2,6 @@
 
 import os
 import time
-from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -16,6 +15,8 @@ _CONFIDENCES = 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1
 
 
 class Monitor:
+    """The server's counters and histograms."""
+
     def __init__(self) -> None:
         self._registry = CollectorRegistry()
         own: dict = {"namespace": "taxolearn", "registry": self._registry}
@@ -30,7 +31,7 @@ class Monitor:
         self._reload_failed = Gauge("model_reload_failed", "1 if the model file is bad or missing.", **own)
 
     def timing(self, app: ASGIApp) -> ASGIApp:
-        """Middleware."""
+        """Wrap an application in middleware that counts and times its requests."""
 
         async def timed(scope: Scope, receive: Receive, send: Send) -> None:
             started, status = time.perf_counter(), 500
@@ -50,8 +51,9 @@ class Monitor:
 
         return timed
 
-    def count(self, rows: list[dict], promise: Any) -> None:
-        if promise and promise["drift"]:
+    def count(self, rows: list[dict], promise: object) -> None:
+        """Record the confidence, the decision and any drift of some answered rows."""
+        if isinstance(promise, dict) and promise["drift"]:
             self._drifted.inc(len(rows))
         for row in rows:
             if row["suggestions"]:
@@ -60,6 +62,7 @@ class Monitor:
                 self._decisions[row["decision"]["action"]].inc()
 
     def exposition(self, generation: int, reload_failed: bool) -> bytes:
+        """Return all figures in Prometheus's text format, summed over the server's workers."""
         self._generation.set(generation)
         self._reload_failed.set(reload_failed)
         registry = self._registry

@@ -20,23 +20,27 @@ SHARED_COPIES = "TAXOLEARN_SHARED_COPIES"  # a folder that a server's workers ha
 
 
 class WatchedModel:
-    """A request reads `model` once, so a swap in the middle of it changes nothing."""
+    """The model in a file, which is loaded again when the file changes.
+
+    A request reads `model` once, so a swap in the middle of it changes nothing.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = Path(path).absolute()
         self.name, self._stamp = self._path.name, self._file_stamp()
         self.generation, self.reload_failed = 1, False
         try:
-            self.model, self.checksum = _loaded(self._path)
+            self.model, self.checksum = _load_and_warm(self._path)
         except (InputError, OSError):
             if not (copies := _shared_copies()):
                 raise
             # A worker that replaces another joins the rest, which still serve the last sound file.
-            self.model, self.checksum = _loaded(copies[0])
+            self.model, self.checksum = _load_and_warm(copies[0])
             self.reload_failed = True
 
     @contextmanager
     def watching(self) -> Iterator[None]:
+        """Poll the file in a background thread for as long as the context lasts."""
         stop = threading.Event()
 
         def watch() -> None:
@@ -50,11 +54,12 @@ class WatchedModel:
             stop.set()
 
     def _refresh(self) -> None:
+        """Load the file if it has changed. If that fails, keep the earlier model."""
         if (stamp := self._file_stamp()) == self._stamp:
             return
         self._stamp = stamp  # taken before reading, so that a file still being copied is read again
         try:
-            self.model, self.checksum = _loaded(self._path)
+            self.model, self.checksum = _load_and_warm(self._path)
         except Exception as error:  # whatever is wrong with the new file, the old model must go on
             self.reload_failed = True
             log.warning(f"The earlier model stays in service. {error}")
@@ -63,6 +68,7 @@ class WatchedModel:
             log.info(f"Now serving the new {self._path}.")
 
     def _file_stamp(self) -> tuple[int, ...] | None:
+        """Return the file's inode, size and times, or None if it is missing."""
         try:
             status = self._path.stat()
         except OSError:
@@ -70,19 +76,24 @@ class WatchedModel:
         return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _loaded(path: Path) -> tuple[Model, str]:
-    origin, model = Origin.of(path), _own_model(path)
+def _load_and_warm(path: Path) -> tuple[Model, str]:
+    """Return the model in a file, ready to answer at once, and the file's checksum."""
+    origin, model = Origin.of(path), _read_private_copy(path)
     warm(model)
     return model, (origin.checksum or b"").decode()
 
 
 def _shared_copies() -> list[Path]:
+    """List the copies of model files that the server's workers share."""
     folder = os.environ.get(SHARED_COPIES)
     return list(Path(folder).glob("?" * 64)) if folder else []  # each is named by its checksum
 
 
-def _own_model(path: Path) -> Model:
-    """Someone may write into the file at any time. So a lone process reads it, and workers map one copy."""
+def _read_private_copy(path: Path) -> Model:
+    """Read a model so that later writes to its file cannot harm it.
+
+    A lone process reads it into memory, and workers map one copy.
+    """
     if (folder := os.environ.get(SHARED_COPIES)) and (checksum := Origin.of(path).checksum):
         copy = Path(folder, checksum.decode())
         with FileLock(Path(folder, "lock")):

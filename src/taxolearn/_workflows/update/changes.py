@@ -4,17 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from taxolearn._model.model import Model
 from taxolearn._runtime.errors import listing
 from taxolearn._taxonomy.ids import as_id
+from taxolearn._taxonomy.labels import Label
 from taxolearn._taxonomy.taxonomy import Taxonomy, check_known, without_leaves
 
 
 @dataclass(frozen=True)
 class Changes:
-    """What an update did. Print it."""
+    """What an update did. Print it.
+
+    Attributes
+    ----------
+    added, renamed, moved, retired : tuple of str
+        The ids of the categories that are new, have another name or other parents, or are gone.
+    merged : dict of str to str
+        The new id of each category that was merged into another.
+    new_rows, corrected_rows : int
+        The number of rows with a new text, and with another label than before.
+    dropped_rows : int
+        The number of rows whose only categories were retired.
+    refitted : float
+        The share of the model's groups of classifiers that was trained again.
+    calibrated : bool
+        Whether `decide` still works.
+    missing_rows : int
+        The number of rows that the model had learned, but was not given again.
+    conflicts : int
+        The number of texts that were given with different labels, all of which were learned.
+    outdated : bool
+        Whether the promise was measured before this update, and so is only an estimate.
+    """
 
     added: tuple[str, ...]
     renamed: tuple[str, ...]
@@ -23,12 +45,12 @@ class Changes:
     merged: dict[str, str]
     new_rows: int = 0
     corrected_rows: int = 0
-    dropped_rows: int = 0  # their only categories were retired
-    refitted: float = 0.0  # the share of the model's groups of classifiers that was touched
-    calibrated: bool = False  # whether `decide` still works
-    missing_rows: int = 0  # they were learned, but not given again
-    conflicts: int = 0  # texts that were given with different labels, of which all were learned
-    outdated: bool = False  # whether the promise was measured before this update
+    dropped_rows: int = 0
+    refitted: float = 0.0
+    calibrated: bool = False
+    missing_rows: int = 0
+    conflicts: int = 0
+    outdated: bool = False
 
     def __str__(self) -> str:
         merged = [f"{old} into {new}" for old, new in self.merged.items()]
@@ -63,6 +85,8 @@ class Changes:
 
 @dataclass(frozen=True)
 class Categories:
+    """The taxonomy after an update, with the merged and retired ids of this update and earlier ones."""
+
     taxonomy: Taxonomy | None  # as it now is
     merges: dict[str, str]  # of this update
     merged: dict[str, tuple[str, str]]  # of all updates, by old id: the new id, and the old name
@@ -70,9 +94,12 @@ class Categories:
 
     @classmethod
     def of(
-        cls, model: Model, taxonomy: Taxonomy | None, given: Mapping[Any, Any], reused: Collection[str]
+        cls, model: Model, taxonomy: Taxonomy | None, given: Mapping[Label, Label], reused: Collection[str]
     ) -> Categories:
-        """`reused` are the labels of rows that are known to follow the new taxonomy."""
+        """Check the `given` merges, and work out the categories after an update to this taxonomy.
+
+        `reused` are the labels of rows that are known to follow the new taxonomy.
+        """
         old, past = model.labels.hierarchy, model.corrections
         ids = {as_id(node): as_id(new) for node, new in given.items()}
         done = {node for node, (new, _) in past.merged.items() if ids.get(node) == new and node not in old}
@@ -113,13 +140,15 @@ class Categories:
 
     @property
     def successors(self) -> dict[str, str]:
-        """For the ids that are no longer in use."""
+        """The new id of each merged id that is no longer in use."""
         return {node: new for node, (new, _) in self.merged.items()}
 
     def is_gone(self, label: str) -> bool:
+        """Tell whether there is a taxonomy, and it no longer has this label."""
         return self.taxonomy is not None and label not in self.taxonomy
 
     def changes_from(self, old: Taxonomy | None) -> Changes:
+        """List the categories that were added, renamed, moved, retired or merged since the old taxonomy."""
         new = self.taxonomy
         if old is None or new is None:
             return Changes(new.ids if new else (), (), (), (), self.merges)

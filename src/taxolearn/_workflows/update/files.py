@@ -1,8 +1,7 @@
 """An update from what a user gives: files, or rows in memory."""
 
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -60,8 +59,9 @@ def update_from(
 
 
 def latest_rows(
-    model: Model, taxonomy: Taxonomy | None, X: Any, y: Any, reading: ExampleKeywords
+    model: Model, taxonomy: Taxonomy | None, X: object, y: object, reading: ExampleKeywords
 ) -> Labelled:
+    """Read an update's new and corrected rows, from memory or a file, which may be an output of predict."""
     if isinstance(X, str | os.PathLike):
         label = reading.get("label") or _corrected_column(model.schema, X, reading)
         X = _read(model, taxonomy, X, reading | {"label": label})
@@ -72,10 +72,18 @@ def latest_rows(
     return rows
 
 
-def earlier_rows(model: Model, earlier: Any, reading: ExampleKeywords, *, is_alone: bool) -> Labelled:
-    """The earlier rows. Beside new rows, which `reading` describes, a training file is read as it was."""
+def earlier_rows(model: Model, earlier: object, reading: ExampleKeywords, *, is_alone: bool) -> Labelled:
+    """Read the rows that the model has learned from.
+
+    Beside new rows, which `reading` describes, a training file is read as it was in training.
+    """
     if not isinstance(earlier, str | os.PathLike):
-        return Labelled.of(model, earlier) if isinstance(earlier, Examples) else Labelled.of(model, *earlier)
+        if isinstance(earlier, Examples):
+            return Labelled.of(model, earlier)
+        pair = list(earlier) if isinstance(earlier, Iterable) else []
+        if len(pair) not in (1, 2):
+            raise InputError("earlier must be a file, the result of read_examples, or a pair (X, y).")
+        return Labelled.of(model, *pair)
     if model.schema.reading.options and not is_alone:
         reading = {"unknown_labels": reading.get("unknown_labels", "error")}
     examples = _read(model, model.labels.taxonomy, earlier, reading)
@@ -86,7 +94,7 @@ def earlier_rows(model: Model, earlier: Any, reading: ExampleKeywords, *, is_alo
 def read_merges(
     path: Place, model: Model, taxonomy: Taxonomy | None, old_column: str | None, new_column: str | None
 ) -> dict[str, str]:
-    """The new id of each old one. The file may repeat the merges of earlier updates."""
+    """Read a crosswalk, and return the new id of each old one. It may repeat earlier updates' merges."""
     old = with_roots(model.labels.hierarchy, model.corrections.merged)
     changes = read_crosswalk(path, old, taxonomy, old_column=old_column, new_column=new_column).changes
     if splits := [code for code, new in changes.items() if len(new) > 1 or new == [CANNOT_BE_CODED]]:
@@ -98,7 +106,7 @@ def read_merges(
 
 
 def _read(model: Model, taxonomy: Taxonomy | None, path: Place, reading: ExampleKeywords) -> Examples:
-    """Rows may carry any id that the model ever had, and such an id must not be repaired into another."""
+    """Read labelled rows as the model reads them. Any id that it ever had is taken as it is, not repaired."""
     former = [*model.labels.hierarchy, *model.corrections.merged, *model.corrections.retired]
     return read_examples(
         path, schema=model.schema, taxonomy=taxonomy and with_roots(taxonomy, former), **reading
@@ -106,7 +114,7 @@ def _read(model: Model, taxonomy: Taxonomy | None, path: Place, reading: Example
 
 
 def _corrected_column(schema: Schema, path: Place, reading: ExampleKeywords) -> tuple[str, ...]:
-    """In an output of predict, the one column that can hold the corrections."""
+    """Find the column that holds the corrections in an output of predict. Any other file gives none."""
     if path == "-" or not schema.kinds:
         return ()
     options = DataOptions.among(reading)
@@ -125,7 +133,7 @@ def _corrected_column(schema: Schema, path: Place, reading: ExampleKeywords) -> 
 
 
 def _without_parent_answers(model: Model, rows: Labelled) -> Labelled:
-    """A row that still holds a backed-off answer has no label to learn."""
+    """Drop the rows whose answer is empty or still a backed-off parent, since they have no label to learn."""
     known, hierarchy = model.labels.numbers, model.labels.hierarchy
     parents = {x for x in rows.ids if x not in known and x in hierarchy and hierarchy.children(x)}
     keep = np.array([bool(row) and parents.isdisjoint(row) for row in rows.id_lists])

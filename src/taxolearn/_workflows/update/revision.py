@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import TypedDict
 
 import numpy as np
 
@@ -22,30 +23,46 @@ from taxolearn._workflows.update.changes import Categories
 _ENOUGH = 0.9  # of the earlier rows. Some may have been cleaned out since
 
 
+class RevisionCounts(TypedDict):
+    """The fields of `Changes` that count rows."""
+
+    new_rows: int
+    corrected_rows: int
+    dropped_rows: int
+    missing_rows: int
+    conflicts: int
+
+
 @dataclass(frozen=True, eq=False)
 class Revision:
+    """The rows that an updated model learns from, what it must remember of them, and what changed."""
+
     rows: Labelled  # under their exact keys
     corrections: Corrections
-    counts: dict[str, int]  # for `Changes`
+    counts: RevisionCounts
 
 
 def revise(
     model: Model, first: Labelled, latest: Labelled | None, categories: Categories, later_wins: bool
 ) -> Revision:
-    """`first` must hold the rows that the model has learned from. A row of `latest` corrects its twins."""
+    """Merge the earlier rows, earlier updates' corrections and the latest rows into one set.
+
+    `first` must hold the rows that the model has learned from. A row of `latest` corrects those with its
+    text.
+    """
     if isinstance(model.ledger, Ledger) and model.ledger.exact_keys is None:
         model = _with_exact_keys(model, model.ledger, first)
-    first, latest = _exactly(model, first), None if latest is None else _exactly(model, latest)
-    past = _Past.of(model, first, categories)
+    first, latest = _keyed_exactly(model, first), None if latest is None else _keyed_exactly(model, latest)
+    past = _LearnedRows.of(model, first, categories)
     said = [first.statements] if latest is None else [first.statements, latest.statements]
-    rows = past.replayed(first, remark=latest is None)
+    rows = past.with_earlier_updates(first, logs=latest is None)
     if latest is None:
-        rows, conflicts = _settled(rows, past, later_wins)
+        rows, conflicts = _resolve_conflicts(rows, past, later_wins)
     untouched = is_among(rows.statements, past.statements)
     rows = rows.renamed(categories.successors | categories.merges)  # an id may be merged and then reused
     accounted = rows.statements[untouched]
     if latest is not None:
-        latest, conflicts = _settled(latest.renamed(categories.successors), past, later_wins)
+        latest, conflicts = _resolve_conflicts(latest.renamed(categories.successors), past, later_wins)
         rows = rows.relabelled(is_among(rows.keys, latest.keys), _last_labels(latest))
         rows = rows.followed_by(latest.take(~is_among(latest.statements, rows.statements)))
 
@@ -55,11 +72,11 @@ def revise(
     if categories.taxonomy is not None:
         check_known(categories.taxonomy, sorted(gone.difference(categories.retired)))
     kept = rows.without_labels(gone)
-    counts = {
+    counts: RevisionCounts = {
         "new_rows": int((~known).sum()) + (max(0, len(first) - past.n_rows) if past.is_guess else 0),
         "corrected_rows": int(corrected.sum()),
         "dropped_rows": len(rows) - len(kept),
-        "missing_rows": past.missing_from(rows, categories),
+        "missing_rows": past.count_missing(rows, categories),
         "conflicts": conflicts,
     }
     said += [model.corrections.overruled, past.statements[is_among(past.keys, rows.keys)]]
@@ -76,13 +93,14 @@ def revise(
     return Revision(kept, corrections, counts)
 
 
-def _exactly(model: Model, rows: Labelled) -> Labelled:
+def _keyed_exactly(model: Model, rows: Labelled) -> Labelled:
+    """Return the rows under their exact keys, in which punctuation counts."""
     return replace(rows, keys=exact_keys(model.schema, rows.batch))
 
 
 def _with_exact_keys(model: Model, ledger: Ledger, given: Labelled) -> Model:
-    """A model of format 2 knows its rows without their punctuation. Those given back supply it."""
-    keys, exact, corrections = ledger.keys[: ledger.n_own], _exactly(model, given), model.corrections
+    """Add exact keys to a ledger of format 2, which ignored punctuation, from the rows given back."""
+    keys, exact, corrections = ledger.keys[: ledger.n_own], _keyed_exactly(model, given), model.corrections
     by_key = dict(zip(given.keys.tolist(), exact.keys.tolist(), strict=True))
     if corrections.added is not None:
         added = model.schema.read(corrections.added.raw)
@@ -103,8 +121,11 @@ def _with_exact_keys(model: Model, ledger: Ledger, given: Labelled) -> Model:
     )
 
 
-def _settled(rows: Labelled, past: _Past, later_wins: bool) -> tuple[Labelled, int]:
-    """Also returns how many texts are left with labels that disagree, of which one is news."""
+def _resolve_conflicts(rows: Labelled, past: _LearnedRows, later_wins: bool) -> tuple[Labelled, int]:
+    """Give texts with conflicting labels their last one if `later_wins`, and otherwise keep all.
+
+    Also return how many texts are left with labels that disagree, of which one is new to the model.
+    """
     firsts = np.unique(rows.statements, return_index=True)[1]
     keys, counts = np.unique(rows.keys[firsts], return_counts=True)
     conflicts = is_among(keys[counts > 1], rows.keys[~is_among(rows.statements, past.statements)]).sum()
@@ -115,10 +136,11 @@ def _settled(rows: Labelled, past: _Past, later_wins: bool) -> tuple[Labelled, i
 
 
 def _last_labels(rows: Labelled) -> dict[int, list[str]]:
+    """Return the labels of the last row with each key."""
     return dict(zip(rows.keys.tolist(), rows.id_lists, strict=True))
 
 
-class _Past:
+class _LearnedRows:
     """The user's own rows that a model has learned from."""
 
     def __init__(self, model: Model, ledger: Ledger, n_rows: int) -> None:
@@ -131,30 +153,36 @@ class _Past:
         self.added_keys = model.corrections.added_keys
 
     @classmethod
-    def of(cls, model: Model, first: Labelled, categories: Categories) -> _Past:
-        """A model of format 1 has no ledger. Rows that pass for its own stand in for one."""
+    def of(cls, model: Model, first: Labelled, categories: Categories) -> _LearnedRows:
+        """Take them from the model's ledger.
+
+        Format 1 has none, so `first` stands in, if it passes for them.
+        """
         if isinstance(model.ledger, Ledger):
             return cls(model, model.ledger, model.ledger.n_own)
         assert isinstance(model.ledger, RowSample)
         Y, counts = indicator_of_ids(first.id_lists, model.labels.numbers), model.ledger.counts
-        alive, found = _alive(model, categories), model.ledger.found_in(model.schema, first.batch)
+        surviving, found = (
+            _surviving_labels(model, categories),
+            model.ledger.found_in(model.schema, first.batch),
+        )
         share = float(found.mean()) if len(found) else 1.0
-        bare = alive & (counts > 0) & (np.bincount(Y.indices, minlength=len(counts)) == 0)
-        if share < _ENOUGH * counts[alive].sum() / max(counts.sum(), 1) or bare.any():
-            raise _too_few(share, list(compress(model.labels.ids, bare)))
+        bare = surviving & (counts > 0) & (np.bincount(Y.indices, minlength=len(counts)) == 0)
+        if share < _ENOUGH * counts[surviving].sum() / max(counts.sum(), 1) or bare.any():
+            raise _too_few_rows_error(share, list(compress(model.labels.ids, bare)))
         return cls(
             model,
             Ledger(first.keys, Y.indptr.astype(np.int64), Y.indices, len(counts), 0, first.keys),
             model.ledger.n_rows,
         )
 
-    def replayed(self, rows: Labelled, *, remark: bool) -> Labelled:
-        """With what earlier updates corrected, retired and added."""
+    def with_earlier_updates(self, rows: Labelled, *, logs: bool) -> Labelled:
+        """Return the rows with what earlier updates corrected, retired and added."""
         stale = is_among(rows.statements, self._model.corrections.overruled)
         if stale.any():
             current, labels = is_among(rows.keys, self.keys), dict(self._entries(rows.keys[stale]))
             rows = rows.relabelled(stale & current, labels).take(current | ~stale)
-            if remark:
+            if logs:
                 log.info(
                     f"{stale.sum():,} rows have labels that earlier updates changed. Those changes stand. "
                     "To change them back, give them as DATA and the rest with --earlier."
@@ -168,10 +196,10 @@ class _Past:
             self._added.take(chosen), id_lists, self.added_keys[chosen], np.zeros_like(chosen)
         ).followed_by(rows)
 
-    def missing_from(self, rows: Labelled, categories: Categories) -> int:
-        """Refuses rows so few that the model would forget."""
-        labels, alive = self._model.labels, _alive(self._model, categories)
-        needed = (self._Y @ alive) | (np.diff(self._Y.indptr) == 0)
+    def count_missing(self, rows: Labelled, categories: Categories) -> int:
+        """Count the learned rows that `rows` lacks, and refuse so many that the model would forget."""
+        labels, surviving = self._model.labels, _surviving_labels(self._model, categories)
+        needed = (self._Y @ surviving) | (np.diff(self._Y.indptr) == 0)
         missing = needed & ~is_among(self.keys, rows.keys)
         if lost := is_among(self.added_keys, self.keys[missing]).sum():
             raise InputError(
@@ -179,23 +207,26 @@ class _Past:
                 "keeps no texts. Give them too with --earlier (in Python, earlier=), which may be a folder "
                 "or a pattern. A model that was trained with --keep-texts remembers them itself."
             )
-        bare = set(compress(labels.ids, alive & (missing @ self._Y))).difference(rows.ids)
+        bare = set(compress(labels.ids, surviving & (missing @ self._Y))).difference(rows.ids)
         share = 1 - missing.sum() / max(needed.sum(), 1)
         if share < _ENOUGH or bare:
-            raise _too_few(share, sorted(bare))
+            raise _too_few_rows_error(share, sorted(bare))
         return int(missing.sum())
 
     def _entries(self, keys: np.ndarray) -> list[tuple[int, list[str]]]:
+        """Return the key and the labels of each learned row that has one of these keys."""
         rows = np.flatnonzero(is_among(self.keys, keys))
         id_lists = id_lists_of(self._Y[rows], self._model.labels.ids)
         return list(zip(self.keys[rows].tolist(), id_lists, strict=True))
 
 
-def _alive(model: Model, categories: Categories) -> np.ndarray:
+def _surviving_labels(model: Model, categories: Categories) -> np.ndarray:
+    """Return a mask of the model's labels that are neither retired nor merged away."""
     return np.array([not categories.is_gone(x) and x not in categories.merges for x in model.labels.ids])
 
 
-def _too_few(share: float, bare: list[str]) -> InputError:
+def _too_few_rows_error(share: float, bare: list[str]) -> InputError:
+    """Make the error for an update with only a `share` of the earlier rows, and none for `bare` labels."""
     return InputError(
         f"The update needs the rows that the model has learned from, but {np.floor(100 * share):.0f}% "
         f"of them are here{f', and none for {listing(bare)}' if bare else ''}. It would forget the others. "

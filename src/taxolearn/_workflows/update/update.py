@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from taxolearn._model.cascade import Ranker
 from taxolearn._model.model import Model
 from taxolearn._rerank.precedents import Known, collect
 from taxolearn._runtime.errors import InputError
-from taxolearn._taxonomy.labels import indicator_of_ids
+from taxolearn._taxonomy.labels import Label, indicator_of_ids
 from taxolearn._taxonomy.taxonomy import categories_without_rows
 from taxolearn._trust.label_sets import SetRule
 from taxolearn._workflows.labelled import Labelled
@@ -39,20 +38,21 @@ def update(
     latest: Labelled | None,
     earlier: Labelled | None,
     *,
-    merges: Mapping[Any, Any],
+    merges: Mapping[Label, Label],
     later_wins: bool = False,
     threads: int = 1,
 ) -> tuple[Model, Changes]:
-    """`plan` has the new taxonomy. Without `earlier`, `latest` must hold the earlier rows too."""
+    """Return the model brought up to date with new rows and the plan's taxonomy, and what changed.
+
+    Without `earlier`, `latest` must hold the earlier rows too.
+    """
     model.check_source()
     if model.overrides:
         raise InputError("A project published this model. Add the rows there, run it, and publish again.")
     first, latest = (latest, None) if earlier is None else (earlier, latest)
     categories = Categories.of(model, plan.taxonomy, merges, latest.ids if latest else ())
-    plan, changes = (
-        plan.with_parameters(taxonomy=categories.taxonomy),
-        categories.changes_from(model.labels.taxonomy),
-    )
+    plan = plan.with_parameters(taxonomy=categories.taxonomy)
+    changes = categories.changes_from(model.labels.taxonomy)
     same_plan = Plan.of(plan.settings) == Plan.of(model.settings)
     if first is None:
         _check_needs_no_rows(model, categories, changes, same_plan)
@@ -65,11 +65,11 @@ def update(
             )
         revision = revise(model, first, latest, categories, later_wins)
         corpus = complete_corpus(plan, _corpus(model, revision.rows, categories))
-        refitted = _refitted(model, plan, corpus, threads) if same_plan else None
+        refitted = _refit_changed_parts(model, plan, corpus, threads) if same_plan else None
         revised, share = refitted or (Training.of(plan, corpus, threads).model(), 1.0)
         if model.known and (refitted or revised.known is None) and (known := known_texts(corpus)):
             revised = replace(revised, known=replace(known, weights=model.known.weights))
-        corrections, changes = revision.corrections, replace(changes, refitted=share, **revision.counts)  # type: ignore[arg-type]
+        corrections, changes = revision.corrections, replace(changes, refitted=share, **revision.counts)
         if plan.taxonomy is None:
             changes = replace(
                 changes, added=tuple(x for x in corpus.labels.ids if x not in model.labels.numbers)
@@ -82,13 +82,14 @@ def update(
         if changes.added or changes.moved or changes.retired or changes.merged:  # the branches are others now
             certificate = replace(certificate, profile=replace(certificate.profile, labels={}))
         revised = replace(revised, calibration=model.calibration, certificate=certificate)
-    corrections = corrections if plan.keep_texts else replace(corrections, added=None)
+    if not plan.keep_texts:
+        corrections = replace(corrections, added=None)
     revised = replace(revised, settings=plan.settings, corrections=corrections, track_record=None)
     return revised, replace(changes, calibrated=bool(revised.certificate), outdated=outdated)
 
 
 def _check_needs_no_rows(model: Model, categories: Categories, changes: Changes, same_plan: bool) -> None:
-    """New names and parents need none, as long as the same labels are predicted."""
+    """Refuse an update without rows, unless it only renames and moves categories."""
     taxonomy, ids = categories.taxonomy, model.labels.ids
     if (
         taxonomy is None
@@ -104,6 +105,7 @@ def _check_needs_no_rows(model: Model, categories: Categories, changes: Changes,
 
 
 def _corpus(model: Model, rows: Labelled, categories: Categories) -> Corpus:
+    """Make a corpus of the revised rows, with the labels as they now are."""
     if model.labels.exclusive and any(len(row) != 1 for row in rows.id_lists):
         raise InputError(
             "The model gives one label a row, but a row has several or none. Correct it, or train anew."
@@ -122,13 +124,18 @@ def _corpus(model: Model, rows: Labelled, categories: Categories) -> Corpus:
     )
 
 
-def _refitted(model: Model, plan: Plan, corpus: Corpus, threads: int) -> tuple[Model, float] | None:
-    """None if the model must be trained anew."""
+def _refit_changed_parts(
+    model: Model, plan: Plan, corpus: Corpus, threads: int
+) -> tuple[Model, float] | None:
+    """Refit only the classifiers that changed rows touch, and return the model and their share.
+
+    Return None if the model must be trained anew.
+    """
     if not isinstance(model.ledger, Ledger):
         return None
     old, new = model.labels, corpus.labels
     fresh, lost = changed = model.ledger.changes_to(corpus, old.ids)
-    if changed.is_empty and old.ids == new.ids and _same_shape(model, corpus):
+    if changed.is_empty and old.ids == new.ids and _has_same_paths(model, corpus):
         return replace(model, labels=new, ledger=Ledger.of(corpus)), 0.0
     learner = design_for(plan, corpus)[1]
     few = fresh[: corpus.n_own].sum() <= _RETRAIN_SHARE * corpus.n_own
@@ -136,8 +143,10 @@ def _refitted(model: Model, plan: Plan, corpus: Corpus, threads: int) -> tuple[M
         return None
     if model.precedents and (embedding := model.features.embedding):  # once, for them and for the scorer
         corpus = replace(corpus, batch=embedding.with_vectors(corpus.batch, threads))
-    losers = {old.ids[number] for number in np.unique(model.ledger.Y[np.flatnonzero(lost)].indices)}
-    lost_rows, ledger = np.array([label in losers for label in new.ids]), model.ledger
+    labels_with_lost_rows = {
+        old.ids[number] for number in np.unique(model.ledger.Y[np.flatnonzero(lost)].indices)
+    }
+    lost_rows, ledger = np.array([label in labels_with_lost_rows for label in new.ids]), model.ledger
 
     def refit(ranker: Ranker, keep_texts: bool) -> tuple[Ranker, float] | None:
         """Bring one stage up to date. Also return the share of its classifiers that was touched."""
@@ -162,6 +171,7 @@ def _refitted(model: Model, plan: Plan, corpus: Corpus, threads: int) -> tuple[M
 
     if (own := refit(model.ranker, plan.keep_texts)) is None:
         return None
+    ranker, share = own
     exits = list(model.exits)
     for at, early in enumerate(exits):
         if early.ranker:
@@ -170,18 +180,18 @@ def _refitted(model: Model, plan: Plan, corpus: Corpus, threads: int) -> tuple[M
             exits[at] = replace(early, ranker=cheaper[0])
     return replace(
         model,
-        **vars(own[0]),
+        **vars(ranker),
         exits=tuple(exits),
         labels=new,
         set_rule=replace(SetRule.of(corpus.Y), threshold=model.set_rule.threshold),
         supports=supports_of(corpus.Y),
         ledger=Ledger.of(corpus),
         known=None,
-        filled=filled_columns(own[0].features, corpus),
-    ), own[1]
+        filled=filled_columns(ranker.features, corpus),
+    ), share
 
 
-def _same_shape(model: Model, corpus: Corpus) -> bool:
-    """A method may have learned from the labels' paths."""
+def _has_same_paths(model: Model, corpus: Corpus) -> bool:
+    """Tell whether each label has the ancestors that it had. A method may have learned from them."""
     old, new = model.labels.hierarchy, corpus.labels.hierarchy
     return old is new or all(old.ancestors(label) == new.ancestors(label) for label in model.labels.ids)
