@@ -140,14 +140,15 @@ class Cluster:
         """
         from distributed import KilledWorker, as_completed
 
-        sent: list = [None] * len(data)
+        sent: dict[int, Future] = {}
         results: dict[int, Result] = {}
         with progress(title, sum(sizes)) as advance:
             for _ in range(_ATTEMPTS):
                 try:
                     self._send_missing(data, sent)
                     waiting = sorted(set(range(len(sizes))) - results.keys(), key=lambda at: -sizes[at])
-                    futures = {submit(at, sent): at for at in waiting}
+                    in_order = [sent[at] for at in range(len(data))]
+                    futures = {submit(at, in_order): at for at in waiting}
                     for future in as_completed(list(futures), loop=self.client.loop):
                         at = futures.pop(future)
                         with suppress(CancelledError, KilledWorker):
@@ -167,14 +168,13 @@ class Cluster:
             raise InputError("The Dask scheduler has no workers. Start one with `dask worker`.") from error
         self._check_workers()
 
-    def _send_missing(self, data: Sequence[object], sent: list) -> None:
+    def _send_missing(self, data: Sequence[object], sent: dict[int, Future]) -> None:
         """Send the data that is not on a worker, or no longer, and put its futures in `sent`."""
         self.wait_for_a_worker()
-        missing = [at for at, future in enumerate(sent) if future is None or future.status != "finished"]
+        missing = [at for at in range(len(data)) if at not in sent or sent[at].status != "finished"]
         if missing:
             futures = self.client.scatter([data[at] for at in missing], hash=False)
-            for at, future in zip(missing, futures, strict=True):
-                sent[at] = future
+            sent.update(zip(missing, futures, strict=True))
 
 
 def _check_version(place: str, version: str | ImportError) -> None:

@@ -78,11 +78,9 @@ class Batch:
 
         Return None if few repeat, or if a column is not of texts or categories.
         """
-        if not all(
-            isinstance(cells, Sequence) and cells and isinstance(cells[0], str)
-            for cells in self.columns.values()
-        ):
-            return None
+        for cells in self.columns.values():
+            if not (isinstance(cells, Sequence) and cells and isinstance(cells[0], str)):
+                return None
         most, numbers = 0.95 * len(self) - 1, np.zeros(len(self), np.int64)
         for name in self.columns:
             if len((column := coded(self.texts(name))).values) > most:

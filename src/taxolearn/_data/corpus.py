@@ -63,9 +63,9 @@ class Corpus:
     @classmethod
     def without_rows(cls, schema: Schema, taxonomy: Taxonomy | None, descriptions: bool) -> Corpus:
         """Make an empty corpus, whose labels are the leaves that have a text to learn from."""
-        named = (
-            [node for node in taxonomy.leaves if own_texts(taxonomy, node, descriptions)] if taxonomy else []
-        )
+        named = []
+        if taxonomy:
+            named = [node for node in taxonomy.leaves if own_texts(taxonomy, node, descriptions)]
         if not named:
             raise InputError("X has no rows. Give examples, or a taxonomy with names to learn from.")
         labels = Labels(tuple(sorted(named)), SINGLE, taxonomy)

@@ -91,9 +91,8 @@ class TreeLearner(Learner):
             designs = [self._shapers(task, labels, engines)]
         treat = partial(treatments_by_shape, partial(guesses, engines[0]), levels=self.tree == "auto")
         selection = TreeSelection(task, engine, treat if self._trains_by_shape else plain_treatments, budget)
-        forest = replace(
-            selection.winner(designs), scaling=scaling, skips_far_branches=self.skips_far_branches
-        )
+        forest = selection.winner(designs)
+        forest = replace(forest, scaling=scaling, skips_far_branches=self.skips_far_branches)
         return self._as_stored(forest)
 
     def for_folds(self, scorer: Scorer) -> TreeLearner:
@@ -104,15 +103,14 @@ class TreeLearner(Learner):
         """Settle the automatic C, pruning and L1 penalty for this many short texts."""
         if not word_pairs:
             return self
-        easing = float(np.clip(np.sqrt(n_rows / _MANY_ROWS), 1, _C_WITH_PAIRS))
-        if self.prunes_hard and self.prune == "auto":
-            C, l1 = _C_WITH_PAIRS / easing**0.5, _L1 * (easing - 1)
-            suited = replace(
-                self, prune=PRUNE * _HARD_PRUNING * easing**0.25, prune_power=_PRUNE_POWER, l1=l1
-            )
+        easing = float(np.clip(np.sqrt(n_rows / _MANY_ROWS), 1, _C_WITH_PAIRS))  # more rows, a looser fit
+        if self.prune != "auto":
+            C, suited = _C_WITH_PAIRS / easing, self
+        elif self.prunes_hard:
+            C, prune = _C_WITH_PAIRS / easing**0.5, PRUNE * _HARD_PRUNING * easing**0.25
+            suited = replace(self, prune=prune, prune_power=_PRUNE_POWER, l1=_L1 * (easing - 1))
         else:
-            C = _C_WITH_PAIRS / easing
-            suited = replace(self, prune=PRUNE * easing**0.5) if self.prune == "auto" else self
+            C, suited = _C_WITH_PAIRS / easing, replace(self, prune=PRUNE * easing**0.5)
         return replace(suited, C=C) if self.C == "auto" else suited
 
     def refit(self, scorer: Scorer, change: Change, threads: int) -> tuple[Forest, float] | None:
@@ -121,9 +119,9 @@ class TreeLearner(Learner):
             return None
         if len(scorer.scaling.center) not in (0, change.n_features):  # a centre has no room for new features
             return None
-        if self._validates_C(scorer.scaling) or (
-            self._trains_by_shape and any(map(mostly_pairs, scorer.trees))
-        ):
+        if self._validates_C(scorer.scaling):
+            return None
+        if self._trains_by_shape and any(map(mostly_pairs, scorer.trees)):
             return None
         settings = self._solver_settings(scorer.scaling.row_length)
         forest, share = refitted(scorer, change, Engine(settings, seed_of(self.random_state), threads))

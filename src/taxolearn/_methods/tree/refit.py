@@ -59,12 +59,11 @@ def _revised_trees(forest: Forest, change: Change, renumbered: np.ndarray) -> li
     if len(added):
         examples = change.Y[:, added].tocsc()
         best, margins = forest.top_k(change.encode(examples.indices), 1, renumbered >= 0)
-        for label, rows in zip(
-            added.tolist(), map(slice, examples.indptr[:-1], examples.indptr[1:]), strict=True
-        ):
+        rows_by_label = map(slice, examples.indptr[:-1], examples.indptr[1:])
+        for label, rows in zip(added.tolist(), rows_by_label, strict=True):
             votes = np.bincount(best[rows, 0], np.exp(np.clip(margins[rows, 0], -2, 1)), len(old))
             neighbours[label] = int(np.where(renumbered >= 0, votes, -1).argmax())
-    given = old.taxonomy and taxonomy_tree(old.taxonomy, old.ids)
+    given = taxonomy_tree(old.taxonomy, old.ids) if old.taxonomy else None
     return [
         taxonomy_tree(new.hierarchy, new.ids) if tree == given else regrown(tree, renumbered, neighbours)
         for tree in forest.trees
@@ -96,7 +95,9 @@ def refitted(forest: Forest, change: Change, engine: Engine) -> tuple[Forest, fl
         lost_rows = (change.lost_rows @ tree.paths(n_labels))[tree.parents[block_starts(tree)[:-1]]]
         jobs = block_jobs(task, tree, derive_seed(engine.seed, at))
         for key, job, has_lost in zip(_block_keys(tree, marks_now), jobs, lost_rows, strict=True):
-            old = forest.blocks.block(earlier[key]) if key in earlier and all(key) and not has_lost else None
+            # A 0 in the key is a sibling of only new labels, which no earlier classifier can stand for.
+            is_reusable = key in earlier and all(key) and not has_lost
+            old = forest.blocks.block(earlier[key]) if is_reusable else None
             n_fresh = np.count_nonzero(change.fresh[job.rows])
             if old and len(job.rows) > _WARM_START_ROWS and 0 < n_fresh < FRESH_SHARE * len(job.rows):
                 pending[n_blocks] = job.among(change.fresh), partial(warm_start_block, old=old)
@@ -150,9 +151,8 @@ def warm_start_block(
     new = X.take(job.rows)
     features, local = np.unique(new.columns, return_inverse=True)
     shared = Rows(new.starts, local.astype(np.uint32), new.values, len(features))
-    rows = Compact(
-        shared, Rows(np.zeros_like(new.starts), new.columns[:0], new.values[:0], X.width), features
-    )
+    no_private = Rows(np.zeros_like(new.starts), new.columns[:0], new.values[:0], X.width)
+    rows = Compact(shared, no_private, features)
     costs = row_weights[job.rows] * np.float64(settings.C / settings.row_length**2)
     l1, terms = settings.l1 / settings.row_length, row_terms(shared, rows.private, costs, 0.0)
     problem = Problem(shared, rows.private, terms, 0.0, settings.tolerance, settings.epochs, 0, l1)
