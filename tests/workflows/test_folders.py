@@ -41,7 +41,7 @@ def test_each_file_gets_one_of_its_own_format(rows, folder):
 
 def test_it_resumes_with_what_failed_changed_or_is_missing(rows, folder, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(writer, "_json_lines", Mock(side_effect=OSError(errno.ENOSPC, "No space")))
+        patch.setattr(writer, "_json_lines_writer", Mock(side_effect=OSError(errno.ENOSPC, "No space")))
         assert "c.jsonl: No space" in run("predict m rows -o out", status=1).stderr
     first = written(folder / "out")
     assert set(first) == {"a.csv.gz", "b.parquet"}
