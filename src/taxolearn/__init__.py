@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from taxolearn._project.project import Project
     from taxolearn._taxonomy.taxonomy import Taxonomy
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "MMRClassifier",
     "Project",

@@ -5,7 +5,7 @@ from support import grid_taxonomy, topic_texts
 from taxolearn import Taxonomy, TextClassifier
 from taxolearn._data.ledger import Ledger
 from taxolearn._rerank import neighbours, precedents
-from taxolearn._rerank.precedents import Known, collect
+from taxolearn._rerank.precedents import StoredSketches, collect_precedents
 from taxolearn._workflows.train import Training, complete_corpus
 
 
@@ -13,7 +13,7 @@ def stored(texts, labels, taxonomy=None):
     plan, corpus = TextClassifier(taxonomy, calibrated=False)._plan(texts).read(texts, labels)
     corpus = complete_corpus(plan, corpus)
     model = Training.of(plan, corpus, 1).model()
-    return model, collect(
+    return model, collect_precedents(
         model.features, corpus, model.features.rows(corpus.batch, 1).take, 1, keep_texts=True
     )
 
@@ -79,12 +79,12 @@ def test_known_rows_are_not_encoded_again_and_give_the_same_store():
     corpus, asked = complete_corpus(plan, corpus), []
     features, earlier = Training.of(plan, corpus, 1).model().features, corpus.take(np.arange(190))
     X = features.rows(corpus.batch, 1)
-    before = collect(features, earlier, features.rows(earlier.batch, 1).take, 1, keep_texts=True)
-    known = Known.of(before, Ledger.of(earlier), np.arange(X.width, dtype=np.uint32), X.width)
-    found = collect(
+    before = collect_precedents(features, earlier, features.rows(earlier.batch, 1).take, 1, keep_texts=True)
+    known = StoredSketches.of(before, Ledger.of(earlier), np.arange(X.width, dtype=np.uint32), X.width)
+    found = collect_precedents(
         features, corpus, lambda rows: asked.extend(rows) or X.take(rows), 1, keep_texts=True, known=known
     )
-    whole = collect(features, corpus, X.take, 1, keep_texts=True)
+    whole = collect_precedents(features, corpus, X.take, 1, keep_texts=True)
     assert asked == list(range(190, 200))
     for name in ("postings", "posting_starts", "roles", "texts"):
         np.testing.assert_array_equal(getattr(found, name), getattr(whole, name))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from taxolearn._arrays import simd
-from taxolearn._arrays.rows import Rows, plain
+from taxolearn._arrays.rows import Rows, as_kernel_array
 from taxolearn._runtime.jit import inlined, kernel
 
 _LEAST_DENSE = 16  # fewer may be chance, and would gain nothing
@@ -62,7 +62,7 @@ def compact(X: Rows, rows: np.ndarray) -> Compact:
     _this_thread.table = None
     if table is None or len(table) < X.width:
         table = np.zeros(X.width, np.int32)
-    rows = plain(rows, np.int64)
+    rows = as_kernel_array(rows, np.int64)
     n_entries = int((X.starts[rows + 1] - X.starts[rows]).sum())
     seen = np.empty(min(n_entries, X.width) + 1, np.uint32)
     features = np.empty_like(seen)

@@ -30,9 +30,9 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> Rows:
         """Wrap a CSR matrix of our own making. `as_rows` is for a user's."""
-        columns = plain(matrix.indices, np.int32).view(np.uint32)
-        values = plain(matrix.data, np.float32)
-        return cls(plain(matrix.indptr, np.int64), columns, values, int(matrix.shape[1]))
+        columns = as_kernel_array(matrix.indices, np.int32).view(np.uint32)
+        values = as_kernel_array(matrix.data, np.float32)
+        return cls(as_kernel_array(matrix.indptr, np.int64), columns, values, int(matrix.shape[1]))
 
     @classmethod
     def dense(cls, array: np.ndarray) -> Rows:
@@ -42,7 +42,7 @@ class Rows(NamedTuple):
         """
         n_rows, width = array.shape
         columns = np.tile(np.arange(width, dtype=np.uint32), n_rows)
-        return cls(np.arange(n_rows + 1) * width, columns, plain(array, np.float32).ravel(), width)
+        return cls(np.arange(n_rows + 1) * width, columns, as_kernel_array(array, np.float32).ravel(), width)
 
     @classmethod
     def stack(cls, parts: Sequence[Rows]) -> Rows:
@@ -98,7 +98,7 @@ class Rows(NamedTuple):
         return Rows(starts, self.columns[entries], self.values[entries], self.width)
 
 
-def plain(array: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
+def as_kernel_array(array: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
     """Return the array as contiguous, aligned and writable, copying only if it is not.
 
     Numba would compile again for any other array.

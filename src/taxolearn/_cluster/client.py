@@ -185,7 +185,7 @@ def _check_version(place: str, version: str | ImportError) -> None:
         raise InputError(f"{place} {fault}. Install taxolearn {own} there, as it is here, and restart it.")
 
 
-def delegated(cluster: Cluster, work: Callable[[int], Result]) -> Result:
+def run_on_cluster(cluster: Cluster, work: Callable[[int], Result]) -> Result:
     """Run `work(threads)` on a worker, and return its result.
 
     Its log and progress show here, and it stops if this is interrupted.

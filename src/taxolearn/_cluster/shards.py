@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from taxolearn._arrays.rows import Rows, plain
+from taxolearn._arrays.rows import Rows, as_kernel_array
 from taxolearn._cluster.client import Cluster
 from taxolearn._data.batch import Batch
 from taxolearn._runtime.workers import Job, Result
@@ -124,7 +124,9 @@ def _on_pieces(work: Callable[[Rows, Job], Result], job: Job, *pieces: Rows) -> 
 
 def _writable(rows: Rows) -> Rows:
     """Return the rows with writable arrays, since Dask may deliver read-only ones."""
-    return Rows(plain(rows.starts), plain(rows.columns), plain(rows.values), rows.width)
+    return Rows(
+        as_kernel_array(rows.starts), as_kernel_array(rows.columns), as_kernel_array(rows.values), rows.width
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from taxolearn._data.batch import Batch
-from taxolearn._data.keys import batch_keys, exact_keys, hashes, mixed
+from taxolearn._data.keys import batch_keys, combine_hashes, exact_keys, hashes
 from taxolearn._data.schema import TEXT, Schema
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
@@ -140,7 +140,7 @@ def check_lengths(n_inputs: int, n_labelled: int) -> None:
 
 def statement_ids(keys: np.ndarray, Y: sparse.csr_array, label_ids: Sequence[str]) -> np.ndarray:
     """Hash each row's content together with its labels, however those are numbered."""
-    return mixed(mixed(keys, np.zeros_like(keys)), Y.astype(np.int64) @ hashes(label_ids))
+    return combine_hashes(combine_hashes(keys, np.zeros_like(keys)), Y.astype(np.int64) @ hashes(label_ids))
 
 
 def row_ids(statements: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ _MOST_TRAINING_ROWS = 200_000
 _AFFORDABLE = 100_000  # rows times folds
 
 
-def places(keys: np.ndarray, seed: int) -> np.ndarray:
+def random_positions(keys: np.ndarray, seed: int) -> np.ndarray:
     """Draw a random number from 0 to below 1 for each row, the same for rows with one key."""
     distinct, group_of_row = np.unique(keys, return_inverse=True)
     return (np.random.default_rng(seed).permutation(len(distinct)) / len(distinct))[group_of_row]
@@ -26,7 +26,7 @@ def grouped_folds(keys: np.ndarray, seed: int, n_folds: int, share: float, used:
 
     Each fold holds out `share` of the keys. Only the share `used` of them takes part at all.
     """
-    place = places(keys, seed)
+    place = random_positions(keys, seed)
     for number in range(n_folds):
         held_out = (place >= number * share) & (place < (number + 1) * share)
         training = ~held_out & (place < used)

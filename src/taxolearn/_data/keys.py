@@ -62,12 +62,12 @@ def _keys(schema: Schema, exact: bool, batch: Batch) -> np.ndarray:
             own = _hash_words(*characters_of(batch, name), exact)
         else:
             own = hashes(map(folded, batch.texts(name)))
-        keys = mixed(keys, own)
+        keys = combine_hashes(keys, own)
     return keys
 
 
 @kernel
-def mixed(keys: np.ndarray, more: np.ndarray) -> np.ndarray:
+def combine_hashes(keys: np.ndarray, more: np.ndarray) -> np.ndarray:
     """Hash each key together with one more value."""
     out = np.empty(len(keys), np.int64)
     for row in range(len(keys)):

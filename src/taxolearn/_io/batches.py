@@ -17,7 +17,7 @@ from taxolearn._runtime.progress import log
 
 
 @dataclass
-class Records:
+class RowBatch:
     """A batch of consecutive rows of one file: their cells, and the model's inputs."""
 
     columns: list[str]  # the input's own, the same in every batch
@@ -44,7 +44,7 @@ def read_batches(
     text: Sequence[str] = (),
     size: int = 4096,
     **options: Unpack[DataKeywords],
-) -> Iterator[Records]:
+) -> Iterator[RowBatch]:
     """Yield the rows of files or a data frame in batches of at most `size`, read as `schema` says.
 
     Every row comes once, in order, and no batch spans two files. No rows give one empty batch. `text` names
@@ -62,10 +62,10 @@ def read_batches(
         for block in opened.blocks(size):
             file = opened.locate(int(block.lines[0]) if len(block) else 0)[0]
             in_file = RowBlock(block.lines % LINES_PER_FILE, block.columns)
-            yield Records(opened.columns, in_file, inputs(block), file, opened.value_labels)
+            yield RowBatch(opened.columns, in_file, inputs(block), file, opened.value_labels)
 
 
-def _matrix_batches(source: Source, format: str, schema: Schema, size: int) -> Iterator[Records]:
+def _matrix_batches(source: Source, format: str, schema: Schema, size: int) -> Iterator[RowBatch]:
     """Yield the rows of a LIBSVM or NumPy file in batches, with their labels as the only column."""
     from taxolearn._io.formats.libsvm import libsvm_blocks, resize_columns
     from taxolearn._io.formats.matrices import read_numpy
@@ -79,4 +79,4 @@ def _matrix_batches(source: Source, format: str, schema: Schema, size: int) -> I
             part = slice(start, start + size)
             labels = [] if block.labels is None else [block.labels[part]]
             rows = RowBlock(np.array(block.lines[part], np.int64), labels)
-            yield Records(["label"] if labels else [], rows, X[part], source.name)
+            yield RowBatch(["label"] if labels else [], rows, X[part], source.name)

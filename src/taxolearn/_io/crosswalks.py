@@ -11,9 +11,9 @@ from taxolearn._data.options import CrosswalkKeywords, CrosswalkOptions, DataOpt
 from taxolearn._io.headings import is_code
 from taxolearn._io.labels.cells import SEPARATORS
 from taxolearn._io.labels.reader import LabelReader
-from taxolearn._io.labels.repair import AS_TEXT, Readings
+from taxolearn._io.labels.repair import AS_TEXT, LabelMatcher
 from taxolearn._io.opening import open_table
-from taxolearn._io.table import Expected, Row, Table, at_line
+from taxolearn._io.table import ExpectedHeader, Row, Table, at_line
 from taxolearn._runtime.errors import listing
 from taxolearn._runtime.limits import MAX_NODES
 from taxolearn._runtime.progress import log
@@ -45,7 +45,7 @@ def read_crosswalk(
         )
         return next((at for at, is_data in enumerate(are_data) if is_data), len(sample))
 
-    expected = replace(Expected.named(headings), first_data=first_data)
+    expected = replace(ExpectedHeader.named(headings), first_data=first_data)
     with open_table(data, expected, **DataOptions.among(keywords)) as table:
         rows = list(islice(table.rows, MAX_NODES + 1))
     if len(rows) > MAX_NODES:
@@ -88,7 +88,7 @@ class _CodeReader:
     """Reads the codes of one of the two taxonomies."""
 
     def __init__(self, taxonomy: Taxonomy, path_sep: str | None) -> None:
-        self.taxonomy, self._readings = taxonomy, Readings(taxonomy, path_sep)
+        self.taxonomy, self._readings = taxonomy, LabelMatcher(taxonomy, path_sep)
         self._reader = LabelReader(taxonomy)
 
     def labels(self, cell: object) -> list[str]:
@@ -96,7 +96,7 @@ class _CodeReader:
         text = as_text(cell).strip()
         if text in self.taxonomy:
             return [text]
-        if self._reader.refusal(cell) is not None:
+        if self._reader.uncodable_reason(cell) is not None:
             return [CANNOT_BE_CODED]
         if is_nothing(text) or text.lower() == "new":
             return []

@@ -16,7 +16,7 @@ from taxolearn._data.texts import may_be_blank
 from taxolearn._io.columns import InputReader, choose_inputs, file_headings, label_columns
 from taxolearn._io.labels.ids import ResolvedLabels, resolve_labels
 from taxolearn._io.labels.tally import LabelTally
-from taxolearn._io.opening import filled_rows, open_rows
+from taxolearn._io.opening import data_rows, open_rows
 from taxolearn._io.rows import LINES_PER_FILE, RowBlock
 from taxolearn._io.table import MatrixFiles, Table
 from taxolearn._runtime.errors import InputError, counted, listing
@@ -263,7 +263,7 @@ def _read_table_rows(
     labels = label_columns(table, label)
     if labels != list(table.targets):
         table.label_form = None
-    table.rows = filled_rows(table)
+    table.rows = data_rows(table)
     rows = RowBlock.join(list(table.blocks(_BLOCK_ROWS)))
     if not len(rows):
         raise NoRows(table.error("It has no rows below its header. Check the file, or --header-row."))

@@ -125,11 +125,11 @@ class LabelledRows:
     def _labelled_blocks(self) -> Iterator[tuple[RowBlock, list[Verdict]]]:
         """Read all labels first, and then yield the rows that are not left out."""
         tally = LabelTally(self.table, [self.table.columns[at] for at in self.label_places])
-        refusal = LabelReader(self._taxonomy).refusal
+        reason_of = LabelReader(self._taxonomy).uncodable_reason
         with tempfile.TemporaryFile() as waiting:
             for rows in self.table.blocks(_BLOCK_ROWS):
                 labels = self._label_cells(rows)
-                reasons = list(map(refusal, labels.columns[0]))  # why rows cannot be coded
+                reasons = list(map(reason_of, labels.columns[0]))  # why rows cannot be coded
                 tallied = labels.take(np.flatnonzero([reason is None for reason in reasons]))
                 numbers = iter(tally.add(tallied.lines, tallied.columns).tolist())
                 # Each row's number in the tally, or else its reason.

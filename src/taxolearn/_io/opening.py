@@ -20,7 +20,7 @@ from taxolearn._io.formats.text_lines import documents_table
 from taxolearn._io.formats.tools import add_inner_fields
 from taxolearn._io.rows import LINES_PER_FILE, Piece, Row, RowBlock, RowStream, pieces_of
 from taxolearn._io.source import Source, open_source
-from taxolearn._io.table import Expected, MatrixFiles, Table, heading_key
+from taxolearn._io.table import ExpectedHeader, MatrixFiles, Table, heading_key
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.partitions import partitions
 
@@ -31,7 +31,7 @@ FileOpener = Callable[[str], AbstractContextManager[Table | MatrixFiles]]
 
 @contextmanager
 def open_table(
-    data: object, headings: Sequence[str] | Expected, **options: Unpack[DataKeywords]
+    data: object, headings: Sequence[str] | ExpectedHeader, **options: Unpack[DataKeywords]
 ) -> Iterator[Table]:
     """Open files or a data frame as a table, without empty rows and repeated headers.
 
@@ -40,11 +40,11 @@ def open_table(
     with open_rows(data, DataOptions(**options), headings, None) as table:
         if not isinstance(table, Table):
             raise InputError(f"{table.name}: It is a matrix, not a table. Give one with named columns.")
-        table.rows = filled_rows(table)
+        table.rows = data_rows(table)
         yield table
 
 
-def filled_rows(table: Table) -> Iterator[Row]:
+def data_rows(table: Table) -> Iterator[Row]:
     """Return a table's rows without the empty ones, and without those that repeat its header."""
 
     def is_unwanted(cells: list[object]) -> bool:
@@ -67,7 +67,7 @@ def filled_rows(table: Table) -> Iterator[Row]:
 def open_rows(
     data: object,
     options: DataOptions,
-    headings: Sequence[str] | Expected,
+    headings: Sequence[str] | ExpectedHeader,
     schema: Schema | None,
     *,
     renamed: bool = False,
@@ -76,7 +76,7 @@ def open_rows(
 
     `headings` are some that it is expected to have. `renamed` says that the user has named its text columns.
     """
-    expected = headings if isinstance(headings, Expected) else Expected.named(headings)
+    expected = headings if isinstance(headings, ExpectedHeader) else ExpectedHeader.named(headings)
     if not isinstance(data, str | os.PathLike):
         data = collect_lazy(data)
         if not hasattr(data, "columns"):
@@ -96,7 +96,7 @@ def open_rows(
 
 @contextmanager
 def _open_file(
-    data: str, *, options: DataOptions, expected: Expected, schema: Schema | None, renamed: bool
+    data: str, *, options: DataOptions, expected: ExpectedHeader, schema: Schema | None, renamed: bool
 ) -> Iterator[Table | MatrixFiles]:
     """Open one file as a table or a matrix, in the format that is given or detected."""
     needs_matrix = schema is not None and not schema.kinds
@@ -113,7 +113,7 @@ def _open_file(
             yield _complete_table(read_table(source, format, expected), options, expected)
 
 
-def _complete_table(table: Table, options: DataOptions, expected: Expected) -> Table:
+def _complete_table(table: Table, options: DataOptions, expected: ExpectedHeader) -> Table:
     """Add a column for each named nested field, fill down the chosen columns, and return the table."""
     add_inner_fields(table, expected.names)
     above: dict[int, object] = {
@@ -134,7 +134,7 @@ def _complete_table(table: Table, options: DataOptions, expected: Expected) -> T
     return table
 
 
-def _headless_format(source: Source, schema: Schema, expected: Expected) -> str | None:
+def _headless_format(source: Source, schema: Schema, expected: ExpectedHeader) -> str | None:
     """Return "libsvm" or "lines" if a file that looks like CSV is that format without labels, or else None.
 
     Without labels, a file may no longer show the format that its model was trained on.

@@ -229,7 +229,7 @@ def open_source(
     with ExitStack() as stack:
         try:
             is_file = path != "-" and Path(path).is_file()
-            place = Path(path) if is_file else stack.enter_context(copied(path))
+            place = Path(path) if is_file else stack.enter_context(temporary_copy(path))
             source = Source(place, name, options, defaults or DataOptions())
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}. Check the file's name.") from error
@@ -239,7 +239,7 @@ def open_source(
 
 
 @contextmanager
-def copied(stream: str | os.PathLike[str]) -> Iterator[Path]:
+def temporary_copy(stream: str | os.PathLike[str]) -> Iterator[Path]:
     """Copy standard input ("-") or a pipe to a temporary file, and yield its path."""
     with tempfile.TemporaryDirectory() as folder:
         with (

@@ -113,7 +113,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedHeader:
     """What a caller knows about a table's header, by which it is found among the first rows."""
 
     is_heading: Callable[[str], bool]
@@ -122,7 +122,7 @@ class Expected:
     names: Sequence[str] = ()  # the headings, where they are known
 
     @classmethod
-    def named(cls, names: Sequence[str]) -> Expected:
+    def named(cls, names: Sequence[str]) -> ExpectedHeader:
         """Expect a header with two of these names, or with the only one."""
         keys = set(map(heading_key, names))
         return cls(lambda cell: heading_key(cell) in keys, max(1, min(2, len(keys))), names=names)
@@ -234,7 +234,7 @@ def sample_size(source: Source) -> int:
     return SAMPLE_ROWS + max(source.options.header_row or 0, source.defaults.header_row or 0, 0)
 
 
-def header_position(source: Source, sample: Sequence[Row], expected: Expected) -> int:
+def header_position(source: Source, sample: Sequence[Row], expected: ExpectedHeader) -> int:
     """Return the header's place in a sample of rows, or the sample's length if it lies beyond.
 
     It is the row that the user named, or the one with the expected headings, or else the first that is about
@@ -255,12 +255,12 @@ def header_position(source: Source, sample: Sequence[Row], expected: Expected) -
     return min(next(full, 0), len(above))
 
 
-def _first_data(sample: Sequence[Row], expected: Expected) -> int:
+def _first_data(sample: Sequence[Row], expected: ExpectedHeader) -> int:
     """Return the place of the first row that is plainly data, or the sample's length if that is not known."""
     return expected.first_data(sample) if expected.first_data else len(sample)
 
 
-def find_header(source: Source, grid: Iterator[Row], expected: Expected) -> Header:
+def find_header(source: Source, grid: Iterator[Row], expected: ExpectedHeader) -> Header:
     """Find a grid's header among its first rows, or find that it has none. This uses up rows of `grid`."""
     flag = source.options.flag("header_row")
     sample = list(islice(grid, sample_size(source)))

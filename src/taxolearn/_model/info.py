@@ -14,7 +14,7 @@ from taxolearn._model.file import Origin, model_id
 from taxolearn._model.model import Model
 from taxolearn._model.parts import Settings
 from taxolearn._model.predictions import Request
-from taxolearn._runtime.display import Block, Displayed, DisplayTable
+from taxolearn._runtime.display import DisplayBlock, Displayed, DisplayTable
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.taxonomy import Taxonomy
 from taxolearn._trust.certificate import NEVER
@@ -42,7 +42,7 @@ class Info(Displayed):
             "promise": _promise_facts(model, precision),
         }
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[DisplayBlock]:
         yield f"Model {self.facts['model_id']}"
         for title in ("file", "data", "parts", "settings"):
             if lines := list(_table_rows(self.facts[title] or {})):

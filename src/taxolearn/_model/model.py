@@ -28,7 +28,7 @@ from taxolearn._model.predictions import Decisions, Nearest, Offers, Predictions
 from taxolearn._model.restrictions import is_permitted, narrowed, restricted_offers, with_raised_parents
 from taxolearn._rerank.neighbours import nearest
 from taxolearn._rerank.precedents import Precedents
-from taxolearn._rerank.second_stage import Candidates, SecondStage, families_of, gather, n_values
+from taxolearn._rerank.second_stage import Candidates, SecondStage, families_of, gather_evidence, n_values
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
 from taxolearn._runtime.workers import slices, spread
@@ -346,7 +346,7 @@ class Model:
         """Gather what the second stage judges each candidate by."""
         assert self.precedents
         found = Candidates(*map(np.ascontiguousarray, (ranking.numbers, *ranking.evidence)))
-        return gather(self.precedents, self._families, rows, found, self.labels.exclusive)
+        return gather_evidence(self.precedents, self._families, rows, found, self.labels.exclusive)
 
     def _nearest(self, rows: Rows, ranking: Ranking, count: int) -> Nearest:
         """Find each row's `count` nearest training rows, among those of its best labels."""

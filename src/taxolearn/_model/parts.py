@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from taxolearn._arrays.checks import require
-from taxolearn._arrays.rows import Rows, plain
+from taxolearn._arrays.rows import Rows, as_kernel_array
 from taxolearn._data.batch import Batch
 from taxolearn._data.ledger import Corrections, Ledger, RowSample
 from taxolearn._data.reading import Reading
@@ -188,7 +188,7 @@ def _build_part(state: State, kind: type[Whole], names: str) -> Whole:
 def _restore(value: object) -> object:
     """Return a stored value with each `State` in it built into its model part."""
     if isinstance(value, np.ndarray):
-        return plain(value)
+        return as_kernel_array(value)
     return _build_part(value, *PARTS[value.part]) if isinstance(value, State) else _map_items(_restore, value)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from taxolearn._io.labels.repair import Readings
+from taxolearn._io.labels.repair import LabelMatcher
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.ids import as_id, folded
@@ -59,7 +59,7 @@ class OpinionParser:
     """Turns what an adviser said into an opinion, or into None if it names no single category."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
-        self._readings = Readings(taxonomy, None)
+        self._readings = LabelMatcher(taxonomy, None)
         self._unknown_labels, self._unreadable = Counter[str](), Counter[str]()
 
     def __call__(self, label: object, confidence: object = None) -> Opinion | None:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy  # which loads its slow parts only once they are used
 
 from taxolearn._arrays.sets import is_among
-from taxolearn._data.keys import batch_keys, mixed
+from taxolearn._data.keys import batch_keys, combine_hashes
 from taxolearn._data.ledger import Ledger
 from taxolearn._data.schema import TEXT, Schema
 from taxolearn._model.file import model_id, read_model, write_model
@@ -185,7 +185,7 @@ def _test_rows(training_set: TrainingSet, current: Model | None, learned_until: 
     if not training_set.rows:
         return test
     keys = batch_keys(training_set.schema, training_set.schema.read(training_set.X(~test)))
-    places = mixed(keys, np.ones_like(keys)).view(np.uint64) / 2**64
+    places = combine_hashes(keys, np.ones_like(keys)).view(np.uint64) / 2**64
     fresh = np.array([row.decision > learned_until for row in training_set.rows])
     for among, (share, most) in ((np.ones_like(test), _STANDING_TEST), (fresh, _FRESH_TEST)):
         test |= among & (places < min(share, most / max(among.sum(), 1)))

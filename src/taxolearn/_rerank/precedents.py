@@ -115,14 +115,16 @@ class Sketches(NamedTuple):
         return Sketches(self.X.take(rows), self.vectors[rows])
 
 
-class Known(NamedTuple):
+class StoredSketches(NamedTuple):
     """The sketches that a model has already, by row key, so that an update need not make them again."""
 
     keys: np.ndarray
     sketches: Sketches
 
     @classmethod
-    def of(cls, kept: Precedents, ledger: Ledger, moved_features: np.ndarray, width: int) -> Known | None:
+    def of(
+        cls, kept: Precedents, ledger: Ledger, moved_features: np.ndarray, width: int
+    ) -> StoredSketches | None:
         """Unpack a model's stored rows, in the features' new numbers.
 
         None if they do not match the ledger.
@@ -139,14 +141,14 @@ class Known(NamedTuple):
         return cls(keys, moved.take(stored[firsts]))
 
 
-def collect(
+def collect_precedents(
     features: Features,
     corpus: Corpus,
     encode: Encode,
     threads: int,
     *,
     keep_texts: bool,
-    known: Known | None = None,
+    known: StoredSketches | None = None,
 ) -> Precedents:
     """Choose the rows of a corpus to keep, and pack them. `encode` gives some rows' features."""
     rows, labels = _choose_rows(corpus)

@@ -55,7 +55,7 @@ def place_of(view: int, measure: int) -> int:
     return _N_BASIC + view * N_MEASURES + measure
 
 
-def gather(
+def gather_evidence(
     precedents: Precedents, families: np.ndarray, X: Rows, found: Candidates, exclusive: bool
 ) -> np.ndarray:
     """Compute the evidence for each candidate: rows by ranks by values, of which the first is the margin."""
@@ -162,7 +162,7 @@ def _merits(margins: np.ndarray, hits: np.ndarray, exclusive: bool) -> np.ndarra
     return np.array([right.mean(), np.mean(np.cumsum(right) / np.arange(1, len(right) + 1))])
 
 
-def untaught_second_stage(precedents: Precedents) -> SecondStage:
+def fixed_second_stage(precedents: Precedents) -> SecondStage:
     """Build a second stage of fixed weights, for a model with no rows to train one on.
 
     A candidate gets the row's best margin, less the weighted gaps between its values and the best.

@@ -17,13 +17,13 @@ class DisplayTable(NamedTuple):
     align: str  # "<" or ">" for each column
 
 
-Block = str | DisplayTable
+DisplayBlock = str | DisplayTable
 
 
 class Displayed:
     """A result that prints as text, and that a notebook shows as tables."""
 
-    def _blocks(self) -> Iterable[Block]:
+    def _blocks(self) -> Iterable[DisplayBlock]:
         """Yield the paragraphs and tables to show."""
         raise NotImplementedError
 
@@ -37,7 +37,7 @@ class Displayed:
         return as_html(self._blocks())
 
 
-def as_html(blocks: Iterable[Block]) -> str:
+def as_html(blocks: Iterable[DisplayBlock]) -> str:
     """Render paragraphs and tables as HTML, with their text escaped."""
     parts = (
         f"<p>{html.escape(block)}</p>" if isinstance(block, str) else _html_table(block) for block in blocks

@@ -19,7 +19,7 @@ from taxolearn._data.options import DataKeywords, DataOptions, ExampleKeywords
 from taxolearn._data.schema import TEXT
 from taxolearn._io.batches import read_batches
 from taxolearn._io.examples import read_examples
-from taxolearn._io.source import copied
+from taxolearn._io.source import temporary_copy
 from taxolearn._io.writer import renamed_inputs, write_table
 from taxolearn._model.file import model_id
 from taxolearn._model.model import Model
@@ -215,7 +215,7 @@ def write_suspects(
     """Write the rows of a labelled file that are probably mislabelled, with suggestions. Count them."""
     check_output(target, [source])
     is_stream = source == "-" or Path(source).is_fifo()  # which cannot be read twice
-    with copied(source) if is_stream else nullcontext(source) as path:
+    with temporary_copy(source) if is_stream else nullcontext(source) as path:
         examples = read_examples(path, taxonomy=plan.taxonomy, **reading)
         log.info(examples.summary)
         suspects = find_suspects(*plan.read(examples, None), n, threads)

@@ -14,7 +14,7 @@ import numpy as np
 from taxolearn._data.batch import Batch
 from taxolearn._data.options import DataKeywords
 from taxolearn._data.texts import Coded
-from taxolearn._io.batches import Records, read_batches
+from taxolearn._io.batches import RowBatch, read_batches
 from taxolearn._io.writer import renamed_inputs, write_table
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import NewTexts, Predictions, Request
@@ -68,7 +68,7 @@ class Written:
 class _AnsweredBatch(NamedTuple):
     """A batch of a file's records, with its answers."""
 
-    records: Records
+    records: RowBatch
     found: Predictions
     advised: dict[str, list] | None  # the columns with a second opinion
 
@@ -148,7 +148,7 @@ def _answer_batches(
 ) -> Iterator[_AnsweredBatch]:
     """Read a file in batches, and answer them in order."""
 
-    def answer(job: tuple[Records, Batch]) -> _AnsweredBatch:
+    def answer(job: tuple[RowBatch, Batch]) -> _AnsweredBatch:
         records, batch = job
         if opinion is None:
             return _AnsweredBatch(records, model.infer(batch, request), None)
@@ -171,7 +171,7 @@ def _spool(parts: Iterable[_AnsweredBatch], spool: IO[bytes]) -> Iterator[_Answe
     return (pickle.load(spool) for _ in range(count))
 
 
-def _value_labels(model: Model, records: Records, header: list[str]) -> dict[str, dict[str, str]]:
+def _value_labels(model: Model, records: RowBatch, header: list[str]) -> dict[str, dict[str, str]]:
     """Return value labels for SPSS and Stata: the input's own, and category names for the answers."""
     hierarchy = model.labels.hierarchy
     names = {node: hierarchy.name(node) for node in hierarchy}

@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 from scipy import sparse
 
-from taxolearn._cluster.client import delegated
+from taxolearn._cluster.client import run_on_cluster
 from taxolearn._cluster.features import fit_features
 from taxolearn._cluster.reading import read_sharded
 from taxolearn._cluster.shards import ShardedBatch
@@ -32,8 +32,8 @@ from taxolearn._methods.scorer import Scorer
 from taxolearn._methods.tree.learner import TreeLearner
 from taxolearn._methods.tree.search.forest import Forest
 from taxolearn._model.model import Model
-from taxolearn._rerank.precedents import collect
-from taxolearn._rerank.second_stage import untaught_second_stage
+from taxolearn._rerank.precedents import collect_precedents
+from taxolearn._rerank.second_stage import fixed_second_stage
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.parameters import seed_of
@@ -194,7 +194,7 @@ class Training:
             return model
         model = replace(model, known=known_texts(self.corpus))
         if model.precedents and not self.corpus.n_own:
-            return replace(model, second_stage=untaught_second_stage(model.precedents))
+            return replace(model, second_stage=fixed_second_stage(model.precedents))
         trial = self._try_on_folds(model)
         model = calibrate_from_folds(trial, self._try_without_encoder(trial), self.corpus)
         return model if model.second_stage or model.has_examples else replace(model, precedents=None)
@@ -250,7 +250,7 @@ class Training:
             self.plan.settings,
         )
         if precedents:
-            kept = collect(features, corpus, X.take, self.threads, keep_texts=keep_texts)
+            kept = collect_precedents(features, corpus, X.take, self.threads, keep_texts=keep_texts)
             model = replace(model, precedents=kept)
         return without_unused_features(model)
 
@@ -268,7 +268,7 @@ def train_on_files(plan: Plan, source: Place, reading: ExampleKeywords, threads:
     if (cluster := CLUSTER.get()) and is_partitioned(source):
         if _trains_on_shards(plan) and _holds_tables(source, reading):
             files = list(map(Partition.of, partitions(source)))
-            return delegated(cluster, partial(_train_on_shards, plan, str(source), files, reading))
+            return run_on_cluster(cluster, partial(_train_on_shards, plan, str(source), files, reading))
         log.info(
             "This machine holds all the rows: workers keep only tables, for the usual trees with no encoder."
         )

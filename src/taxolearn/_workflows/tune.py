@@ -8,7 +8,7 @@ import numpy as np
 
 from taxolearn._arrays.ranked import entries
 from taxolearn._data.corpus import Corpus
-from taxolearn._data.folds import places
+from taxolearn._data.folds import random_positions
 from taxolearn._methods.learner import Learner
 from taxolearn._methods.tree.learner import TreeLearner
 from taxolearn._model.predictions import Request
@@ -106,7 +106,7 @@ def search(trial: TryChoice, choices: list[Choice], keys: np.ndarray, seconds: f
     `trial(settings, training_rows, test_rows)` marks the test rows that come out right.
     """
     deadline = time.monotonic() + seconds
-    place = places(keys, seed)
+    place = random_positions(keys, seed)
     order = np.argsort(place, kind="stable")
     held_out_share = min(0.3, _MOST_HELD_OUT / max(len(keys), 1))
     held_out, training = np.split(order, [np.searchsorted(place[order], held_out_share)])

@@ -20,7 +20,7 @@ from taxolearn._io.formats.text_lines import (
 )
 from taxolearn._io.formats.tools import drop_survey_headers
 from taxolearn._io.source import Source
-from taxolearn._io.table import Expected, Table
+from taxolearn._io.table import ExpectedHeader, Table
 
 _READERS = {
     "json": read_json,
@@ -38,7 +38,7 @@ _LIBSVM_ROW = re.compile(r"([^\s,]+(,\s*[^\s,]+)*\s+|\s*)(qid:\d+\s+)?\d+:[-+.\d
 _ENDINGS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".arff": "arff", ".svm": "libsvm", ".libsvm": "libsvm"}
 
 
-def read_table(source: Source, format: str, expected: Expected) -> Table:
+def read_table(source: Source, format: str, expected: ExpectedHeader) -> Table:
     """Open a file as a table, with the reader for its format."""
     if format in ("csv", "tsv"):
         table = read_delimited(source, expected, tabs=format == "tsv")

@@ -18,7 +18,7 @@ from taxolearn._io.formats.bulk_csv import MOST_COLUMNS, LineCursor, RegularReco
 from taxolearn._io.rows import Piece, Row, RowBlock
 from taxolearn._io.source import Source
 from taxolearn._io.table import (
-    Expected,
+    ExpectedHeader,
     Table,
     find_header,
     grid_table,
@@ -60,7 +60,7 @@ class Dialect:
         )
 
 
-def read_delimited(source: Source, expected: Expected, *, tabs: bool) -> Table:
+def read_delimited(source: Source, expected: ExpectedHeader, *, tabs: bool) -> Table:
     """Open a CSV file or a relative as a table, finding its dialect and header. `tabs` means TSV."""
     dialect = find_dialect(source, expected, tabs=tabs)
     header = find_header(source, delimited_rows(source, dialect), expected)
@@ -142,7 +142,7 @@ def _unescape_formulas(texts: Texts) -> Texts:
     return texts.changed(np.flatnonzero(texts.first_bytes() == ord("'")), unescape_formula)
 
 
-def find_dialect(source: Source, expected: Expected, *, tabs: bool = False) -> Dialect:
+def find_dialect(source: Source, expected: ExpectedHeader, *, tabs: bool = False) -> Dialect:
     """Work out a file's delimiter and quoting, from the user's options or else from its content."""
     delimiter = _given_delimiter(source) or ("\t" if tabs else _likely_delimiter(source, expected))
     header = _header_cells(source, _sample_rows(source, Dialect(delimiter)), expected)
@@ -157,7 +157,7 @@ def find_dialect(source: Source, expected: Expected, *, tabs: bool = False) -> D
     return dialect
 
 
-def has_expected_header(source: Source, expected: Expected) -> bool:
+def has_expected_header(source: Source, expected: ExpectedHeader) -> bool:
     """Tell whether a file, read as a delimited table, has a header with the expected headings."""
     rows = _sample_rows(source, Dialect(_given_delimiter(source) or _likely_delimiter(source, expected)))
     return expected.hits(_header_cells(source, rows, expected)) > 0
@@ -176,7 +176,7 @@ def _given_delimiter(source: Source) -> str | None:
     return given
 
 
-def _likely_delimiter(source: Source, expected: Expected) -> str:
+def _likely_delimiter(source: Source, expected: ExpectedHeader) -> str:
     """Return the delimiter that reveals the expected headings, or else gives most rows the header's width."""
     usual = source.defaults.delimiter
 
@@ -246,7 +246,7 @@ def _sample_rows(source: Source, dialect: Dialect) -> list[Row]:
     return rows
 
 
-def _header_cells(source: Source, rows: list[Row], expected: Expected) -> list[str]:
+def _header_cells(source: Source, rows: list[Row], expected: ExpectedHeader) -> list[str]:
     """Return the cells of the header among a file's first rows, or none if it is not among them."""
     at = header_position(source, rows, expected)
     return rows[at][1] if at < len(rows) else []

@@ -11,7 +11,7 @@ from typing import TypeVar
 from taxolearn._data.cells import as_items, as_text, spelled_collection
 from taxolearn._io.evidence import LIKELY, PLAIN, SHOWN, STATED, Guess, choose, share
 from taxolearn._io.headings import role_of, words_of
-from taxolearn._io.labels.repair import Readings
+from taxolearn._io.labels.repair import LabelMatcher
 from taxolearn._io.table import Table
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import as_id, unwrapped
@@ -47,7 +47,7 @@ class LabelCells:
     headings: list[str]
     columns: list[list[object]]
     taxonomy: Taxonomy | None
-    readings: Readings | None
+    readings: LabelMatcher | None
 
     def read(self, form: str | None, separator: str | None, *, in_order: bool) -> ParsedLabels:
         """Return each row's labels, guessing the `form` and the `separator` where they are None.

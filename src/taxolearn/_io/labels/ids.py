@@ -10,7 +10,7 @@ from taxolearn._data.reading import Reading
 from taxolearn._data.schema import Schema
 from taxolearn._io.evidence import share
 from taxolearn._io.labels.cells import LabelCells, ParsedLabels
-from taxolearn._io.labels.repair import AS_TEXT, Readings
+from taxolearn._io.labels.repair import AS_TEXT, LabelMatcher
 from taxolearn._io.labels.tally import LabelTally
 from taxolearn._io.table import Table
 from taxolearn._runtime.errors import InputError, check_choice, counted, listing
@@ -70,7 +70,9 @@ def resolve_labels(
         left_out = 0
     else:
         are_numbers = any(type(cell) in (int, float) for cells in tally.cells for cell in cells)
-        readings = Readings(taxonomy, joint).of_column(chain.from_iterable(parsed.y), are_numbers=are_numbers)
+        readings = LabelMatcher(taxonomy, joint).of_column(
+            chain.from_iterable(parsed.y), are_numbers=are_numbers
+        )
         y, left_out = _match_to_ids(parsed.y, readings | settled, tally, taxonomy, unknown_labels)
     y = _without_listed_ancestors(y, tally, taxonomy, options.ancestors, known)
     reading = Reading(
@@ -107,7 +109,7 @@ def _parse_cells(
     if known and form is None and len(headings) == len(known.reading.label):
         earlier = known.reading.options.get("label_form", "levels" if len(headings) > 1 else "lists")
         form = str(earlier) if len(headings) > 1 or earlier != "lists" else None
-    readings = Readings(taxonomy, path_sep) if taxonomy else None
+    readings = LabelMatcher(taxonomy, path_sep) if taxonomy else None
     first_lines = [lines[0] for lines in tally.lines]
     cells = LabelCells(table, first_lines, headings, tally.columns, taxonomy, readings)
     parsed = cells.read(form or table.label_form, separator, in_order=known is not None)
@@ -133,7 +135,7 @@ def _by_value_labels(
     names = {code: value_labels.get(code) or value_labels.get(code.lstrip("0") or "0", "") for code in codes}
     if taxonomy is None:
         return y, Taxonomy(dict.fromkeys(codes, ()), names=names), {}
-    read = Readings(taxonomy, None)
+    read = LabelMatcher(taxonomy, None)
     meant = {code: found for code, name in names.items() if name and (found := read(name))}
     fitting = {code: sorted({*read(code), *read.as_number(code)} & {*found}) for code, found in meant.items()}
     if meant and share(fitting.values()) < 0.5:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from taxolearn._data.cells import as_list, as_text
 from taxolearn._io.labels.cells import SEPARATORS
-from taxolearn._io.labels.repair import Readings
+from taxolearn._io.labels.repair import LabelMatcher
 from taxolearn._runtime.errors import listing
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet, folded, label_set
 from taxolearn._taxonomy.taxonomy import Taxonomy, check_known
@@ -15,7 +15,7 @@ class LabelReader:
 
     def __init__(self, taxonomy: Taxonomy, separator: str = "|", path_sep: str | None = None) -> None:
         self._taxonomy, self._separator = taxonomy, separator
-        self._readings = Readings(taxonomy, path_sep)
+        self._readings = LabelMatcher(taxonomy, path_sep)
         self._of_text = lru_cache(1 << 16)(self._labels)
 
     def __call__(self, cell: object) -> tuple[LabelSet | None, str]:
@@ -37,7 +37,7 @@ class LabelReader:
         label = as_text(cell).strip()
         return label_set([*self._readings(label), *self._readings.as_number(label)])
 
-    def refusal(self, cell: object) -> str | None:
+    def uncodable_reason(self, cell: object) -> str | None:
         """Return the reason, perhaps empty, if a cell says "cannot be coded", and else None."""
         if not isinstance(cell, str):
             return None
@@ -48,7 +48,7 @@ class LabelReader:
         """Do what `__call__` does, uncached: split a cell at the first separator that gives known labels."""
         if isinstance(cell, str) and cell in self._taxonomy:
             return (as_text(cell),), ""
-        if (reason := self.refusal(cell)) is not None:
+        if (reason := self.uncodable_reason(cell)) is not None:
             return (), reason
         separators = (self._separator, *SEPARATORS) if self._separator else ("",)
         splits = (as_list(cell, separator) for separator in separators)

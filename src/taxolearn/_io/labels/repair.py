@@ -15,7 +15,7 @@ _NEGATIVE = re.compile(r"[-–−]\s+\d+|[1-9]\d*\s*[-–−]|\([1-9]\d*\)")  # 
 AS_TEXT = "Write the column's codes in full, with their zeros, and as text."
 
 
-class Readings:
+class LabelMatcher:
     """Matches labels to a taxonomy's ids. Called with a label, it returns the ids that the label may mean.
 
     A label is repaired only if there is exactly one.

@@ -13,7 +13,7 @@ from taxolearn._io.formats.code_lists import is_plain_xml, read_code_list
 from taxolearn._io.formats.records import parse_json
 from taxolearn._io.formats.statistical import STATISTICAL
 from taxolearn._io.source import Source, open_source
-from taxolearn._io.table import Expected
+from taxolearn._io.table import ExpectedHeader
 from taxolearn._io.taxonomies.choice import TaxonomyReading, choose_reading, table_guesses
 from taxolearn._io.taxonomies.header import expected_header
 from taxolearn._io.taxonomies.nested import json_guesses
@@ -67,7 +67,7 @@ def _ontology_format(source: Source) -> str | None:
     return "skos" if is_rdf or re.search(r'"@(context|graph|id)"\s*:', start) else None
 
 
-def _is_table(source: Source, options: TaxonomyOptions, header: Expected) -> bool:
+def _is_table(source: Source, options: TaxonomyOptions, header: ExpectedHeader) -> bool:
     """Tell whether a text file is a delimited table, rather than indented, aligned or plain lines."""
     if options.format == "indented":
         return False

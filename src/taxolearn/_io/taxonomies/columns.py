@@ -11,7 +11,7 @@ from taxolearn._data.cells import as_list, as_text, is_blank
 from taxolearn._data.options import TaxonomyOptions
 from taxolearn._io.evidence import share
 from taxolearn._io.headings import is_code, role_of, words_of
-from taxolearn._io.opening import filled_rows
+from taxolearn._io.opening import data_rows
 from taxolearn._io.table import Row, Table
 from taxolearn._runtime.limits import MAX_NODES
 from taxolearn._taxonomy.codes import from_codes, section_codes
@@ -295,7 +295,7 @@ def _clear_placeholders(columns: list[Column]) -> None:
 
 def _data_rows(table: Table) -> Iterator[Row]:
     """Yield a table's rows without empty ones, comments, and the header where it comes again."""
-    for line, cells in filled_rows(table):
+    for line, cells in data_rows(table):
         if cells != table.columns and not (COMMENT.match(str(cells[0])) and all(map(is_blank, cells[1:]))):
             yield line, cells
 

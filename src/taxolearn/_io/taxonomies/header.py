@@ -8,13 +8,13 @@ from taxolearn._data.cells import as_text
 from taxolearn._data.options import TaxonomyOptions, as_names
 from taxolearn._io.evidence import share
 from taxolearn._io.headings import is_code, is_heading, is_only_heading
-from taxolearn._io.table import Expected, Row, heading_key
+from taxolearn._io.table import ExpectedHeader, Row, heading_key
 from taxolearn._taxonomy.ids import is_nothing
 
 _PROOF, _SIGN, _HINT = 3.0, 1.0, 0.4  # what a cell adds to the case that its row is data, or takes from it
 
 
-def expected_header(options: TaxonomyOptions) -> Expected:
+def expected_header(options: TaxonomyOptions) -> ExpectedHeader:
     """Return the rules by which the header of a taxonomy's table is found."""
     given = (options.id, options.parent, options.name, options.paths, *as_names(options.level))
     named = {heading_key(heading) for heading in given if heading}
@@ -22,7 +22,7 @@ def expected_header(options: TaxonomyOptions) -> Expected:
     def is_named(cell: str) -> bool:
         return heading_key(cell) in named
 
-    return Expected(lambda cell: is_named(cell) or is_heading(cell), 2, partial(_first_data, is_named))
+    return ExpectedHeader(lambda cell: is_named(cell) or is_heading(cell), 2, partial(_first_data, is_named))
 
 
 def _first_data(is_named: Callable[[str], bool], sample: Sequence[Row]) -> int:

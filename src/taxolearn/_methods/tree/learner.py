@@ -23,7 +23,14 @@ from taxolearn._methods.tree.builders.budget import (
 )
 from taxolearn._methods.tree.builders.centroids import label_centroids
 from taxolearn._methods.tree.builders.confusions import confusions, held_out_guesses
-from taxolearn._methods.tree.builders.engine import PATIENCE, PRUNE, Engine, centered, credits, dealt_folds
+from taxolearn._methods.tree.builders.engine import (
+    PATIENCE,
+    PRUNE,
+    Engine,
+    centered,
+    stratified_folds,
+    weighted_hits,
+)
 from taxolearn._methods.tree.builders.kmeans import kmeans_tree
 from taxolearn._methods.tree.builders.shapes import (
     FROM_CONFUSIONS,
@@ -204,11 +211,11 @@ def with_validated_C(task: Task, engine: Engine) -> Engine:
     """
     distinct = one_of_each(row_keys(task.X))
     sample = task.take(np.sort(np.random.default_rng(engine.seed).permutation(distinct)[:_MOST_ROWS]))
-    folds = [tuple(map(sample.take, fold)) for fold in dealt_folds(sample, _FOLDS, engine.seed)]
+    folds = [tuple(map(sample.take, fold)) for fold in stratified_folds(sample, _FOLDS, engine.seed)]
     tree = kmeans_tree(label_centroids(sample, engine.threads), engine.seed, engine.threads)
 
     def right(trial: Engine) -> np.ndarray:
-        return np.concatenate([credits(trial.fit(part, [tree]), held_out) for part, held_out in folds])
+        return np.concatenate([weighted_hits(trial.fit(part, [tree]), held_out) for part, held_out in folds])
 
     best = right(engine)
     for C in _LARGER_CS:

@@ -12,7 +12,7 @@ from taxolearn._io.writer import write_table
 from taxolearn._model.file import Origin, model_id
 from taxolearn._model.model import Model
 from taxolearn._runtime.atomic import Place
-from taxolearn._runtime.display import Block, Displayed, DisplayTable
+from taxolearn._runtime.display import DisplayBlock, Displayed, DisplayTable
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.labels import id_lists_of
 from taxolearn._trust.drift import drift_statement
@@ -167,7 +167,7 @@ class Evaluation(Displayed):
             return ""
         return self._advised_statement or str(promises[0])
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[DisplayBlock]:
         """Yield the tables and paragraphs of the printed evaluation."""
         title = f"Model {self.model_id}" if self.model_id else ""
         yield DisplayTable([title, "", "95% interval"], figure_rows(self.figures, self._trial), "<>>")
@@ -346,7 +346,7 @@ class Comparison(Displayed):
         with write_table(path, [field.name for field in fields(ChangedRow)]) as write:
             write(["|".join(x) if isinstance(x, list) else x for x in astuple(row)] for row in self.changed)
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self) -> Iterator[DisplayBlock]:
         """Yield the tables and paragraphs of the printed comparison."""
         yield f"{self._verdict} The first is {self.model_ids[0]}, and the second {self.model_ids[1]}."
         figures = [
@@ -372,7 +372,7 @@ class Comparison(Displayed):
             yield from self._change_blocks()
         yield from dict.fromkeys(self._cautions)
 
-    def _change_blocks(self) -> Iterator[Block]:
+    def _change_blocks(self) -> Iterator[DisplayBlock]:
         """Yield the counts of the changed answers, and a table of a few that got better and worse."""
         counts = Counter(row.change for row in self.changed)
         yield (

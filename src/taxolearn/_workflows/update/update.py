@@ -11,7 +11,7 @@ from taxolearn._data.ledger import Ledger
 from taxolearn._methods.learner import Change, Refits
 from taxolearn._model.cascade import Ranker
 from taxolearn._model.model import Model
-from taxolearn._rerank.precedents import Known, collect
+from taxolearn._rerank.precedents import StoredSketches, collect_precedents
 from taxolearn._runtime.errors import InputError
 from taxolearn._taxonomy.labels import Label, indicator_of_ids
 from taxolearn._taxonomy.taxonomy import categories_without_rows
@@ -165,8 +165,10 @@ def _refit_changed_parts(
         if (refitted := learner.refit(ranker.scorer, change, threads)) is None:
             return None
         if precedents := ranker.precedents:
-            known = Known.of(precedents, ledger, moved, features.width)
-            precedents = collect(features, corpus, change.encode, threads, keep_texts=keep_texts, known=known)
+            known = StoredSketches.of(precedents, ledger, moved, features.width)
+            precedents = collect_precedents(
+                features, corpus, change.encode, threads, keep_texts=keep_texts, known=known
+            )
         return Ranker(features, refitted[0], precedents, ranker.second_stage), refitted[1]
 
     if (own := refit(model.ranker, plan.keep_texts)) is None:

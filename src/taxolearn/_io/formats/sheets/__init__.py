@@ -7,13 +7,13 @@ from itertools import islice
 
 from taxolearn._io.formats.sheets.sheet import Sheet, reading_workbook
 from taxolearn._io.source import Source
-from taxolearn._io.table import Expected, Header, Row, Table, find_header, grid_table, sample_size
+from taxolearn._io.table import ExpectedHeader, Header, Row, Table, find_header, grid_table, sample_size
 from taxolearn._runtime.errors import listing
 
 _HEADER_ROWS = 3  # a merged cell that is taller than this is no heading
 
 
-def read_workbook(source: Source, expected: Expected) -> Table:
+def read_workbook(source: Source, expected: ExpectedHeader) -> Table:
     """Read one sheet of a workbook as a table: the named one, or the one with the expected headings."""
     sheets = _filled_sheets(source)
     sheet = sheets[0] if len(sheets) == 1 else _chosen_sheet(source, sheets, expected)
@@ -23,7 +23,7 @@ def read_workbook(source: Source, expected: Expected) -> Table:
     return table
 
 
-def _chosen_sheet(source: Source, sheets: list[Sheet], expected: Expected) -> Sheet:
+def _chosen_sheet(source: Source, sheets: list[Sheet], expected: ExpectedHeader) -> Sheet:
     """Pick the only sheet with the expected headings, or else the one named as the training file's was."""
     size = sample_size(source)
     fitting = [s for s in sheets if any(expected.hits(cells) for _, cells in islice(s.rows(), size))]

@@ -18,7 +18,7 @@ from taxolearn._data.folds import calibration_folds
 from taxolearn._data.keys import row_keys
 from taxolearn._methods.learner import Task
 from taxolearn._methods.tree.builders.confusions import Guesses
-from taxolearn._methods.tree.builders.engine import PATIENCE, Engine, credits
+from taxolearn._methods.tree.builders.engine import PATIENCE, Engine, weighted_hits
 from taxolearn._methods.tree.builders.shapes import Design, distinct_trees
 from taxolearn._methods.tree.label_tree import INNER, LabelTree
 from taxolearn._methods.tree.search.forest import Forest
@@ -166,7 +166,7 @@ class TreeSelection:
                 excess = max(_cost(_GREEDY.of(forest), held_out.X) - allowance, 0)
                 searches = [_GREEDY] if excess else _affordable_searches(forest, held_out.X, allowance)
                 for search in searches:
-                    merit = accuracy_merit(credits(search.of(forest), held_out), held_out)
+                    merit = accuracy_merit(weighted_hits(search.of(forest), held_out), held_out)
                     yield _Trial(trees, treatment, lift, search, excess, merit)
 
     @cached_property

@@ -12,7 +12,7 @@ from scipy import sparse
 from taxolearn._arrays.rows import Rows, offsets
 from taxolearn._methods.learner import Task
 from taxolearn._methods.tree.builders.centroids import label_centroids
-from taxolearn._methods.tree.builders.engine import Engine, dealt_folds
+from taxolearn._methods.tree.builders.engine import Engine, stratified_folds
 from taxolearn._methods.tree.builders.kmeans import kmeans_tree, split
 from taxolearn._taxonomy.labels import indicator
 
@@ -44,7 +44,7 @@ def held_out_guesses(task: Task, engine: Engine) -> Guesses:
     """
     engine, shape = replace(engine, beam=0), (task.X.n_rows, _GUESSES)
     labels, margins = np.empty(shape, np.int32), np.empty(shape, np.float32)
-    for training, held_out in dealt_folds(task, _FOLDS, engine.seed):
+    for training, held_out in stratified_folds(task, _FOLDS, engine.seed):
         part = task.take(training)
         tree = kmeans_tree(label_centroids(part, engine.threads), engine.seed, engine.threads)
         forest = engine.fit(part, [tree])

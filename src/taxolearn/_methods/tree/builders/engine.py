@@ -63,13 +63,13 @@ def centered(task: Task) -> tuple[Task, Scaling]:
     return Task(scaling.centered(X), task.Y, task.weights), scaling
 
 
-def credits(forest: Forest, held_out: Task) -> np.ndarray:
+def weighted_hits(forest: Forest, held_out: Task) -> np.ndarray:
     """Return each row's weight if its best label is right, and otherwise 0."""
     best = forest.top_k(held_out.X, 1)[0][:, 0]
     return held_out.weights * held_out.Y[np.arange(len(best)), best].astype(np.float64)
 
 
-def dealt_folds(task: Task, n_folds: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+def stratified_folds(task: Task, n_folds: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Split rows into stratified folds, each of rows to train on and rows to score.
 
     Each label's rows are dealt round, so that all folds know it.

@@ -15,7 +15,7 @@ from taxolearn._arrays.rows import Rows
 from taxolearn._arrays.shuffle import derive_seed
 from taxolearn._methods.learner import Task
 from taxolearn._methods.tree.blocks import Block, Blocks
-from taxolearn._methods.tree.builders.engine import Engine, dealt_folds
+from taxolearn._methods.tree.builders.engine import Engine, stratified_folds
 from taxolearn._runtime.jit import inlined, kernel
 from taxolearn._runtime.workers import run_jobs
 
@@ -71,7 +71,7 @@ def held_out_projection(task: Task, groups: Sequence[list[int]], engine: Engine)
         code[labels] = word
     points = np.empty((task.X.n_rows, CODE_LENGTH), np.float32)
     rng = np.random.default_rng(seed)
-    for training, held_out in dealt_folds(task, 2, engine.seed):
+    for training, held_out in stratified_folds(task, 2, engine.seed):
         training = np.sort(rng.permutation(training)[:_MOST_TRAINING_ROWS])
         points[held_out] = project(task.X.take(held_out), fit_code(task.take(training), code, engine))
     return points
