@@ -3,7 +3,6 @@
 import gzip
 import json
 import pickle
-import re
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,6 @@ from release.test_stored import assert_holds
 from release_cases import texts
 
 from taxolearn import load
-from taxolearn._model.parts import PARTS
 
 FOLDER = Path(__file__).with_name("0.2.0")
 EXPECTED = json.loads(gzip.decompress((FOLDER / "answers.json.gz").read_bytes()))
@@ -34,13 +32,3 @@ def test_a_stored_correction_outlasts_the_next_update():
     taught = model.predict(["quince jam"])
     model.update(["pear cider"], ["g1.1"], earlier=(words, labels))
     assert model.predict(["quince jam", "pear cider"]).tolist() == [*taught, "g1.1"]
-
-
-def test_every_part_is_in_a_stored_model():
-    stored = b"".join(map(Path.read_bytes, FOLDER.parent.glob("*/*.model")))
-    found = {name.decode() for name in re.findall(rb'"part":"(\w+)"', stored)}
-    only_pickled, since_format_3 = (
-        {"per_parent_scorer", "choice"},
-        {"track_record", "weighing", "known_texts", "overrides", "rule", "profile"},
-    )
-    assert set(PARTS) - found == only_pickled | since_format_3

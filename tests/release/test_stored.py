@@ -24,16 +24,16 @@ def opened(name, form):
     return load(FOLDER / f"{name}.model") if form == "file" else unpickled(name)
 
 
-def assert_holds(found, expected):
+def assert_holds(found, expected, tolerance=1e-4):
     """A later release may add keys, and another processor rounds differently."""
     if isinstance(expected, dict):
         for key, value in expected.items():
-            assert_holds(found[key], value)
+            assert_holds(found[key], value, tolerance)
     elif isinstance(expected, list):
         for pair in zip(found, expected, strict=True):
-            assert_holds(*pair)
+            assert_holds(*pair, tolerance)
     else:
-        assert found == (pytest.approx(expected, abs=1e-4) if isinstance(expected, float) else expected)
+        assert found == (pytest.approx(expected, abs=tolerance) if isinstance(expected, float) else expected)
 
 
 @pytest.mark.parametrize("form", ["file", "pickle"])
