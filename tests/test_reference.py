@@ -12,7 +12,6 @@ reference = SimpleNamespace(
     **runpy.run_path(str(Path(__file__).parent.parent / "docs" / "make_reference.py"))
 )
 ENTRIES = [entry for part in reference.parts().values() for entry in part]
-unfinished = pytest.mark.xfail(strict=False, reason="Some public docstrings are still being written.")
 
 
 def faults(entry):
@@ -35,18 +34,15 @@ def faults(entry):
     return found + [f"{name} is no parameter" for name in sorted(others)]
 
 
-@unfinished
 def test_the_page_is_current():
     is_current = reference.PAGE.read_text(encoding="utf-8") == reference.render_page()
     assert is_current, "Run python docs/make_reference.py."
 
 
-@unfinished
 def test_every_parameter_is_described():
     assert {entry.title: faults(entry) for entry in ENTRIES if faults(entry)} == {}
 
 
-@unfinished
 def test_every_class_and_function_has_an_example():
     public = [getattr(module, name) for module in reference.MODULES for name in module.__all__]
     assert [

@@ -139,14 +139,17 @@ class ShardedBatch(Batch):
         return int(self.shards.starts[-1])
 
     def by_row(self, work: Callable[[Batch], np.ndarray]) -> np.ndarray:
+        """Run some work on each shard, and join its results in the rows' order."""
         return np.concatenate(self.shards.cluster.fetch_all(self.shards.each(work)))
 
     def take(self, rows: slice | np.ndarray) -> Batch:
+        """Fetch some rows from the workers, in the order given."""
         wanted = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         rising, places = np.unique(wanted, return_inverse=True)
         return Batch.stack(self.shards.cluster.fetch_all(self.shards.pieces(Batch.take, rising))).take(places)
 
     def followed_by(self, more: Batch) -> Batch:
+        """Return the batch with more rows at its end, as one more shard."""
         futures = [*self.shards.futures, self.shards.cluster.submit(partial(Batch, more.columns))]
         starts = np.append(self.shards.starts, len(self) + len(more))
         return replace(self, shards=replace(self.shards, futures=futures, starts=starts))

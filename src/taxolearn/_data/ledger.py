@@ -28,6 +28,7 @@ class ChangeSet(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
+        """Whether no row was added or removed."""
         return not (self.fresh.any() or self.lost.any())
 
 

@@ -53,6 +53,7 @@ class NumberColumn:
         return 1
 
     def transform(self, batch: Batch) -> Encoded:
+        """Encode each number as its standard score, clipped. A missing one is 0."""
         scaled = (batch.numbers(self.name) - self.center) / self.spread
         scaled = np.nan_to_num(np.clip(scaled, -self.limit, self.limit)).astype(np.float32)
         present = scaled != 0
@@ -63,9 +64,11 @@ class NumberColumn:
         return np.isnan(batch.numbers(self.name))
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> NumberColumn:
+        """Return the column unchanged, since new rows bring it no new features."""
         return self
 
     def attribute(self, row: Batch, features: list[int]) -> list[Shares]:
+        """Name the feature by the column and the row's value."""
         return [{f"{self.name} = {row.numbers(self.name)[0]}": 1.0} for _ in features]
 
 
@@ -86,6 +89,7 @@ class CategoryColumn:
         return len(self.categories)
 
     def transform(self, batch: Batch) -> Encoded:
+        """Encode each value as a 1 in its category's feature. An unknown value has none."""
         columns = np.array(list(map(self._number, batch.texts(self.name))), np.int64)
         known = columns >= 0
         ones = np.ones(known.sum(), np.float32)
@@ -103,6 +107,7 @@ class CategoryColumn:
         return replace(self, categories=(*self.categories, *new))
 
     def attribute(self, row: Batch, features: list[int]) -> list[Shares]:
+        """Name each feature by the column and the row's value."""
         return [{f"{self.name} = {row.texts(self.name)[0]}": 1.0} for _ in features]
 
     def unknown(self, batch: Batch) -> list[str]:
@@ -119,6 +124,7 @@ class CategoryColumn:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
+        """The feature's number for each category."""
         return {value: number for number, value in enumerate(self.categories)}
 
     @cached_property
@@ -182,7 +188,9 @@ class VectorColumn:
         return np.array([not len(vector) for vector in batch.vectors(self.name)])
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> VectorColumn:
+        """Return the column unchanged, since new rows bring it no new features."""
         return self
 
     def attribute(self, row: Batch, features: list[int]) -> list[Shares]:
+        """Name every feature by the column alone."""
         return [{f"({self.name})": 1.0} for _ in features]

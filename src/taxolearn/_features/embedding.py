@@ -106,12 +106,15 @@ class Embedding:
         return (batch if _VECTORS in batch.columns else self.with_vectors(batch, 1)).numbers(_VECTORS)
 
     def transform(self, batch: Batch) -> Encoded:
+        """Encode each text as the encoder's vector, less the training rows' mean."""
         return Encoded(Rows.dense(self.vectors(batch) - self.center))
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> Embedding:
+        """Return the embedding unchanged, since new rows bring it no new features."""
         return self
 
     def attribute(self, row: Batch, features: list[int]) -> list[Shares]:
+        """Give every feature one name, since none stands for a word."""
         return [{"(the whole text's meaning)": 1.0} for _ in features]
 
     def _model(self) -> SentenceModel:

@@ -114,7 +114,9 @@ class MatrixFeatures:
         return Encoded(self.counts.weigh(X) if self.counts else X, words)
 
     def extended(self, batch: Batch, fresh: np.ndarray) -> MatrixFeatures:
+        """Return the features unchanged, since a matrix has a fixed width."""
         return self
 
     def attribute(self, row: Batch, features: list[int]) -> list[Shares]:
+        """Name each feature as its column was named, or else by its number."""
         return [{self.names[at] if self.names else f"feature {at}": 1.0} for at in features]

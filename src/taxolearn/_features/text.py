@@ -98,6 +98,7 @@ class TextColumn:
 
     @cached_property
     def recipe(self) -> Recipe:
+        """The kinds and lengths of n-grams, as the kernels take them."""
         return Recipe(self.pairs, self.shortest, self.longest)
 
     def transform(self, batch: Batch) -> Encoded:

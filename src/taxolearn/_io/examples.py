@@ -169,8 +169,7 @@ def read_examples(
     fill_down : str or list of str, optional
         Columns whose empty cells repeat the one above.
     format : str, optional
-        "csv", "tsv", "sheet", "parquet", "json", "jsonl", "fasttext", "annif", "lines", "arff", "spss",
-        "stata", "sas", "libsvm" or "numpy".
+        A format's name, such as "csv", "sheet" or "jsonl". docs/files.md lists them all.
     encoding : str, optional
         A text file's encoding, such as "utf-8" or "cp1250".
     delimiter : str, optional

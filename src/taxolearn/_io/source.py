@@ -206,6 +206,7 @@ class _CheckedStream(io.RawIOBase):
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
+        """Fill a buffer from the file, and turn a failure to read or unpack it into a message."""
         view = memoryview(buffer)
         try:
             data = self._file.read(len(view))

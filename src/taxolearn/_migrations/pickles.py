@@ -49,11 +49,13 @@ class _OldModules(MetaPathFinder, Loader):
     """Imports a module that has moved, under its old name. It is asked last, so hides no real one."""
 
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
+        """Claim the import of a module that only old pickles name."""
         package, _dot, inner = name.partition(".")
         is_old = package == "taxolearn" and (inner in _MOVED or inner in _PACKAGES)
         return ModuleSpec(name, self, is_package=True) if is_old else None
 
     def exec_module(self, module: ModuleType) -> None:
+        """Fill an old module with the names of the one that replaced it."""
         if home := _MOVED.get(module.__name__.removeprefix("taxolearn.")):
             found = vars(import_module(f"taxolearn.{home}"))
             vars(module).update({name: value for name, value in found.items() if isinstance(value, type)})

@@ -120,7 +120,7 @@ def _filter(patterns: Sequence[Pattern]) -> re2.Filter | None:
 
 
 def _mark_words(text: str) -> str:
-    """Put boundary marks at both ends of each word of a text."""
+    r"""Put a mark at both ends of each word, by which a pattern's \b finds words beyond ASCII too."""
 
     def is_in_word(character: str) -> bool:
         return character == "_" or unicodedata.category(character)[0] in "LMN"
@@ -153,7 +153,7 @@ def _compile(pattern: str, as_given: str, megabytes: int = 8) -> re2._Regexp:
 
 
 def check_pattern(pattern: str) -> None:
-    """Refuse a new pattern that is not valid, or that would take letters beyond ASCII for no letters."""
+    r"""Refuse an invalid pattern, or one with a form that knows only ASCII: \B, or \W, \D or \S in [ ]."""
     (parsed := Pattern(pattern)).fits("é")  # which compiles the wider one
     for token in parsed.tokens:
         is_class = token.startswith("[") and not re.fullmatch(r"\[(\\s\\S|\\S\\s|\\w\\W|\\W\\w)\]", token)

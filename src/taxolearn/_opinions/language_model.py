@@ -114,6 +114,7 @@ class _Usage:
     tokens_out: int = 0
 
     def add(self, reply: _Reply) -> None:
+        """Count a reply and its tokens."""
         self.replies += 1
         self.unusable += reply.opinion is None
         self.tokens_in += reply.tokens_in

@@ -104,7 +104,11 @@ class Certificates:
         self.holding = {number: each.holds() for number, each in self.evidence.items()}
 
     def of(self, assurance: str, audit: int | None, step: int | None) -> str:
-        """Return what an export's column `certificate` says of an answer with this standing."""
+        """Return the word for an answer in an export's column `certificate`.
+
+        That is its `assurance`, except that a certified answer is WITHDRAWN if its audit no longer bears
+        it out, and BATCH_CERTIFIED if the audit was of the whole batch.
+        """
         if assurance != CERTIFIED or audit is None or step is None:
             return assurance
         if (last := self.holding[audit]) is None or step > last:

@@ -119,7 +119,13 @@ class RowHistory:
         )
 
     def seen_by(self, coder: str) -> "RowHistory":
-        """Return the history with only one coder's decisions, so that they learn no one else's answer."""
+        """Return the history with only one coder's decisions, so that they learn no one else's answer.
+
+        Parameters
+        ----------
+        coder : str
+            The coder's name.
+        """
         own = [each for each in self.trail if each.who == coder and each.kind != EXAMPLE]
         return replace(self, labels=own[-1].labels if own else [], source=None, trail=own, origin="")
 

@@ -241,7 +241,8 @@ def _by_machine(
 def _yields_to_match(proposal: Proposal | None, state: ProposalState, match: Votes) -> bool:
     """Tell whether a match with people's decisions takes the place of a row's proposal.
 
-    New examples answer a row that is open or that no audit holds, unless it is a match already.
+    It does if the proposal is missing or void. It never replaces another match, or an answer that an audit
+    holds. Otherwise it does if its latest decision is newer than the proposal.
     """
     if proposal is None or state == ProposalState.VOID:
         return True

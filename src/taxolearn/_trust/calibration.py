@@ -94,6 +94,7 @@ class Calibration:
 
     @cached_property
     def _rule(self) -> _Rule:
+        """The settings, as the kernels take them."""
         return _Rule(
             self.exclusive, self.depth, *map(float, (self.sharpness, self.elsewhere, self.unfamiliar))
         )

@@ -153,9 +153,10 @@ def _read_named_depths(columns: Columns, names: Column, depths: Sequence[int]) -
 
 
 def _parents_by_order(spelled: Parents) -> tuple[float, Parents]:
-    """Put leaves with unrelated codes under the category listed above them. Return a score and all parents.
+    """Put each leaf whose code does not fit its place under the category that is listed above it.
 
-    The evidence is that they break the codes' order, and follow categories that would else be empty.
+    Return the evidence for this reading, from 0 to 1, and all parents. The evidence is that such leaves
+    break the codes' order, and follow categories that would else be empty.
     """
     if list(spelled) == sorted(spelled):
         return 0, spelled

@@ -137,6 +137,7 @@ class PerNodeLearner(NodeLearner):
     under_parents = False
 
     def fit(self, task: Task, labels: Labels, threads: int) -> NodeScorer:
+        """Fit a linear classifier for each node of the taxonomy."""
         C, seed, nodes = check_number("C", self.C, above=0), seed_of(self.random_state), Nodes.of(labels)
         return _scorer(task, labels, nodes, node_svms(task, nodes, C, self.under_parents, seed, threads))
 
@@ -154,6 +155,7 @@ class HRLSLearner(NodeLearner):
     alpha: float
 
     def fit(self, task: Task, labels: Labels, threads: int) -> NodeScorer:
+        """Fit a ridge regression for each node of the taxonomy."""
         alpha, nodes = check_number("alpha", self.alpha, above=0), Nodes.of(labels)
         return _scorer(task, labels, nodes, node_ridges(task, nodes, alpha, threads))
 

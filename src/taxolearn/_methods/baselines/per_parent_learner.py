@@ -33,6 +33,7 @@ class PerParentLearner(Learner):
     beam: int
 
     def fit(self, task: Task, labels: Labels, threads: int) -> PerParentScorer:
+        """Fit a copy of the estimator at each parent, to choose among its children."""
         beam, estimator = check_whole("beam", self.beam, 1), _checked_classifier(self.estimator, task)
         tree, X = taxonomy_tree(labels.hierarchy, labels.ids), task.X.matrix
         dense = _needs_dense(estimator, task)

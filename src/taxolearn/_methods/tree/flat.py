@@ -40,6 +40,7 @@ class OneVsRestLearner(_FlatLearner):
     """Trains a classifier for each label against all the others."""
 
     def fit(self, task: Task, labels: Labels, threads: int) -> Forest:
+        """Fit a classifier for each label, as a tree of one level."""
         task, scaling = centered(task)
         return replace(self._engine(scaling, threads).fit(task, [flat_tree(task.n_labels)]), scaling=scaling)
 
@@ -51,6 +52,7 @@ class ECOCLearner(_FlatLearner):
     budget: float | None
 
     def fit(self, task: Task, labels: Labels, threads: int) -> Codebook:
+        """Draw a distinct code word for each label, and fit a classifier for each bit."""
         task, scaling = centered(task)
         engine = self._engine(scaling, threads)
         code = _distinct_code(task.n_labels, self._n_bits(task.n_labels), engine.seed)

@@ -273,7 +273,7 @@ class RowFile:
         return labels, self._column(choice.opinion_confidence, "--opinion-confidence", usual)
 
     def _label_columns(self) -> list[str]:
-        """Return the label columns: those named, or else the usual ones, preferring filled ones."""
+        """Return the label columns: those named, or else the first filled of an upload's and `label(s)`."""
         if named := as_names(self._keywords.get("label")):
             return named
         usual = [each.label_columns for each in self._uploads if each.label_columns] + [["label"], ["labels"]]

@@ -48,6 +48,7 @@ class AnswerOptions(NamedTuple):
 
     @classmethod
     def of(cls, request: schemas.Options) -> Self:
+        """Take the options from a request, with lists as tuples so that they can be a key."""
         values = (getattr(request, name) for name in cls._fields)
         return cls._make(tuple(value) if isinstance(value, list) else value for value in values)
 

@@ -94,7 +94,10 @@ def earlier_rows(model: Model, earlier: object, reading: ExampleKeywords, *, is_
 def read_merges(
     path: Place, model: Model, taxonomy: Taxonomy | None, old_column: str | None, new_column: str | None
 ) -> dict[str, str]:
-    """Read a crosswalk, and return the new id of each old one. It may repeat earlier updates' merges."""
+    """Read a crosswalk, and return the one new id of each old id. A split is refused.
+
+    The file may repeat the merges of earlier updates.
+    """
     old = with_roots(model.labels.hierarchy, model.corrections.merged)
     changes = read_crosswalk(path, old, taxonomy, old_column=old_column, new_column=new_column).changes
     if splits := [code for code, new in changes.items() if len(new) > 1 or new == [CANNOT_BE_CODED]]:

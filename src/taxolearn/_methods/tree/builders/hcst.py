@@ -167,7 +167,7 @@ class LearnabilityFilter:
         return next(pair for pair in easy if clique.issuperset(pair))
 
     def merge(self, one: int, other: int, merged: int) -> None:
-        """Record that two trees have become the tree `merged`."""
+        """Give the tree `merged` the labels of two trees and a sample of their rows, and forget the two."""
         self._labels[merged] = self._labels.pop(one) + self._labels.pop(other)
         rows = np.concatenate([self._samples.pop(one), self._samples.pop(other)])
         self._samples[merged] = sample(rows, self._priorities)
