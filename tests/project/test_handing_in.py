@@ -278,3 +278,52 @@ def test_a_retired_code_is_not_repaired_into_its_parent(folder):
     for give in (project.label, project.add, lambda _: project.decide("a", "K35.0", by="first")):
         with pytest.raises(ValueError, match=r"'K35\.0'"):
             give(rows)
+
+
+@pytest.fixture
+def with_code_column(project):
+    """Two rows that came with a `Code`, and two that came without that column."""
+    coded = frame(id=["a", "b"], Activity=["oak", "elm"], Code=["g0.0", "g0.1"])
+    project.add(coded, text="Activity", label="Code", batch="coded")
+    project.add(frame(id=["c", "d"], Activity=["ash", "yew"]), batch="may")
+    return project
+
+
+def test_a_queue_has_one_column_for_labels(with_code_column):
+    with_code_column.run()
+    columns = sheet(with_code_column, queue=True).columns
+    assert list(columns[:3]) == ["Activity", "id", "label"]
+
+
+@pytest.mark.parametrize(("id", "line"), [("a", 2), ("c", 4)])
+def test_a_code_in_the_inputs_label_column_is_neither_passed_over_nor_replaced(with_code_column, id, line):
+    rows = sheet(with_code_column)
+    rows.loc[id, "Code"] = "g1.1"
+    rows.to_csv("answers.csv", index=False)
+    with pytest.raises(ValueError, match=f"line {line}: The column 'Code' was changed, but only 'label'"):
+        with_code_column.label("answers.csv", by="first")
+    with pytest.raises(ValueError, match="not handed in"):
+        with_code_column.export("answers.csv")
+    rows.loc[id, "label"] = "g1.1"
+    assert with_code_column.label(rows, by="first").decided == 1
+
+
+def test_the_inputs_own_code_beside_a_corrected_label_is_no_edit(with_code_column):
+    with_code_column.decide("a", "g1.1", by="lead")
+    rows = sheet(with_code_column)
+    assert list(rows.loc["a", ["Code", "label"]]) == ["g0.0", "g1.1"]
+    assert with_code_column.label(rows, by="first").decided == 0
+
+
+@pytest.mark.parametrize("name", ["may.csv", "may.xlsx"])
+def test_an_export_does_not_replace_a_file_that_was_added(project, name):
+    save = pd.DataFrame.to_csv if name.endswith("csv") else pd.DataFrame.to_excel
+    save(frame(Activity=WORDS, Code=["g0.0"] * 9), name, index=False)
+    project.add(name, text="Activity", label="Code")
+    before = Path(name).read_bytes()
+    with pytest.raises(ValueError, match="is no export, but a file of rows"):
+        project.export(name)
+    assert Path(name).read_bytes() == before
+    other = Path(f"other-{name}")
+    save(frame(unrelated=[1, 2]), other, index=False)
+    assert [project.export(other) for _ in range(2)] == [9, 9]

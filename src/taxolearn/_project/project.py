@@ -423,7 +423,7 @@ class Project:
     ) -> int:
         """Write the rows with their answers, or the queue of texts for people to code.
 
-        A file that has labels which were not handed in is never replaced.
+        It never replaces a file of rows like those that were added, or one whose labels were not handed in.
 
         Parameters
         ----------

@@ -268,8 +268,11 @@ def _unknown_error(
         lines += f" and {count - len(here):,} more"
     doubtful = [label for label, found in unknown.items() if found]
     doubts = "".join(f"{listing([label])} could be {listing(unknown[label])}. " for label in doubtful[:3])
+    remedy = "Correct them, or leave them out with --unknown-labels skip."
+    if all(have_unknown) and not doubtful:
+        remedy += " No row fits, so check that these are the right taxonomy and label column."
     try:
-        check_known(taxonomy, unknown, f"{doubts}Correct them, or leave them out with --unknown-labels skip.")
+        check_known(taxonomy, unknown, doubts + remedy)
         fault = f"The column has lost zeros, so {doubts}{AS_TEXT}"
     except InputError as error:
         fault = str(error)

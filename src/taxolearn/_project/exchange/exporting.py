@@ -10,7 +10,8 @@ from taxolearn._io.writer import Target, renamed_inputs, write_table
 from taxolearn._project.cards import CardMaker, shown_labels
 from taxolearn._project.certificates import Certificates
 from taxolearn._project.exchange.labelling import lines_not_handed_in
-from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns
+from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, is_export
+from taxolearn._project.exchange.row_file import ColumnChoice, open_rows
 from taxolearn._project.facts import RECODE, ProjectBatch, Row
 from taxolearn._project.sources.model import SUGGESTIONS
 from taxolearn._project.stamps import stamp
@@ -41,7 +42,7 @@ def export(
         else:
             added = answer_columns(len(catalogue.revisions(db).crosswalks))
             found, sheets = lines.answers(chosen), {"Certificate": _certificates(db, chosen)}
-        own, places = _own_columns(chosen, with_hidden=not is_queue)
+        own, places = _own_columns(chosen, for_coders=is_queue)
         taxonomy = catalogue.taxonomy(db)
         names = {"label": {node: taxonomy.name(node) for node in taxonomy}}  # for SPSS and Stata
         header, count = [*renamed_inputs(own, added), *added], 0
@@ -59,7 +60,7 @@ def export(
 
 
 def _check_no_work_is_lost(store: Store, target: Target) -> None:
-    """Raise an `InputError` if the file to be replaced has labels that were not handed in."""
+    """Raise an `InputError` if the file to be replaced is an input, or has labels that were not handed in."""
     if target is None or target == "-" or not Path(target).is_file():
         return
     if lines := lines_not_handed_in(store, Path(target)):
@@ -67,6 +68,23 @@ def _check_no_work_is_lost(store: Store, target: Target) -> None:
             f"{target} has labels on {counted(len(lines), 'line')} that were not handed in "
             f"({listing(lines)}). Hand it in with `project label`, or export to another name."
         )
+    with store.reading() as db:
+        added = batches.all_batches(db)
+    if _is_file_of_rows(Path(target), added):
+        raise InputError(
+            f"{target} is no export, but a file of rows like those that were added. Export to another name."
+        )
+
+
+def _is_file_of_rows(path: Path, added: Sequence[ProjectBatch]) -> bool:
+    """Tell whether a file has the input columns of one of these batches, and is no export."""
+    uploads = [batch.upload for batch in added]
+    try:
+        with open_rows(path, added, ColumnChoice()) as (table, _):
+            has_inputs = any(all(map(table.matches, each.headings.values())) for each in uploads)
+            return has_inputs and not is_export(table, [name for each in uploads for name in each.columns])
+    except InputError:
+        return False
 
 
 def _certificates(db: Database, chosen: Sequence[ProjectBatch]) -> Iterator[list[object]]:
@@ -78,17 +96,18 @@ def _certificates(db: Database, chosen: Sequence[ProjectBatch]) -> Iterator[list
 
 
 def _own_columns(
-    chosen: Sequence[ProjectBatch], *, with_hidden: bool
+    chosen: Sequence[ProjectBatch], *, for_coders: bool
 ) -> tuple[list[str], dict[int, list[int | None]]]:
     """Return the headings of all the batches' columns, and where each batch has each of them.
 
-    A column "id" that gave the ids is left out, since the export has its own.
+    A column "id" that gave the ids is left out, since the export has its own. Coders get no hidden column,
+    and no label column but the export's, which they could fill in by mistake.
     """
     names: dict[str, str] = {}
     found = {}
     for batch in chosen:
         upload, own = batch.upload, dict[str, int]()
-        left_out = [] if with_hidden else upload.hidden
+        left_out = [*upload.hidden, *upload.label_columns] if for_coders else []
         for at, name in enumerate(upload.columns):
             key = heading_key(name) if heading_key(name) not in own else f"{name}\n{at}"
             if not (key == "id" and name == upload.id_column) and name not in left_out:

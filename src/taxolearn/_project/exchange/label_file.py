@@ -6,10 +6,17 @@ from functools import cache
 from taxolearn._data.cells import as_text
 from taxolearn._data.schema import TEXT
 from taxolearn._io.labels.reader import LabelReader
-from taxolearn._io.table import Table
+from taxolearn._io.table import Table, heading_key
 from taxolearn._project.deciding import checked_note, find_row
 from taxolearn._project.exchange.faults import AmbiguousCode, LineFaults, LostZeros, SlipDetector, could_be
-from taxolearn._project.exchange.layout import cell_text, is_export, is_queue, own_column
+from taxolearn._project.exchange.layout import (
+    QUEUE_COLUMNS,
+    answer_columns,
+    cell_text,
+    is_export,
+    is_queue,
+    own_column,
+)
 from taxolearn._project.exchange.unstamped import UnstampedLine, UnstampedLines
 from taxolearn._project.facts import DECISION, REASONS, SOURCES, ProjectBatch, Reach, Row
 from taxolearn._project.stamps import ACTS, Stamp, labels_hash, text_hash
@@ -45,6 +52,14 @@ class _Columns:
         self.shown = [at for at, name in enumerate(table.columns) if re.fullmatch(r"suggestion_\d", name)]
         self.is_export = is_export(table, [name for each in uploads for name in each.columns])
         self.is_queue = is_queue(table)
+        # The label columns of the batches' own files, which an export only repeats
+        own = {own_column(table, name): name for each in uploads for name in each.label_columns}
+        added = {heading_key(name) for name in (*QUEUE_COLUMNS, *answer_columns(1), table.columns[label])}
+        self.input_labels = {
+            at: name
+            for at, name in own.items()
+            if at is not None and heading_key(table.columns[at]) not in added
+        }
 
 
 def _text_columns(table: Table, batch: ProjectBatch) -> dict[int, int]:
@@ -80,6 +95,12 @@ class LabelFile:
         self._lone_notes: list[int] = []  # lines with a new note and no new label
         self._zeros_unchanged: list[int] = []
         self.faults, self.filled, self.blank = LineFaults(table), 0, 0
+
+    @property
+    def summary(self) -> str:
+        """The file's format, and the columns that are read as ids and labels."""
+        id, label = (self.table.columns[at] for at in (self._at.id, self._at.label))
+        return f"{self.table.form}; ids {id!r}; labels {label!r}"
 
     def stage(self) -> None:
         """Read every line, put each new label into a temporary table, and note the faults."""
@@ -133,17 +154,21 @@ class LabelFile:
     def _read_unedited(self, line: int, cells: Cells, stamp: Stamp) -> None:
         """Check a stamped line with no new label for other work that would be lost.
 
-        A changed text is a fault, and a new note gets a warning.
+        A changed text is a fault, as is a code in the wrong column. A new note gets a warning.
         """
         first_batch = next(iter(self._batches.values()), None)
         batch = self._by_name.get(cell_text(cells, self._at.batch), first_batch)
         texts = [cells[at] for at in self._at.texts[batch.id].values()] if batch else []
         note = cell_text(cells, self._at.note)
-        if not note and (not texts or text_hash(texts) == stamp.text):
+        shown = ("", cell_text(cells, self._at.label))
+        other_codes = [at for at in self._at.input_labels if cell_text(cells, at) not in shown]
+        if not note and not other_codes and (not texts or text_hash(texts) == stamp.text):
             return  # as nearly all lines do, with no look at the store
         row, is_current = self._stamped_row(cells, stamp)
         if row and is_current:
             self._check_text(row, cells)
+            for at in other_codes:
+                self._check_input_label(row, cells, at)
             if note and note not in decisions.notes(self._db, row.number):
                 self._lone_notes.append(line)
 
@@ -268,6 +293,19 @@ class LabelFile:
             raise InputError(
                 f"This text is not that of its id in the project. {_IF_SHIFTED} "
                 "To correct a text, give the batch's file to `project add --replace`."
+            )
+
+    def _check_input_label(self, row: Row, cells: Cells, at: int) -> None:
+        """Raise an `InputError` if a code was typed into a column that only repeats the row's own file."""
+        headings = list(map(heading_key, self._batches[row.batch].upload.columns))
+        key, cell = heading_key(self._at.input_labels[at]), cell_text(cells, at)
+        stored = cell_text(row.cells, headings.index(key) if key in headings else None)
+        if cell == stored:
+            return
+        if not stored or cell in self._revisions.taxonomy() or not could_be(cell, stored):
+            raise InputError(
+                f"The column {self.table.columns[at]!r} was changed, but only "
+                f"{self.table.columns[self._at.label]!r} is read. Move the code there."
             )
 
     def _may_have_text(self, row: Row, cells: Cells) -> bool:

@@ -14,6 +14,7 @@ from taxolearn._project.store.database import Database
 from taxolearn._project.store.decisions import Entry
 from taxolearn._project.store.folder import Store
 from taxolearn._runtime.errors import InputError, counted
+from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.ids import folded
 
 
@@ -72,6 +73,7 @@ def label(store: Store, data: object, who: str, batch: str | None, options: Data
                 who = next((name for name in known if folded(name) == folded(who)), who)
             file = LabelFile(db, table, batch, options.get("path_sep"), who)
             file.stage()
+        log.info(f"Read {table.name} ({file.summary}).")
         file.check()
         with db.writing():
             with recording(db, who) as recorder:
