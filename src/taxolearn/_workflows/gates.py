@@ -29,7 +29,7 @@ class _StageAnswers(NamedTuple):
 
     @classmethod
     def of(cls, ranking: Ranking, last: Ranking, truth: Truth) -> _StageAnswers:
-        """Take each row's best label from a stage's ranking, and judge it by the truth and the last stage."""
+        """Record if each row's best label at a stage is true, and its probability there and at the last."""
         best = ranking.numbers[:, :1]
         chance = np.where(last.numbers == best, last.probabilities, 0).sum(axis=1)
         return cls(ranking.probabilities[:, 0], entries(truth.labels, best)[:, 0], chance)

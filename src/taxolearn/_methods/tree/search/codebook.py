@@ -54,4 +54,5 @@ class Codebook:
 
     @cached_property
     def _weights(self) -> sparse.csr_array:
+        """The weights of the bits' classifiers as one sparse matrix, with a row for each feature."""
         return self.blocks.matrix(self.n_features).T.tocsr()
