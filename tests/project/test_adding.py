@@ -209,6 +209,10 @@ def test_equal_examples_take_work_in_proportion_to_their_number(project, monkeyp
         def count(*_):
             steps[0] += 1
 
+        def count_call(caller, *_):
+            if caller.f_globals.get("__name__", "").startswith("taxolearn"):  # not a coverage tool's work
+                count()
+
         def connect(*arguments, real=sqlite3.connect, **options):
             db = real(*arguments, **options)
             db.set_progress_handler(count, 20)
@@ -216,7 +220,7 @@ def test_equal_examples_take_work_in_proportion_to_their_number(project, monkeyp
 
         with monkeypatch.context() as patch:
             patch.setattr(sqlite3, "connect", connect)
-            sys.setprofile(count)
+            sys.setprofile(count_call)
             try:
                 project.add(frame(text=[word] * size, label="g0.0"), batch=word)
                 project.decide(f"{word}#1", "g0.1", by="first")

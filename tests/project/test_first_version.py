@@ -25,6 +25,8 @@ def project(folder):
 
 def test_it_says_what_it_said(project):
     expected = json.loads(gzip.decompress((STORED / "exports.json.gz").read_bytes()))
+    for row in expected["queue"].values():
+        del row["input_label"]  # which a queue now leaves out
     for name, found in (("rows", exported(project)), ("queue", exported(project, queue=True))):
         assert list(found) == list(expected[name])
         assert all(row.items() <= found[id].items() for id, row in expected[name].items())
