@@ -3,6 +3,7 @@
 import csv
 import io
 import shlex
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -76,3 +77,20 @@ def write(name, **columns):
 def fit(X, y=None, taxonomy=None, **options):
     """A quick model."""
     return TextClassifier(taxonomy, calibrated=False, **options).fit(X, y)
+
+
+def peak_memory(call):
+    """Return the most bytes that a call holds at once.
+
+    Tracing counts the whole process, with its imports, its other threads and the growth of Python's own
+    tables. Those only ever add, so this is the least of three calls.
+    """
+    peaks = []
+    for _ in range(3):
+        tracemalloc.start()
+        try:
+            call()
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+    return min(peaks)

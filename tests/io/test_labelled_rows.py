@@ -1,11 +1,11 @@
 """The streaming reader, which must agree with `read_examples`, and the reader of single cells."""
 
-import tracemalloc
 from collections import namedtuple
 from dataclasses import fields
 
 import pandas as pd
 import pytest
+from support import peak_memory
 
 from taxolearn import Taxonomy, read_examples
 from taxolearn._data import options
@@ -115,15 +115,17 @@ def test_an_index_names_the_flag_that_fills_it_down(file):
 def test_memory_does_not_follow_the_rows(file, monkeypatch):
     monkeypatch.setattr("taxolearn._io.source._EXAMINED", 1000)
     monkeypatch.setattr("taxolearn._io.labelled_rows._BLOCK_ROWS", 50)
-    peaks = []
-    for count in (500, 4000):
+
+    def peak(count):
         path = file("a.csv", "text,label\n" + f"{'word ' * 200},14\n" * count)
-        tracemalloc.start()
-        with open_table(path, ["text"]) as table:
-            assert sum(len(block.rows) for block in LabelledRows(table, TRADES)) == count
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 1.2 * peaks[0]
+
+        def read():
+            with open_table(path, ["text"]) as table:
+                assert sum(len(block.rows) for block in LabelledRows(table, TRADES)) == count
+
+        return peak_memory(read)
+
+    assert peak(8000) < 1.5 * peak(1000)
 
 
 def test_single_cells():

@@ -1,12 +1,12 @@
 """A workbook is read as it is shown."""
 
-import tracemalloc
 import zipfile
 
 import openpyxl
 import pytest
 import xlsxwriter
 import xlwt
+from support import peak_memory
 
 from taxolearn import Taxonomy, read_examples
 from taxolearn._data.schema import Schema
@@ -159,11 +159,8 @@ def test_shown_numbers_are_written_as_they_came(tmp_path):
 def test_memory_follows_the_filled_cells(tmp_path):
     rows = [["text", "label"], ["rye", "bread"], *[[]] * 20_000, [""] * 16_000 + ["stray"]]
     write_xlsx(tmp_path / "far.xlsx", rows, ())
-    tracemalloc.start()
-    examples = read_examples(tmp_path / "far.xlsx")
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert (examples.y, peak < 20e6) == (["bread"], True)
+    assert read_examples(tmp_path / "far.xlsx").y == ["bread"]
+    assert peak_memory(lambda: read_examples(tmp_path / "far.xlsx")) < 20e6
 
 
 def test_too_many_cells_are_refused(sheet, monkeypatch):

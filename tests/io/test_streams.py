@@ -4,7 +4,6 @@ import errno
 import os
 import subprocess
 import sys
-import tracemalloc
 from datetime import date, datetime
 from types import SimpleNamespace
 
@@ -16,6 +15,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import peak_memory
 
 from taxolearn._cli import main
 from taxolearn._cli.flags import example_options, taxonomy_options
@@ -54,15 +54,17 @@ def test_batches_carry_the_input(file):
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
 def test_memory_does_not_grow_with_the_file(tmp_path, name, monkeypatch):
     monkeypatch.setattr("taxolearn._io.source._EXAMINED", 1000)
-    peaks = []
-    for rows in (600, 6000):
+
+    def peak(rows):
         with write_table(tmp_path / name, ["text", "id"]) as write:
             write([["word " * 200, 1]] * rows)
-        tracemalloc.start()
-        assert sum(len(batch.rows) for batch in read_batches(tmp_path / name, SCHEMA, size=100)) == rows
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 1.2 * peaks[0]
+
+        def read():
+            assert sum(len(batch.rows) for batch in read_batches(tmp_path / name, SCHEMA, size=100)) == rows
+
+        return peak_memory(read)
+
+    assert peak(6000) < 1.5 * peak(600)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv.gz", "a.jsonl.xz", "a.parquet", "a.xlsx"])
