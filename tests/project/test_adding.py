@@ -118,6 +118,26 @@ def test_a_changed_file_stops_and_names_replace(project):
     assert "c" in exported(project, queue=True)
 
 
+@pytest.mark.parametrize(
+    ("cells", "first", "second"),
+    [
+        ({"label": ["g0|g0.1"]}, {"ancestors": "keep"}, {"ancestors": "drop"}),
+        (
+            {"a": ["g0"], "b": ["g0.1"]},
+            {"label_form": "lists", "ancestors": "keep"},
+            {"label_form": "levels"},
+        ),
+    ],
+)
+def test_the_same_file_replaces_its_batch_if_its_labels_are_read_otherwise(project, cells, first, second):
+    write("may.csv", id=["x"], text=["oak"], **cells)
+    project.add("may.csv", label=list(cells), **first)
+    assert answers(project, "x") == [("g0|g0.1", "person")]
+    assert project.add("may.csv", label=list(cells), replace=True, **second).examples == 1
+    assert answers(project, "x") == [("g0.1", "person")]
+    assert project.add("may.csv", label=list(cells), replace=True, **second).batch is None
+
+
 @pytest.mark.parametrize("has_ids", [True, False])
 def test_the_final_file_replaces_the_first_part(project, has_ids):
     for name, size in (("may.csv", 30), ("may-final.csv", 50)):

@@ -158,6 +158,7 @@ class Upload:
     options: dict[str, str | int] = field(default_factory=dict)  # those that suit later files too
     opinion: str | None = None  # the column of a second opinion
     opinion_confidence: str | None = None
+    reading_digest: str = ""  # a hash of the inputs and labels that its cells were read as
 
 
 @dataclass(frozen=True)

@@ -279,9 +279,7 @@ def _is_same(stored: Upload, new: Upload, *, is_replacement: bool) -> bool:
     roles = ["digest", "columns", "headings", "id_column", "label_columns", "hidden", "weight"]
     roles += ["opinion", "opinion_confidence"]
     if is_replacement:
-        roles += ["weight_decimal", "label_sep"]
-        if any(stored.options.get(name) != new.options.get(name) for name in ("decimal", "path_sep")):
-            return False
+        roles += ["reading_digest", "weight_decimal", "label_sep"]
     return all(getattr(stored, role) == getattr(new, role) for role in roles)
 
 

@@ -149,7 +149,7 @@ class RowFile:
                 "A second opinion is no person's label. Give --opinion another column, or --label."
             )
         self._check = OpinionParser(revisions.taxonomy())
-        self._digest, self._marks = sha256(), {".", ","}
+        self._digest, self._reading_digest, self._marks = sha256(), sha256(), {".", ","}
         self._total_weight, self._weighted = 0.0, 0
         self._ambiguous_line: int | None = None
 
@@ -192,6 +192,7 @@ class RowFile:
                 rows, lines = list(map(list, zip(*cells, strict=True))), block.lines.tolist()
                 keys, (labels, notes) = match_keys(inputs), zip(*verdicts, strict=True)
                 self._digest.update("".join(map(repr, rows)).encode())
+                self._reading_digest.update(repr((keys, verdicts)).encode())
                 ids = (
                     list(map(self._checked, lines, rows, keys, labels))
                     if needs_checks
@@ -242,6 +243,7 @@ class RowFile:
             options=options,
             opinion=self._name(self._opinion_at),
             opinion_confidence=self._name(self._confidence_at),
+            reading_digest=self._reading_digest.hexdigest(),
         )
 
     @property
