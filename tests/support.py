@@ -17,7 +17,6 @@ _APPROXIMATE = "The solver stops near the optimum, so a weight and a repeated ro
 CONTRACT_EXCEPTIONS = {
     "check_sample_weight_equivalence_on_dense_data": _APPROXIMATE,
     "check_sample_weight_equivalence_on_sparse_data": _APPROXIMATE,
-    "check_classifiers_multilabel_representation_invariance": "A list of lists is labels, not an indicator.",
 }
 
 

@@ -49,6 +49,14 @@ def test_a_cluster_gives_the_same_bytes_and_is_left_running(client, tmp_path):
     assert spread == trained_bytes(tmp_path / "local")
 
 
+def test_a_cluster_gives_the_same_cascade(client):
+    rows = topic_texts(1200, noise=0.3)
+    with use_cluster(client):
+        spread = TextClassifier().fit(*rows)
+    assert spread._model.exits
+    assert spread.model_id_ == TextClassifier().fit(*rows).model_id_
+
+
 class DieOnce(WorkerPlugin):
     """The first worker to finish such a task is lost, with all that it holds."""
 
@@ -130,7 +138,7 @@ def test_workers_read_a_folder_and_give_the_same_bytes(client, folder, monkeypat
     set_on_workers(client, "taxolearn._data.characters", CHUNK_CHARACTERS=characters.CHUNK_CHARACTERS)
     set_on_workers(client, trainer.__name__, _MOST_ENTRIES=trainer._MOST_ENTRIES)
     run(f"train rows {flags} -o local")
-    monkeypatch.setattr("taxolearn._workflows.train.read_examples", None)
+    monkeypatch.setattr("taxolearn._workflows.train_on_files.read_examples", None)
     said = run(f"train rows {flags} -o spread --scheduler {client.scheduler.address}").stderr
     assert "The workers read rows (6 files): 1,500 rows used" in said
     assert (folder / "spread").read_bytes() == (folder / "local").read_bytes()

@@ -1,5 +1,6 @@
 """The cascade: which rows stop early, and that nothing else shows it."""
 
+import copy
 import pickle
 from dataclasses import replace
 
@@ -67,6 +68,22 @@ def test_calibrating_fits_every_stage_and_keeps_the_gates(model, tmp_path):
         assert not np.array_equal(old.calibration.weights, new.calibration.weights)
     kept = np.concatenate([after.certificate.planning.confidence, after.certificate.testing.confidence])
     assert np.isin(np.float32(kept), np.float32(ranked(after).probabilities[:, 0])).all()
+
+
+def test_the_guarantee_holds_where_both_stages_give_accepted_answers(model):
+    """At a confidence level of 0.9, more than 6 misses in 25 calibrations would have a chance of 1%."""
+    texts, labels = map(np.array, topic_texts(4000, noise=0.45, seed=3))
+    precisions = []
+    for seed in range(100, 125):
+        calibrated = copy.copy(model).calibrate(*topic_texts(1000, noise=0.45, seed=seed))
+        decided = calibrated.decide(texts, 0.85)
+        accepted = decided.decision == "accept"
+        precisions.append(np.mean(decided.predicted[accepted] == labels[accepted]))
+    whole = calibrated._model
+    stops_early = whole.exits[0].is_sure(ranked(whole.stages[0], texts))
+    assert 0.1 < stops_early[accepted].mean() < 0.9
+    assert np.mean(decided.predicted == labels) < 0.8
+    assert sum(np.greater_equal(precisions, 0.85)) >= 19
 
 
 def test_only_unsure_rows_meet_the_encoder_also_after_an_update(tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ from taxolearn._runtime.workers import thread_count
 from taxolearn._taxonomy.labels import Label
 from taxolearn._taxonomy.taxonomy import Taxonomy
 from taxolearn._workflows.presets import FINE_TUNE_SECONDS
-from taxolearn._workflows.train import train_on_files
+from taxolearn._workflows.train_on_files import train_on_files
 from taxolearn._workflows.tune import Tuning, tune
 from taxolearn._workflows.update.changes import Changes
 from taxolearn._workflows.update.files import update_from

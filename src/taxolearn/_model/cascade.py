@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -28,8 +29,7 @@ class Ranker:
     def one_tree(self) -> Ranker:
         """Return the cheapest part of this ranker: one tree, with no respelling and no second stage."""
         require(isinstance(self.scorer, Forest), "a forest after a stage of one tree")
-        assert isinstance(self.scorer, Forest)
-        return Ranker(self.features.as_spelled, LastTree(self.scorer), None, None)
+        return Ranker(self.features.as_spelled, LastTree(cast(Forest, self.scorer)), None, None)
 
 
 @dataclass(frozen=True, eq=False)

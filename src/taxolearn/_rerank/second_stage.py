@@ -46,7 +46,7 @@ class Candidates(NamedTuple):
 
 
 def n_values(precedents: Precedents) -> int:
-    """Return the number of values of evidence that `gather` gives for each candidate."""
+    """Return the number of values of evidence that `gather_evidence` gives for each candidate."""
     return _N_BASIC + precedents.n_views * N_MEASURES + _N_TWINS
 
 

@@ -146,7 +146,7 @@ def indicator_of_ids(id_lists: Sequence[Sequence[str]], numbers: dict[str, int])
 
 
 def id_lists_of(Y: sparse.csr_array, ids: Sequence[str]) -> list[list[str]]:
-    """List the label ids of each row of an indicator matrix. This is the inverse of `marked`."""
+    """List the label ids of each row of an indicator matrix. This is the inverse of `indicator_of_ids`."""
     flat = [ids[number] for number in Y.indices.tolist()]
     return [flat[start:end] for start, end in pairwise(Y.indptr.tolist())]
 

@@ -95,10 +95,10 @@ def _calibrate_on_unseen(model: Model, rows: Labelled, threads: int) -> tuple[Mo
     if earlier and len(known) and len(np.unique(rows.keys)) < ENOUGH_ROWS:
         log.warning(f"Only {len(rows):,} rows have a new text, so the promise for new texts stays as it was.")
     else:
-        model = calibrated(model, *ranked(rows), rows.keys, basis, rows.left_out)
+        model = calibrate_new_texts(model, *ranked(rows), rows.keys, basis, rows.left_out)
     if model.known and len(known):
         ballots = model.known.votes_for(exact_keys(model.schema, known.batch), width=DEPTH)
-        return with_known_texts(model, *ranked(known), ballots, known_basis, rows.left_out), rows
+        return calibrate_known_texts(model, *ranked(known), ballots, known_basis, rows.left_out), rows
     if earlier and earlier.known and model.certificate:  # the probabilities have changed under it
         kept = earlier.known.outdated() if earlier.known.basis == HELD_OUT else earlier.known
         return replace(model, certificate=replace(model.certificate, known=kept)), rows
@@ -148,11 +148,11 @@ def _split_rows(rows: np.ndarray) -> list[np.ndarray]:
 
 
 def planning_rows(keys: np.ndarray) -> np.ndarray:
-    """Return the held-out rows that `calibrated` fits probabilities to."""
+    """Return the held-out rows that `calibrate_new_texts` fits probabilities to."""
     return _split_rows(one_of_each(keys))[0]
 
 
-def calibrated(
+def calibrate_new_texts(
     model: Model, rankings: Sequence[Ranking], truth: Truth, keys: np.ndarray, basis: str, left_out: int = 0
 ) -> Model:
     """Fit each stage's probabilities to its answers for new texts, and keep the evidence for a promise."""
@@ -199,7 +199,7 @@ def _cascade_ranking(model: Model, rankings: Sequence[Ranking]) -> Ranking:
     return Ranking.join(rankings).take(chosen * n_rows + np.arange(n_rows))
 
 
-def with_known_texts(
+def calibrate_known_texts(
     model: Model, rankings: Sequence[Ranking], truth: Truth, ballots: Ballots, basis: str, left_out: int = 0
 ) -> Model:
     """Calibrate the answers for texts that training had, and add their certificate to the model's.

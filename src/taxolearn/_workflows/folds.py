@@ -26,11 +26,11 @@ from taxolearn._trust.certificate import CROSS_VALIDATED
 from taxolearn._trust.known import Ballots, KnownTexts
 from taxolearn._workflows.calibrate import (
     ENOUGH_ROWS,
-    calibrated,
+    calibrate_known_texts,
+    calibrate_new_texts,
     depth_for,
     fitted_calibration,
     planning_rows,
-    with_known_texts,
 )
 from taxolearn._workflows.gates import ROWS_FOR_A_GATE, choose_gates
 from taxolearn._workflows.labelled import Truth
@@ -163,14 +163,14 @@ def calibrate_from_folds(trial: FoldTrial, without_encoder: FoldTrial | None, co
     start = replace(model.calibration, depth=DEPTH)
     if exits := tuple(EarlyExit(gates[at], start, rankers[at]) for at in used[:-1]):
         model = replace(model, calibration=start, exits=exits)
-    model = calibrated(
+    model = calibrate_new_texts(
         model, [new.rankings[at] for at in used], truth, corpus.keys[new.rows], CROSS_VALIDATED
     )
     if len(known.rows) < ENOUGH_ROWS:
         return model
     truth = Truth.known(corpus.labels, corpus.Y[known.rows])
     ballots = Ballots(*map(np.concatenate, zip(*trial.ballots, strict=True)))
-    return with_known_texts(model, [known.rankings[at] for at in used], truth, ballots, CROSS_VALIDATED)
+    return calibrate_known_texts(model, [known.rankings[at] for at in used], truth, ballots, CROSS_VALIDATED)
 
 
 def _gates(model: Model, rankings: list[Ranking], truth: Truth, keys: np.ndarray) -> list[float]:

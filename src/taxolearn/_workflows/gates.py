@@ -13,8 +13,8 @@ from taxolearn._runtime.progress import log
 from taxolearn._workflows.labelled import Truth
 
 ROWS_FOR_A_GATE = 1000  # fewer could not show losses as small as these
-_MOST_ACCURACY_LOST = 0.001
-_MOST_ACCEPTED_LOST = {0.9: 0.005, 0.95: 0.005, 0.98: 0.015}  # by precision. The last is the noisiest
+_PRECISIONS = 0.9, 0.95, 0.98
+_MOST_LOST = 0.001, 0.005, 0.005, 0.015  # of each of the `merits`. The last is the noisiest
 _GATES = 1 - np.geomspace(0.005, 0.25, 35)
 # If a smaller share of the rows stops at one tree, or before the encoder, a stage costs more than it saves.
 _LEAST_SHARES = 0.4, 0.1
@@ -40,18 +40,12 @@ class _StageAnswers(NamedTuple):
             *(np.where(self.confidence > gate, *both) for both in zip(self, later, strict=True))
         )
 
-    def accepted(self, precision: float) -> float:
-        """Return the largest share of the surest rows that has this precision."""
-        right = self.right[np.argsort(-self.confidence, kind="stable")]
-        reached = np.flatnonzero(np.cumsum(right) >= precision * np.arange(1, len(right) + 1))
-        return (reached.max(initial=-1) + 1) / len(right)
-
-    def is_as_good_as(self, best: _StageAnswers) -> bool:
-        """Tell whether these lose next to nothing, in accuracy and in the rows that could be accepted."""
-        return (best.chance - self.chance).mean() <= _MOST_ACCURACY_LOST and all(
-            best.accepted(precision) - self.accepted(precision) <= most
-            for precision, most in _MOST_ACCEPTED_LOST.items()
-        )
+    def merits(self) -> np.ndarray:
+        """Return the accuracy, and then the largest share of the surest rows that has each precision."""
+        right = np.cumsum(self.right[np.argsort(-self.confidence, kind="stable")])
+        counts = np.arange(1, len(right) + 1)
+        accepted = [counts[right >= precision * counts].max(initial=0) for precision in _PRECISIONS]
+        return np.array([self.chance.mean(), *np.divide(accepted, len(right))])
 
 
 def choose_gates(early: Sequence[Ranking], last: Ranking, truth: Truth) -> list[float]:
@@ -61,11 +55,12 @@ def choose_gates(early: Sequence[Ranking], last: Ranking, truth: Truth) -> list[
     gets an infinite gate, as do those before it.
     """
     gates = [np.inf] * len(early)
-    best = later = _StageAnswers.of(last, last, truth)
+    later = _StageAnswers.of(last, last, truth)
+    best = later.merits()
     for at in reversed(range(len(early))):
         own, gate = _StageAnswers.of(early[at], last, truth), np.inf
         for lower in _GATES.tolist():
-            if not own.gated(lower, later).is_as_good_as(best):
+            if (best - own.gated(lower, later).merits() > _MOST_LOST).any():
                 break
             gate = lower
         if (share := np.mean(own.confidence > gate)) < _LEAST_SHARES[at]:

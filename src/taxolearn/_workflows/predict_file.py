@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import cache
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
@@ -109,8 +110,10 @@ def predict_file(
             advance(len(part.records.block))
             yield part
 
-    def drift() -> list[str]:
-        return model.drift(sample[0].profile(model.labels)) if sample else []
+    @cache
+    def drift() -> tuple[str, ...]:
+        """Test the sample for drift, once all rows have been read."""
+        return tuple(model.drift(sample[0].profile(model.labels))) if sample else ()
 
     rows, decisions, write, is_drifted, ids = 0, Counter[str](), None, False, [identity]
     with ExitStack() as stack:
@@ -135,7 +138,7 @@ def predict_file(
             write.columns([*part.records.block.columns, *answers.values()])
             rows += len(part.records.block)
             decisions.update(map(str, answers.get("decision", ())))
-    return Written(identity, rows, dict(sorted(decisions.items())), tuple(drift()))
+    return Written(identity, rows, dict(sorted(decisions.items())), drift())
 
 
 def _answer_batches(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -10,36 +10,26 @@ from itertools import compress
 import numpy as np
 from scipy import sparse
 
-from taxolearn._cluster.client import run_on_cluster
 from taxolearn._cluster.features import fit_features
-from taxolearn._cluster.reading import read_sharded
 from taxolearn._cluster.shards import ShardedBatch
 from taxolearn._data.corpus import Corpus, with_class_weights
 from taxolearn._data.folds import Fold, calibration_folds
 from taxolearn._data.keys import batch_keys
 from taxolearn._data.ledger import Ledger
-from taxolearn._data.options import DataOptions, ExampleKeywords
 from taxolearn._data.schema import TEXT
 from taxolearn._features.encoders.loading import ENGLISH, MULTILINGUAL
 from taxolearn._features.matrix import has_mixed_units, holds_counts
 from taxolearn._features.ngrams import choose_recipe
 from taxolearn._features.union import Design, Features
-from taxolearn._io.examples import Examples, expected_headings, read_examples
-from taxolearn._io.opening import open_rows
-from taxolearn._io.table import Table
 from taxolearn._methods.learner import Learner, Task
 from taxolearn._methods.scorer import Scorer
-from taxolearn._methods.tree.learner import TreeLearner
 from taxolearn._methods.tree.search.forest import Forest
 from taxolearn._model.model import Model
 from taxolearn._rerank.precedents import collect_precedents
 from taxolearn._rerank.second_stage import fixed_second_stage
-from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.parameters import seed_of
-from taxolearn._runtime.partitions import Partition, is_partitioned, partitions
 from taxolearn._runtime.progress import log
-from taxolearn._runtime.workers import CLUSTER
 from taxolearn._trust.calibration import Calibration, names_only_calibration
 from taxolearn._trust.known import KnownTexts
 from taxolearn._trust.label_sets import SetRule
@@ -48,13 +38,10 @@ from taxolearn._workflows.encoders import BlindFold, Encoding, choose_encoder, f
 from taxolearn._workflows.folds import FoldTrial, calibrate_from_folds, try_on_folds
 from taxolearn._workflows.gates import ROWS_FOR_A_GATE
 from taxolearn._workflows.plan import Plan
-from taxolearn._workflows.presets import preset_named
 from taxolearn._workflows.trimming import without_unused_features
 
 _ENOUGH_BLANKS = 20
 _FEW_ROWS = 5  # a project's first rows may be one text that its coders disagree on
-
-_SHARDED_TREES = "auto", "kmeans", "taxonomy", "flat"
 
 
 def train(plan: Plan, corpus: Corpus, threads: int) -> Model:
@@ -261,49 +248,3 @@ class Training:
         usual = calibration_folds(keys, seed, thorough=self.keeps_precedents)
         for training, testing in [self.blind_fold.rows] if self.blind_fold else usual:
             yield folding.fold_model(training, precedents=self.keeps_precedents), (training, testing)
-
-
-def train_on_files(plan: Plan, source: Place, reading: ExampleKeywords, threads: int) -> Model:
-    """Read labelled files and train on them. On a cluster, the rows stay on the workers where they can."""
-    if (cluster := CLUSTER.get()) and is_partitioned(source):
-        if _trains_on_shards(plan) and _holds_tables(source, reading):
-            files = list(map(Partition.of, partitions(source)))
-            return run_on_cluster(cluster, partial(_train_on_shards, plan, str(source), files, reading))
-        log.info(
-            "This machine holds all the rows: workers keep only tables, for the usual trees with no encoder."
-        )
-    return _train_on_examples(plan, read_examples(source, taxonomy=plan.taxonomy, **reading), threads)
-
-
-def _trains_on_shards(plan: Plan) -> bool:
-    """Tell whether a plan can be trained while the rows stay spread over a cluster's workers."""
-    learner = plan.learner
-    is_usual = isinstance(learner, TreeLearner) and learner.tree in _SHARDED_TREES and learner.budget is None
-    return is_usual and not (plan.encoder or plan.fine_tune or preset_named(plan.preset).pretrained)
-
-
-def _holds_tables(source: Place, reading: ExampleKeywords) -> bool:
-    """Tell whether the files are tables, not matrices. A file with other columns is refused."""
-    options = DataOptions(**DataOptions.among(reading))
-    headings = expected_headings(reading.get("text"), reading.get("features"), reading.get("label"))
-    with open_rows(source, options, headings, None) as opened:
-        return isinstance(opened, Table)
-
-
-def _train_on_shards(
-    plan: Plan, name: str, files: Sequence[Partition], reading: ExampleKeywords, threads: int
-) -> Model:
-    """Have the cluster's workers read the files, and train on the rows where they lie."""
-    cluster = CLUSTER.get()
-    assert cluster
-    return _train_on_examples(
-        plan, read_sharded(cluster, name, files, {**reading, "taxonomy": plan.taxonomy}), threads
-    )
-
-
-def _train_on_examples(plan: Plan, examples: Examples, threads: int) -> Model:
-    """Log what was read, and train on it."""
-    log.info(examples.summary)
-    plan, corpus = plan.read(examples, None)
-    del examples  # its labels are an object for each row
-    return train(plan, corpus, threads)

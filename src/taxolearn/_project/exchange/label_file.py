@@ -10,9 +10,9 @@ from taxolearn._io.table import Table, heading_key
 from taxolearn._project.deciding import checked_note, find_row
 from taxolearn._project.exchange.faults import AmbiguousCode, LineFaults, LostZeros, SlipDetector, could_be
 from taxolearn._project.exchange.layout import (
-    QUEUE_COLUMNS,
-    answer_columns,
+    NEVER_TEXTS,
     cell_text,
+    is_added_column,
     is_export,
     is_queue,
     own_column,
@@ -27,8 +27,6 @@ from taxolearn._runtime.errors import InputError, listing
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet, folded, label_set
 
-# An export's own columns, which are never a batch's text.
-_ADDED = ("id", "label", "source", "confidence", "certificate", "reason", "why", "coder", "batch", "stamp")
 _IF_SHIFTED = "If the columns have shifted, put them back in line."
 
 Cells = list[object]
@@ -54,11 +52,10 @@ class _Columns:
         self.is_queue = is_queue(table)
         # The label columns of the batches' own files, which an export only repeats
         own = {own_column(table, name): name for each in uploads for name in each.label_columns}
-        added = {heading_key(name) for name in (*QUEUE_COLUMNS, *answer_columns(1), table.columns[label])}
         self.input_labels = {
             at: name
             for at, name in own.items()
-            if at is not None and heading_key(table.columns[at]) not in added
+            if at is not None and at != label and not is_added_column(table.columns[at])
         }
 
 
@@ -69,7 +66,7 @@ def _text_columns(table: Table, batch: ProjectBatch) -> dict[int, int]:
         heading = batch.upload.headings.get(name, name)
         if kind != TEXT or (at := own_column(table, heading)) is None:
             continue
-        if not (is_export(table) and folded(table.columns[at]) in _ADDED):
+        if not (is_export(table) and folded(table.columns[at]) in NEVER_TEXTS):
             columns[place] = at
     return columns
 

@@ -12,12 +12,30 @@ QUEUE_COLUMNS = [*_ANSWER, "reason", "note", "why", *_SUGGESTED, "batch", "stamp
 # Columns that tell an export: two of the first kind or, among files of labels, one of the second.
 _MARKS = ("label_name", "source", "confidence", "certificate", "stamp")
 _LONE_MARKS = ("label_name", "confidence", "certificate", "model_id", "old_label", "why", "suggestion_1")
+# Columns that an export has always had for itself, so that they are never a batch's text.
+NEVER_TEXTS = (
+    "id",
+    "label",
+    "source",
+    "confidence",
+    "certificate",
+    "reason",
+    "why",
+    "coder",
+    "batch",
+    "stamp",
+)
 
 
 def answer_columns(revisions: int) -> list[str]:
     """List what an export adds to a batch's own columns, with the former codes for each revision."""
     former = ["old_label" if back == 1 else f"old_label_{back}" for back in range(1, revisions + 1)]
     return [*_ANSWER, "certificate", *former, "model_id", "coder", "note", "batch", "stamp"]
+
+
+def is_added_column(heading: str) -> bool:
+    """Tell whether a heading is one that an export adds, of the answers or of the queue."""
+    return heading_key(heading) in map(heading_key, (*QUEUE_COLUMNS, *answer_columns(1)))
 
 
 def is_queue(table: Table) -> bool:
