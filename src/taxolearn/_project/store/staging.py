@@ -46,7 +46,10 @@ class BatchChanges(NamedTuple):
 
 
 def stage(db: Database, blocks: Iterable[IncomingRows]) -> int:
-    """Copy a file's rows to a temporary table, so that coders do not wait for it. Return their number."""
+    """Copy a file's rows to a temporary table, so that coders do not wait for it. Return their number.
+
+    The table goes with the connection, which is quicker than dropping it.
+    """
     db.execute("PRAGMA temp.page_size = 65536")
     db.execute(
         "CREATE TEMP TABLE incoming (line, name TEXT, key INTEGER, cells, inputs, labels, note, row, "
@@ -144,7 +147,6 @@ def store(db: Database, batch: ProjectBatch, *, keeps_examples: bool) -> int:
     examples = _store_examples(db, batch, keeps_examples)
     words.index(db, last_version, last_decision)
     answers.follow_versions(db, last_version, last_decision)
-    db.execute("DROP TABLE incoming")
     return examples
 
 
