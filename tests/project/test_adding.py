@@ -297,3 +297,25 @@ def test_rows_without_ids_keep_their_numbers_when_others_come_and_go(project):
         "7": ("box", ""),
         "8": ("bay", ""),
     }
+
+
+def test_a_replacement_says_what_labels_it_withdraws_and_takes_all_only_when_asked(project):
+    rows = frame(text=["oak", "elm", "ash"], Code="g0.0")
+    project.add(rows, label="Code", batch="may")
+    assert "Labels withdrawn: 1." in str(project.add(rows.assign(Code=["", "g0.0", "g0.1"]), replace=True))
+    renamed = rows.rename(columns={"Code": "Final"})
+    with pytest.raises(ValueError, match=r"no labels, and the batch 'may' would lose 2\..*--label"):
+        project.add(renamed, replace=True)
+    assert project.add(renamed, replace=True, drop_decisions=True).withdrawn == 2
+
+
+@pytest.mark.parametrize("change", [{"region": "north"}, {"age": [31.0, 32.0]}])
+def test_equal_texts_without_ids_are_told_apart_by_the_columns_that_stay(project, change):
+    rows = frame(text=["milk", "milk", "tea"], age=["30", "31", "32"])
+    project.add(rows, batch="may", text="text")
+    project.decide("may#1", "g0.0", by="first")
+    later = rows[1:].assign(**change)
+    with pytest.raises(ValueError, match="--drop-decisions"):
+        project.add(later, batch="may", replace=True)
+    project.add(later, batch="may", replace=True, drop_decisions=True)
+    assert list(exported(project)) == ["may#2", "may#3"]

@@ -121,6 +121,27 @@ def test_a_corrected_file_does_not_bring_an_erased_row_back(project, ids, later_
     assert not traces(project.folder, "qwzxv")
 
 
+@pytest.mark.parametrize("is_exported_first", [False, True])
+@pytest.mark.parametrize("change", [{}, {"age": [30, 31, 32]}, {"region": "north"}])
+def test_an_erased_row_without_an_id_stays_out_of_a_file_in_another_form(project, change, is_exported_first):
+    rows = frame(text=["milk", "milk", "tea"], name=["qwzxv", "b", "c"], age=["30", "31", "32"])
+    project.add(rows, batch="may", text="text")
+    if is_exported_first:
+        project.add(sheet(project).replace("tea", "green tea"), replace=True)
+    project.erase("may#1")
+    added = project.add(rows.assign(**change).replace("tea", "black tea"), batch="may", replace=True)
+    assert (added.left_out, list(exported(project))) == (1, ["may#2", "may#3"])
+    assert not traces(project.folder, "qwzxv")
+
+
+def test_an_erased_row_does_not_take_the_place_of_another_with_its_text(project):
+    rows = frame(text=["milk", "milk"], name=["qwzxv", "b"])
+    project.add(rows, batch="may", text="text")
+    project.erase("may#1")
+    project.add(rows.replace("b", "corrected"), batch="may", replace=True)
+    assert exported(project)["may#2"]["name"] == "corrected"
+
+
 def test_the_note_of_a_skip_is_erased_though_another_row_has_the_text(project):
     project.add(frame(id=["a", "b"], text=["oak", "oak"]))
     project.skip("a", by="first", note="qwzxv")

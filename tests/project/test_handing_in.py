@@ -1,7 +1,10 @@
 """A file that comes back loses no decision, and forges none."""
 
+from itertools import product
 from pathlib import Path
 
+import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from projects import TAXONOMY, answers, code, dump, exported, frame, sheet
@@ -132,10 +135,28 @@ def test_lines_whose_ids_have_shifted_are_refused(queued, columns):
     assert dump(queued) == before
 
 
-def test_labels_that_have_slipped_by_a_line_are_refused(certified):
+@pytest.mark.parametrize(
+    "move",
+    [sorted, lambda x: [*x[1:], ""], lambda x: ["", "", *x[:-2]], lambda x: [*x[:900], *x[903:], "", "", ""]],
+)
+def test_labels_that_were_shifted_or_sorted_on_their_own_are_refused(certified, move):
     rows = sheet(certified, batch="may")
-    with pytest.raises(ValueError, match="slipped by a line"):
-        certified.label(rows.assign(label=[*rows.label[1:], ""]))
+    with pytest.raises(ValueError, match="shifted or sorted"):
+        certified.label(rows.assign(label=move(list(rows.label))))
+
+
+def test_two_labels_that_slipped_by_a_line_are_refused_but_corrections_to_the_usual_one_are_not(project):
+    project.add(frame(text=[f"oak {at}" for at in range(60)], label=["g0.0", "g0.0", "g0.1"] * 20))
+    rows = sheet(project)
+    with pytest.raises(ValueError, match="shifted or sorted"):
+        project.label(rows.assign(label=[*rows.label[1:], ""]))
+    assert project.label(rows.assign(label="g0.0")).corrected == 20
+
+
+def test_many_corrections_among_all_labels_are_no_shift(certified):
+    rows = sheet(certified, batch="may").query("label != ''")[:300]
+    corrected = np.random.default_rng(0).choice(TAXONOMY.leaves, 300)
+    assert certified.label(rows.assign(label=corrected)).decided == (rows.label != corrected).sum()
 
 
 def test_another_projects_queue_is_refused(queued):
@@ -182,7 +203,7 @@ def test_a_line_for_a_text_that_has_been_replaced_is_refused(queued):
         queued.label(queue)
 
 
-@pytest.mark.parametrize("heading", ["Reason", "Note", "Source", "Batch", "Stamp"])
+@pytest.mark.parametrize("heading", ["Reason", "Note", "Source", "Batch", "Stamp", "Why"])
 def test_a_text_column_may_have_a_name_that_exports_use(folder, heading):
     project = Project.create("project", Taxonomy({"A": [], "B": []}))
     project.add(frame(id=["a", "b", "c"], **{heading: WORDS[:3]}), text=heading)
@@ -327,3 +348,103 @@ def test_an_export_does_not_replace_a_file_that_was_added(project, name):
     other = Path(f"other-{name}")
     save(frame(unrelated=[1, 2]), other, index=False)
     assert [project.export(other) for _ in range(2)] == [9, 9]
+
+
+def save_filled(project, name, label, **options):
+    sheet(project, queue=True, **options).assign(label=label).to_csv(name, index=False)
+
+
+def test_rulings_that_take_a_side_are_not_replaced_until_handed_in(queued, caplog):
+    for who, label in (("first", "g0.0"), ("second", "g0.1")):
+        save_filled(queued, f"{who}.csv", label)
+    for who in ("first", "second"):
+        queued.label(f"{who}.csv", by=who)
+    assert [len(exported(queued, queue=True, by=who)) for who in ("FIRST", "third")] == [0, 9]
+    save_filled(queued, "rulings.csv", "g0.1")
+    assert queued.label("rulings.csv", by="second").decided == 0
+    assert "Those rows wait for someone else" in caplog.text
+    with pytest.raises(ValueError, match="labels on 9 lines that were not handed in"):
+        queued.export("rulings.csv", queue=True)
+    assert queued.label("rulings.csv", by="third").decided == 9
+    assert queued.export("rulings.csv", queue=True) == 0
+
+
+def test_coders_who_agree_in_queues_of_their_own_both_count_but_once(queued):
+    for who in ("first", "second"):
+        save_filled(queued, f"{who}.csv", "g0.0", by=who)
+    assert queued.label("first.csv", by="third").decided == 9  # it was passed on
+    with pytest.raises(ValueError, match="not handed in"):
+        queued.export("second.csv")
+    assert queued.label("second.csv", by="second").decided == 9
+    for name, who in product(("first.csv", "second.csv"), ("first", "second", "third")):
+        assert queued.label(name, by=who).decided == 0
+    assert [each.who for each in queued.history("a")[0].trail] == ["third", "second"]
+    assert queued.export("first.csv") == queued.export("second.csv") == 9
+
+
+def test_a_workbook_with_a_copy_of_the_queue_is_not_replaced(queued):
+    queued.export("queue.xlsx", queue=True)
+    workbook = openpyxl.load_workbook("queue.xlsx")
+    workbook.copy_worksheet(workbook.active)
+    workbook.save("queue.xlsx")
+    with pytest.raises(ValueError, match="may hold people's work"):
+        queued.export("queue.xlsx", queue=True)
+
+
+def test_reports_and_published_models_replace_only_what_an_export_would(auditing):
+    save_filled(auditing, "queue.csv", "g0.0")
+    frame(text=WORDS).to_csv("june.csv", index=False)
+    for write in (lambda name: auditing.report(name, batch="may"), auditing.publish):
+        for name, fault in (("queue.csv", "not handed in"), ("june.csv", "a file of rows")):
+            with pytest.raises(ValueError, match=fault):
+                write(name)
+        for _ in range(2):
+            write("own.csv")
+    with pytest.raises(ValueError, match=r"End the name in \.html"):
+        auditing.report("report.pdf", batch="may")
+
+
+def test_an_export_that_kept_only_its_last_columns_forges_nothing(auditing):
+    rows = sheet(auditing, batch="may")[["text", "id", "label", "coder", "note", "batch"]]
+    assert auditing.label(rows, by="first").decided == 0
+
+
+@pytest.mark.parametrize("column", ["label_name", "My code"])
+def test_codes_in_the_wrong_column_of_a_queue_are_neither_passed_over_nor_replaced(queued, column):
+    sheet(queued, queue=True).assign(**{column: "g0.0"}).to_csv("queue.csv", index=False)
+    with pytest.raises(ValueError, match=f"line 2: The column '{column}' was changed"):
+        queued.label("queue.csv")
+    with pytest.raises(ValueError, match="not handed in"):
+        queued.export("queue.csv", queue=True)
+
+
+def test_a_changed_name_is_no_correction_and_a_column_of_hints_is_no_fault(with_code_column):
+    rows = sheet(with_code_column).assign(hint="g1.1")
+    rows.loc["c", "label"] = "g0.2"
+    with pytest.raises(ValueError, match="row 1: The column 'label_name' was changed"):
+        with_code_column.label(rows.replace("Kind 0.0", "Kind 1.1"))
+    assert with_code_column.label(rows).decided == 1
+
+
+def test_an_export_with_a_changed_input_label_replaces_nothing(with_code_column):
+    rows = sheet(with_code_column, batch="coded")
+    rows.loc["b", "Activity"] = "old elm"
+    with pytest.raises(ValueError, match="row 1: The column 'Code' was changed"):
+        with_code_column.add(rows.assign(Code=["g1.1", "g0.1"]), replace=True)
+    assert with_code_column.add(rows, replace=True).changed == 1
+
+
+def test_inputs_named_like_a_queues_columns_go_out_and_come_back(project):
+    project.add(frame(reason=WORDS, why="late", certificate="none"), text="reason")
+    rows = sheet(project)
+    assert project.add(rows, replace=True).changed == 0
+    assert sheet(project).equals(rows)
+    with pytest.raises(ValueError, match="This text is not that of its id"):
+        project.label(rows.assign(input_reason=WORDS[::-1], label="g0.0"))
+
+
+def test_the_column_of_ids_that_was_named_goes_before_one_called_id(project):
+    project.add(frame(number=[1, 2], id=[2, 1], text=WORDS[:2]), id="number")
+    project.label(frame(number=[1], id=[2], label=["g0.0"]))
+    project.label(sheet(project).loc[["2"]].assign(label="g0.1"))
+    assert answers(project, "1", "2") == [("g0.0", "person"), ("g0.1", "person")]

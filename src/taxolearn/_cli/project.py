@@ -207,7 +207,7 @@ def review(
 @flags.table_output
 @_batch
 @click.option("--queue", is_flag=True, help="Only the texts for people, in the order to do them.")
-@click.option("--by", metavar="NAME", help="Leave out of the queue what waits for someone else.")
+@click.option("--by", metavar="NAME", help="The coder whom the queue is for.")
 @flags.raw_text_option
 def export(
     folder: str, output: str | None, batch: str | None, queue: bool, by: str | None, raw_text: bool

@@ -23,7 +23,7 @@ from taxolearn._project.store import answers, batches, catalogue, decisions, que
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.decisions import Entry
 from taxolearn._runtime.errors import InputError, listing
-from taxolearn._taxonomy.ids import CANNOT_BE_CODED, check_characters, label_set
+from taxolearn._taxonomy.ids import CANNOT_BE_CODED, check_characters, folded, label_set
 
 SENT_BACK = "sent back"  # the note of an undo that a lead made for a coder's rows
 _MAX_NAME, _MAX_NOTE = 100, 10_000  # characters
@@ -257,6 +257,12 @@ def checked_name(name: str, what: str = "A coder's name") -> str:
     if not 0 < len(name) <= _MAX_NAME or not name.replace("\u200c", "").replace("\u200d", "").isprintable():
         raise InputError(f"{what} has 1 to {_MAX_NAME} printable characters, unlike {listing([name])}.")
     return name
+
+
+def known_name(db: Database, who: str) -> str:
+    """Return a name as the project has it. One that is typed in another case is no second person."""
+    known = decisions.people(db)
+    return who if who in known else next((name for name in known if folded(name) == folded(who)), who)
 
 
 def checked_note(note: str) -> str:

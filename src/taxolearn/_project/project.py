@@ -268,7 +268,7 @@ class Project:
         dry_run : bool, default=False
             Only say what would happen, and change nothing.
         drop_decisions : bool, default=False
-            Let a corrected file lack rows that people have decided.
+            Let a corrected file lack rows that people have decided, or all the labels that it had.
         **options
             Which columns hold the text and the labels, and how to read the file, as for `read_examples`.
 
@@ -434,7 +434,8 @@ class Project:
         queue : bool, default=False
             Write the queue: each text once, with suggestions and an empty label.
         by : str, optional
-            The coder whom the queue is for. It leaves out the rows that wait for someone else.
+            The coder whom the queue is for. It leaves out the rows that wait for someone else, and its
+            labels count beside those of another coder's queue.
         protect_formulas : bool, default=True
             Keep a spreadsheet from running a text as a formula.
 

@@ -11,6 +11,7 @@ from taxolearn._model.file import model_id, write_model
 from taxolearn._model.model import Model
 from taxolearn._model.overrides import Overrides
 from taxolearn._model.rules import Rule
+from taxolearn._project.exchange.overwriting import check_target
 from taxolearn._project.facts import Offer, Row, as_table, match_key
 from taxolearn._project.machine import Machine
 from taxolearn._project.sources.matches import Matches
@@ -18,7 +19,7 @@ from taxolearn._project.sources.rules import rule_score
 from taxolearn._project.store import batches, catalogue
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
-from taxolearn._runtime.atomic import Place, check_output
+from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet
@@ -59,7 +60,7 @@ class Published:
 
 def publish(store: Store, target: Place, threads: int) -> Published:
     """Write the model in use to a file, with the project's matches and rules built in."""
-    check_output(target, [store.folder])
+    check_target(store, target)
     with store.reading() as db:
         training = catalogue.model_in_use(db)
         if training is None or not store.model_path(training.id).exists():

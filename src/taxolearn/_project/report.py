@@ -7,8 +7,10 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from taxolearn import __version__
-from taxolearn._io.writer import write_table
+from taxolearn._io.source import format_suffix
+from taxolearn._io.writer import ENDINGS, write_table
 from taxolearn._project.coders import records
+from taxolearn._project.exchange.overwriting import check_target
 from taxolearn._project.facts import ProjectBatch
 from taxolearn._project.shares import batch_shares
 from taxolearn._project.sources.rules import with_records
@@ -16,7 +18,8 @@ from taxolearn._project.status import batch_status
 from taxolearn._project.store import audits, batches, catalogue, opinions
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
-from taxolearn._runtime.atomic import Place, check_output, replacing
+from taxolearn._runtime.atomic import Place, replacing
+from taxolearn._runtime.errors import InputError
 from taxolearn._trust.shares import Share
 
 _MOST_LEVELS = 8
@@ -24,11 +27,14 @@ _MOST_LEVELS = 8
 
 def write_report(store: Store, target: Place, name: str, level: int | None) -> None:
     """Write a batch's report: an HTML page if the target ends so, and otherwise a table of its shares."""
-    check_output(target, [store.folder])
+    columns = [each.name for each in fields(Share)]
+    if format_suffix(target) not in (".html", ".htm", *ENDINGS):
+        raise InputError("End the name in .html for the report, or in .csv or .xlsx for its shares alone.")
+    check_target(store, target, columns)
     with store.reading() as db:
         batch = batches.find_batch(db, name)
         if Path(target).suffix.lower() not in (".html", ".htm"):
-            with write_table(target, [each.name for each in fields(Share)]) as write:
+            with write_table(target, columns) as write:
                 write(map(astuple, batch_shares(db, batch, level)))
             return
         page = _page(db, batch, level, store.folder.resolve().name)

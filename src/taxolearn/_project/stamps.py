@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
-from pathlib import Path
 from typing import NamedTuple
 
 from taxolearn._data.cells import as_text
@@ -16,7 +15,7 @@ from taxolearn._taxonomy.ids import LabelSet, folded
 
 # What a label would be, if it were given: a decision made without sight of an answer, a ruling, a correction.
 ACTS = {"d": (DECISION, Reach.OWN), "r": (RULING, Reach.BATCH), "c": (DECISION, Reach.TEXT)}
-_FORM = re.compile(r"([drc])(\d{1,18})t(\d{1,6})-([0-9a-f]{8})([0-9a-f]{6})-([0-9a-f]{8})")
+_FORM = re.compile(r"([drc])(\d{1,18})t(\d{1,6})-([0-9a-f]{8})([0-9a-f]{6})-([0-9a-f]{8})(?:-([0-9a-f]{6}))?")
 
 
 class Stamp(NamedTuple):
@@ -31,20 +30,22 @@ class Stamp(NamedTuple):
     said: str  # a hash of the labels that were shown
     text: str  # a hash of the text
     seal: str = ""  # a keyed hash of all that, and of the row
+    coder: str = ""  # a hash of the name of the person whom a queue was exported for
 
     def __str__(self) -> str:
-        return f"{self.act}{self.seen}t{self.taxonomy}-{self.said}{self.text}-{self.seal}"
+        shown = f"{self.act}{self.seen}t{self.taxonomy}-{self.said}{self.text}-{self.seal}"
+        return f"{shown}-{self.coder}" if self.coder else shown
 
     @classmethod
     def parse(cls, text: str) -> Stamp | None:
         """Read a stamp from its text; None if the text is no stamp."""
         found = _FORM.fullmatch(text.strip().lower())
-        return cls(found[1], int(found[2]), int(found[3]), *found.groups()[3:]) if found else None
+        return cls(found[1], int(found[2]), int(found[3]), *found.groups("")[3:]) if found else None
 
     def sealed(self, secret: str, batch: ProjectBatch, id: str, key: int) -> Stamp:
         """Return the stamp with a seal that ties it to this project, batch, row id and text."""
-        message = "\n".join(map(str, (secret, batch.name, id, key, *self[:-1])))
-        return self._replace(seal=_digest(message, 4))
+        facts = secret, batch.name, id, key, self.act, self.seen, self.taxonomy, self.said, self.text
+        return self._replace(seal=_digest("\n".join(map(str, facts)) + self.coder, 4))
 
 
 def stamp(
@@ -58,10 +59,9 @@ def stamp(
     return unsealed.sealed(secret, batch, row.id, row.key)
 
 
-def has_stamps(path: Path) -> bool:
-    """Tell whether the start of a file has a stamp, where it cannot be read as a table."""
-    with path.open("rb") as file:
-        return _FORM.search(file.read(1_000_000).decode("latin-1").replace("\0", "")) is not None
+def holds_stamp(content: bytes) -> bool:
+    """Tell whether some bytes of a file, in any usual encoding, have a stamp in them."""
+    return _FORM.search(content.decode("latin-1").replace("\0", "")) is not None
 
 
 def act_on(answer: Answer, *, from_queue: bool) -> str:

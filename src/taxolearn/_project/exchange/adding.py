@@ -8,6 +8,7 @@ from pathlib import Path
 from taxolearn._data.cells import as_text
 from taxolearn._io.table import Table
 from taxolearn._project.deciding import checked_name
+from taxolearn._project.exchange.faults import is_other_code
 from taxolearn._project.exchange.layout import cell_text, is_export, is_queue
 from taxolearn._project.exchange.row_file import (
     ColumnChoice,
@@ -59,6 +60,8 @@ class Added:
         Whether the file replaced that of an earlier batch.
     is_done : bool
         False for a dry run.
+    withdrawn : int
+        Rows that had a label in the earlier file, and have none in the corrected one.
     """
 
     batch: str | None
@@ -71,6 +74,7 @@ class Added:
     conflicts: list[str] = field(default_factory=list)
     is_replacement: bool = False
     is_done: bool = True
+    withdrawn: int = 0
 
     def __str__(self) -> str:
         if self.batch is None:
@@ -83,6 +87,8 @@ class Added:
             )
         else:
             text = f"{'Added' if self.is_done else 'It would add'} {news} as the batch {self.batch!r}."
+        if self.withdrawn:
+            text += f" Labels withdrawn: {self.withdrawn:,}."
         if self.left_out:
             text += f" Left out: {counted(self.left_out, 'row')}."
         if self.conflicts:
@@ -265,10 +271,33 @@ def _store(db: Database, table: Table, upload: Upload, stem: str, options: AddOp
             f"It lacks {counted(change.dropped, 'row')} of the batch {name!r}, on which people made "
             f"{counted(change.dropped_decisions, 'decision')}. Put them back, or pass --drop-decisions."
         )
+    withdrawn = 0 if options.keeps_examples else change.unlabelled
+    if withdrawn and not (staging.has_labels(db) or options.drop_decisions or options.dry_run):
+        raise table.error(
+            f"It has no labels, and the batch {name!r} would lose {withdrawn:,}. "
+            "Name their column with --label, or pass --drop-decisions."
+        )
+    if former and options.keeps_examples:
+        _check_labels_are_unchanged(db, table, former.upload)
     examples = staging.store(db, batch, keeps_examples=options.keeps_examples)
     known = size - change.erased - change.new
     found = change.changed, change.dropped, change.erased, staging.conflicts(db, batch.id, since)
-    return Added(name, examples, change.work, known, *found, former is not None)
+    return Added(name, examples, change.work, known, *found, former is not None, withdrawn=withdrawn)
+
+
+def _check_labels_are_unchanged(db: Database, table: Table, earlier: Upload) -> None:
+    """Raise if a staged export has another code in a batch's own label column, which is not read."""
+    taxonomy = catalogue.taxonomy(db)
+    names = [name for name in earlier.label_columns if name in table.columns]
+    for line, cells, stored in staging.changed_cells(db):
+        for name in names:
+            cell = cell_text(cells, table.columns.index(name))
+            if cell and is_other_code(cell, cell_text(stored, earlier.columns.index(name)), taxonomy):
+                raise table.error(
+                    f"The column {name!r} was changed, but an export's codes are read only from 'label', "
+                    "by `project label`. Move the code there, and restore this cell.",
+                    line,
+                )
 
 
 def _is_same(stored: Upload, new: Upload, *, is_replacement: bool) -> bool:

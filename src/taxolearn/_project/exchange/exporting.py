@@ -3,24 +3,21 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 
 from taxolearn._io.table import heading_key
 from taxolearn._io.writer import Target, renamed_inputs, write_table
 from taxolearn._project.cards import CardMaker, shown_labels
 from taxolearn._project.certificates import Certificates
-from taxolearn._project.exchange.labelling import lines_not_handed_in
-from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, is_export
-from taxolearn._project.exchange.row_file import ColumnChoice, open_rows
+from taxolearn._project.deciding import known_name
+from taxolearn._project.exchange.layout import ADDED_COLUMNS, QUEUE_COLUMNS, answer_columns
+from taxolearn._project.exchange.overwriting import check_target
 from taxolearn._project.facts import RECODE, ProjectBatch, Row
 from taxolearn._project.sources.model import SUGGESTIONS
-from taxolearn._project.stamps import stamp
+from taxolearn._project.stamps import stamp, text_hash
 from taxolearn._project.status import batch_status
 from taxolearn._project.store import batches, catalogue, proposals, queue, summaries
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
-from taxolearn._runtime.atomic import check_output
-from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.progress import progress
 from taxolearn._taxonomy.ids import LabelSet
 
@@ -33,19 +30,19 @@ def export(
     store: Store, target: Target, name: str | None, *, is_queue: bool, who: str | None, protect_formulas: bool
 ) -> int:
     """Write the rows with their answers, or the queue, to a file. Return the number of rows."""
-    check_output(target, [store.folder])
-    _check_no_work_is_lost(store, target)
+    check_target(store, target)
     with store.reading() as db:
         chosen, lines = batches.chosen_batches(db, name), _Lines(db)
         if is_queue:
-            added, found, sheets = QUEUE_COLUMNS, lines.queue(chosen, who), {}
+            added, found, sheets = QUEUE_COLUMNS, lines.queue(chosen, who and known_name(db, who)), {}
         else:
             added = answer_columns(len(catalogue.revisions(db).crosswalks))
             found, sheets = lines.answers(chosen), {"Certificate": _certificates(db, chosen)}
         own, places = _own_columns(chosen, for_coders=is_queue)
         taxonomy = catalogue.taxonomy(db)
         names = {"label": {node: taxonomy.name(node) for node in taxonomy}}  # for SPSS and Stata
-        header, count = [*renamed_inputs(own, added), *added], 0
+        # No input keeps the name of a column of either kind of export, since those tell them apart.
+        header, count = [*renamed_inputs(own, [*added, *ADDED_COLUMNS]), *added], 0
         with (
             write_table(
                 target, header, protect_formulas=protect_formulas, sheets=sheets, value_labels=names
@@ -57,34 +54,6 @@ def export(
                 advance(len(chunk))
                 count += len(chunk)
     return count
-
-
-def _check_no_work_is_lost(store: Store, target: Target) -> None:
-    """Raise an `InputError` if the file to be replaced is an input, or has labels that were not handed in."""
-    if target is None or target == "-" or not Path(target).is_file():
-        return
-    if lines := lines_not_handed_in(store, Path(target)):
-        raise InputError(
-            f"{target} has labels on {counted(len(lines), 'line')} that were not handed in "
-            f"({listing(lines)}). Hand it in with `project label`, or export to another name."
-        )
-    with store.reading() as db:
-        added = batches.all_batches(db)
-    if _is_file_of_rows(Path(target), added):
-        raise InputError(
-            f"{target} is no export, but a file of rows like those that were added. Export to another name."
-        )
-
-
-def _is_file_of_rows(path: Path, added: Sequence[ProjectBatch]) -> bool:
-    """Tell whether a file has the input columns of one of these batches, and is no export."""
-    uploads = [batch.upload for batch in added]
-    try:
-        with open_rows(path, added, ColumnChoice()) as (table, _):
-            has_inputs = any(all(map(table.matches, each.headings.values())) for each in uploads)
-            return has_inputs and not is_export(table, [name for each in uploads for name in each.columns])
-    except InputError:
-        return False
 
 
 def _certificates(db: Database, chosen: Sequence[ProjectBatch]) -> Iterator[list[object]]:
@@ -145,16 +114,18 @@ class _Lines:
 
     def queue(self, chosen: Sequence[ProjectBatch], who: str | None) -> Iterator[Line]:
         """Yield a row for each queued text that suits `who`, with suggestions and no answer filled in."""
-        card_maker, names = CardMaker(self._db), {batch.id: batch.name for batch in chosen}
-        for row, answer in queue.in_order(self._db, list(names), who):
-            question = card_maker.question(row, answer, from_queue=True)
+        card_maker, by_number = CardMaker(self._db), {batch.id: batch for batch in chosen}
+        coder = text_hash([who]) if who else ""
+        for row, answer in queue.in_order(self._db, list(by_number), who):
+            question, batch = card_maker.question(row, answer, from_queue=True), by_number[row.batch]
+            own = question.stamp._replace(coder=coder).sealed(self._secret, batch, row.id, row.key)
             why = "" if question.reason == RECODE else question.remark
             offered = question.sides or [(label,) for label in question.candidates]
             suggested: list[str] = []
             for rank in range(SUGGESTIONS):
                 suggested += self._spelled(offered[rank] if rank < len(offered) else None)
             cells = [row.id, "", "", "", None, question.reason, "", why]
-            yield row, [*cells, *suggested, names[row.batch], str(question.stamp)]
+            yield row, [*cells, *suggested, batch.name, str(own)]
 
     def _codes_and_names(self, labels: LabelSet | None) -> tuple[str, str]:
         """Return the two cells for some labels: their codes and their names, each joined."""

@@ -1,7 +1,8 @@
 """What can be wrong with a file that comes back: refused lines, slipped labels and lost zeros."""
 
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -9,12 +10,15 @@ from typing import NamedTuple
 from taxolearn._data.cells import Shown, as_text
 from taxolearn._io.labels.reader import LabelReader
 from taxolearn._io.table import Table
+from taxolearn._project.stamps import labels_hash
 from taxolearn._project.store.decisions import Entry
 from taxolearn._runtime.errors import InputError, listing
 from taxolearn._taxonomy.ids import LabelSet, folded
+from taxolearn._taxonomy.taxonomy import Taxonomy
 
 _NAMED_LINES, _NAMED_FAULTS = 12, 4
 _LEAST_SLIPPED, _SLIPPED_SHARE = 10, 0.9  # of the edited lines
+_NO_LABEL = labels_hash(None)
 _HAS_ZEROS = re.compile(r"0\d+([.,]\d+)?|\d+[.,]\d*0")  # a code that changes when it becomes a number
 # A folded text that a spreadsheet may turn into a number, a date, a time, a truth value or a formula.
 _CONVERTIBLE = re.compile(
@@ -61,17 +65,19 @@ class LineFaults:
 
 
 class SlipDetector:
-    """Notices that a column of labels has shifted by a line, as most edits are then a neighbour's label."""
+    """Notices that a column of labels was shifted or sorted, so that its edits only move labels about."""
 
     def __init__(self) -> None:
         self._above: tuple[int, str, str | None] = 0, "", None
-        self._edited, self._by_direction = 0, defaultdict[str, list[int]](list)
+        self._by_direction = defaultdict[str, list[int]](list)
+        self._changes = defaultdict[tuple[str, str], list[int]](list)  # the lines, by old and new labels
 
-    def see(self, line: int, exported: str, edited: str | None) -> None:
-        """Note the next line, by the hashes of its exported labels and of any edited ones."""
+    def see(self, line: int, exported: str, now: str) -> None:
+        """Note the next line, by the hashes of the labels that it went out with and that it has now."""
         line_above, exported_above, edited_above = self._above
-        if edited is not None:
-            self._edited += 1
+        edited = None if now in (exported, _NO_LABEL) else now
+        if now != exported:
+            self._changes[exported, now].append(line)
         if edited == exported_above:
             self._by_direction["down"].append(line)
         if edited_above == exported:
@@ -80,9 +86,20 @@ class SlipDetector:
 
     @property
     def lines(self) -> list[int]:
-        """The lines whose labels have slipped; empty unless many edits, and nearly all, look so."""
-        lines = max(self._by_direction.values(), key=len, default=[])
-        return lines if len(lines) >= max(_LEAST_SLIPPED, _SLIPPED_SHARE * self._edited) else []
+        """The lines whose labels have been moved; empty unless the edits as a whole look so."""
+        gains = Counter[str]()
+        for (exported, now), lines in self._changes.items():
+            gains[exported] -= len(lines)
+            gains[now] += len(lines)
+        n_changed, n_brought = sum(map(len, self._changes.values())), (+gains).total()
+        edited = sorted(line for (_, now), own in self._changes.items() if now != _NO_LABEL for line in own)
+        # Even corrections that go both ways leave the labels' counts about half of this root apart.
+        by_chance = math.sqrt(n_changed * len(gains))
+        if len(self._changes) >= _LEAST_SLIPPED and n_brought <= by_chance / 10:
+            return edited
+        by_one_line = max(self._by_direction.values(), key=len, default=[])
+        are_most = len(by_one_line) >= max(_LEAST_SLIPPED, _SLIPPED_SHARE * len(edited))
+        return by_one_line if are_most and n_brought <= n_changed / 2 else []
 
 
 class AmbiguousCode(NamedTuple):
@@ -121,6 +138,11 @@ class LostZeros:
     def are_intact(self, code: AmbiguousCode) -> bool:
         """Tell whether an ambiguous code can be taken as written, since the file has kept its zeros."""
         return self._are_kept and not (self.are_lost or code.is_number)
+
+
+def is_other_code(cell: str, stored: str, taxonomy: Taxonomy) -> bool:
+    """Tell whether someone has typed over a stored label cell, which a spreadsheet may also have changed."""
+    return cell != stored and (not stored or cell in taxonomy or not could_be(cell, stored))
 
 
 def could_be(cell: str, text: str) -> bool:

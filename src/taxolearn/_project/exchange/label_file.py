@@ -1,14 +1,23 @@
 """Reads a file that comes back from a coder, and tells a person's labels from those that it went out with."""
 
 import re
-from functools import cache
+from collections import defaultdict
+from contextlib import suppress
+from functools import cache, lru_cache
 
 from taxolearn._data.cells import as_text
 from taxolearn._data.schema import TEXT
 from taxolearn._io.labels.reader import LabelReader
 from taxolearn._io.table import Table, heading_key
 from taxolearn._project.deciding import checked_note, find_row
-from taxolearn._project.exchange.faults import AmbiguousCode, LineFaults, LostZeros, SlipDetector, could_be
+from taxolearn._project.exchange.faults import (
+    AmbiguousCode,
+    LineFaults,
+    LostZeros,
+    SlipDetector,
+    could_be,
+    is_other_code,
+)
 from taxolearn._project.exchange.layout import (
     NEVER_TEXTS,
     cell_text,
@@ -37,7 +46,12 @@ class _Columns:
 
     def __init__(self, table: Table, all_batches: list[ProjectBatch]) -> None:
         uploads = [each.upload for each in reversed(all_batches)]
-        id = table.first_of("id", *(each.id_column for each in uploads))
+        batch_columns = [name for each in uploads for name in each.columns]
+        self.is_export, self.is_queue = is_export(table, batch_columns), is_queue(table)
+        # Outside an export, a batch's own column "id" is not its ids if another one was named.
+        named_ids = [each.id_column for each in uploads]
+        has_other_id = "id" in map(heading_key, batch_columns) and not self.is_export
+        id = table.first_of(*named_ids, "id") if has_other_id else table.first_of("id", *named_ids)
         earlier_labels = [each.label_columns[0] for each in uploads if len(each.label_columns) == 1]
         label = table.first_of("label", "labels", *earlier_labels)
         if id is None or label is None:
@@ -45,11 +59,15 @@ class _Columns:
         self.id, self.label, self.reason = id, label, table.first_of("reason")
         self.texts = {each.id: _text_columns(table, each) for each in all_batches}
         taken = {at for columns in self.texts.values() for at in columns.values()}
-        found = map(table.first_of, ("note", "batch", "stamp", "source"))
-        self.note, self.batch, self.stamp, self.source = (None if at in taken else at for at in found)
+        found = map(table.first_of, ("note", "batch", "stamp", "source", "label_name"))
+        self.note, self.batch, self.stamp, self.source, self.name = (
+            None if at in taken else at for at in found
+        )
         self.shown = [at for at, name in enumerate(table.columns) if re.fullmatch(r"suggestion_\d", name)]
-        self.is_export = is_export(table, [name for each in uploads for name in each.columns])
-        self.is_queue = is_queue(table)
+        known = {label, *(own_column(table, name) for name in batch_columns)}
+        self.foreign = [  # the columns that a coder has added
+            at for at, name in enumerate(table.columns) if at not in known and not is_added_column(name)
+        ]
         # The label columns of the batches' own files, which an export only repeats
         own = {own_column(table, name): name for each in uploads for name in each.label_columns}
         self.input_labels = {
@@ -91,6 +109,8 @@ class LabelFile:
         self._zeros, self._ambiguous, self._has_stamps = LostZeros(table), list[AmbiguousCode](), False
         self._lone_notes: list[int] = []  # lines with a new note and no new label
         self._zeros_unchanged: list[int] = []
+        self._stray_codes, self._has_new_labels = defaultdict[int, list[int]](list), False
+        self._names_other = lru_cache(1 << 16)(self._names_other_labels)
         self.faults, self.filled, self.blank = LineFaults(table), 0, 0
 
     @property
@@ -114,17 +134,22 @@ class LabelFile:
                 if stamp := Stamp.parse(cell_text(cells, self._at.stamp)):
                     self._has_stamps = True
                     is_edited = labels is not None and labels_hash(labels) != stamp.said
-                    slips.see(line, stamp.said, labels_hash(labels) if is_edited else None)
+                    slips.see(line, stamp.said, labels_hash(labels))
                     if is_edited:
                         self._read_edited(line, cells, stamp)
                     else:
                         self._read_unedited(line, cells, stamp)
                 elif labels is not None:
                     self._read_unstamped(line, cells)
-        if slips.lines:
+        if moved := slips.lines:
             self.faults.add(
-                "The labels have slipped by a line. Put them back beside their ids.", *slips.lines
+                "The labels seem to have been shifted or sorted on their own. Put them back beside their "
+                "ids or, if they are meant, hand the file in a part at a time.",
+                *moved,
             )
+        if not self._has_new_labels:
+            for at, lines in self._stray_codes.items():
+                self.faults.add(self._wrong_column(at), *lines)
         for ambiguous in self._ambiguous:
             with self.faults.of_line(ambiguous.entry.line):
                 self._settle(ambiguous)
@@ -153,6 +178,8 @@ class LabelFile:
 
         A changed text is a fault, as is a code in the wrong column. A new note gets a warning.
         """
+        if labels_hash(self._as_exported(cells[self._at.label])) == stamp.said:  # and so not emptied
+            self._check_stray_codes(line, cells, stamp)
         first_batch = next(iter(self._batches.values()), None)
         batch = self._by_name.get(cell_text(cells, self._at.batch), first_batch)
         texts = [cells[at] for at in self._at.texts[batch.id].values()] if batch else []
@@ -191,7 +218,7 @@ class LabelFile:
         entry, codes = self._entry(line, cells, row, stamp.taxonomy)
         if (labels_hash(entry.labels), entry.taxonomy) != (stamp.said, stamp.taxonomy):
             may_be_unchanged = any(labels_hash((code,)) == stamp.said for code in codes)
-            entry = entry._replace(kind=kind, reach=reach, seen=seen, is_stamped=True)
+            entry = entry._replace(kind=kind, reach=reach, seen=seen, is_stamped=True, coder=stamp.coder)
             self._stage(entry, cells, codes, may_be_unchanged=may_be_unchanged)
 
     def _stamped_row(self, cells: Cells, stamp: Stamp) -> tuple[Row | None, bool]:
@@ -280,6 +307,7 @@ class LabelFile:
 
     def _keep(self, entry: Entry) -> None:
         """Put an entry into the temporary table, or raise if an earlier line gave its row another label."""
+        self._has_new_labels = True
         if (above := decisions.stage(self._db, entry)) and above.labels != entry.labels:
             id = batches.row(self._db, entry.row).id
             raise InputError(f"The id {listing([id])} has another label above. Keep one.")
@@ -297,13 +325,36 @@ class LabelFile:
         headings = list(map(heading_key, self._batches[row.batch].upload.columns))
         key, cell = heading_key(self._at.input_labels[at]), cell_text(cells, at)
         stored = cell_text(row.cells, headings.index(key) if key in headings else None)
-        if cell == stored:
-            return
-        if not stored or cell in self._revisions.taxonomy() or not could_be(cell, stored):
-            raise InputError(
-                f"The column {self.table.columns[at]!r} was changed, but only "
-                f"{self.table.columns[self._at.label]!r} is read. Move the code there."
-            )
+        if is_other_code(cell, stored, self._revisions.taxonomy()):
+            raise InputError(self._wrong_column(at))
+
+    def _check_stray_codes(self, line: int, cells: Cells, stamp: Stamp) -> None:
+        """Raise an `InputError` if an unedited line's `label_name` has been changed to another label.
+
+        A code in a column of the coder's own is only noted, since it may be an aid.
+        """
+        label, version = cell_text(cells, self._at.label), min(stamp.taxonomy, self._revisions.version)
+        if self._at.name is not None and self._names_other(cell_text(cells, self._at.name), label, version):
+            raise InputError(self._wrong_column(self._at.name))
+        for at in self._at.foreign:
+            if not label and self._names_other(cell_text(cells, at), label, version):
+                self._stray_codes[at].append(line)
+
+    def _names_other_labels(self, cell: str, label_cell: str, version: int) -> bool:
+        """Tell whether a cell has codes or names of other labels than those in a line's label cell."""
+        taxonomy, labels = self._revisions.taxonomy(version), self._as_exported(label_cell) or ()
+        if not all(label in taxonomy for label in labels):  # a spreadsheet has changed them
+            return False
+        if cell == (self._separator or "|").join(map(taxonomy.name, labels)).strip():
+            return False
+        with suppress(InputError):
+            return self._reader(version)(cell)[0] not in (None, labels)
+        return False
+
+    def _wrong_column(self, at: int) -> str:
+        """Word the fault of a code that was typed into the column at `at`."""
+        changed, read = self.table.columns[at], self.table.columns[self._at.label]
+        return f"The column {changed!r} was changed, but only {read!r} is read. Move the code there."
 
     def _may_have_text(self, row: Row, cells: Cells) -> bool:
         """Tell whether a line's texts are the row's, or what a spreadsheet could make of them."""

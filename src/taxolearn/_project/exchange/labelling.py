@@ -1,21 +1,19 @@
 """Recording the decisions that were made in a spreadsheet."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from taxolearn._data.options import DataKeywords
 from taxolearn._io.opening import open_table
-from taxolearn._project.deciding import Recorder, recording
+from taxolearn._project.deciding import Recorder, known_name, recording
 from taxolearn._project.exchange.label_file import LabelFile
-from taxolearn._project.facts import EXAMPLE, UNDO, Decision, Reach
-from taxolearn._project.stamps import has_stamps
+from taxolearn._project.facts import EXAMPLE, UNDO, Decision, Reach, hashed
+from taxolearn._project.stamps import text_hash
 from taxolearn._project.store import answers, batches, catalogue, decisions, queue
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.decisions import Entry
 from taxolearn._project.store.folder import Store
-from taxolearn._runtime.errors import InputError, counted
+from taxolearn._runtime.errors import counted
 from taxolearn._runtime.progress import log
-from taxolearn._taxonomy.ids import folded
 
 
 @dataclass(frozen=True)
@@ -68,9 +66,7 @@ def label(store: Store, data: object, who: str, batch: str | None, options: Data
     """Record the labels that a person gave in a file as their decisions: all of them, or none."""
     with store.connected() as db:
         with db.reading(), open_table(data, ["id", "label"], **options) as table:
-            known = decisions.people(db)  # a name that is typed in another case is no second person
-            if who not in known:
-                who = next((name for name in known if folded(name) == folded(who)), who)
+            who = known_name(db, who)
             file = LabelFile(db, table, batch, options.get("path_sep"), who)
             file.stage()
         log.info(f"Read {table.name} ({file.summary}).")
@@ -85,6 +81,7 @@ def label(store: Store, data: object, who: str, batch: str | None, options: Data
 def _record(db: Database, file: LabelFile, recorder: Recorder) -> tuple[int, int, int]:
     """Store the staged entries that are new. Return how many are recorded, corrections, and outdated."""
     revisions, recorded, corrected, outdated = catalogue.revisions(db), 0, 0, 0
+    own_lines = []
     for entry in decisions.staged(db):
         if not batches.has_text(db, entry.row, entry.key):
             raise file.table.error(
@@ -94,12 +91,19 @@ def _record(db: Database, file: LabelFile, recorder: Recorder) -> tuple[int, int
         decision = recorder.decision(entry, answer)
         differs = answer.labels is not None and answer.labels != revisions.moved(entry.labels, entry.taxonomy)
         if not _is_repeated(db, entry, decision):
-            recorder.add(decision)
+            recorder.add(decision, _request_key(entry))
             recorded += 1
             if differs and decision.reach == Reach.TEXT:
                 corrected += 1
         elif differs:
             outdated += 1
+        elif entry.is_stamped and not is_handed_in(db, entry, decision.seen):
+            own_lines.append(entry.line)
+    if own_lines:
+        log.warning(
+            f"{recorder.who} has given these labels before, on {file.faults.named(own_lines)}. "
+            "Those rows wait for someone else."
+        )
     # A correction settles its text, but not over another line of the same file.
     for entry in decisions.staged_against(db, recorder.since):
         answer = answers.answer(db, entry.row)
@@ -109,59 +113,51 @@ def _record(db: Database, file: LabelFile, recorder: Recorder) -> tuple[int, int
     return recorded, corrected, outdated
 
 
-def _is_repeated(db: Database, entry: Entry, decision: Decision) -> bool:
-    """Tell whether a line was handed in before. The same file again must not undo what happened since."""
-    on_row = decisions.on_row(db, entry.row)
-    trail = [each for each in on_row if each.kind not in (EXAMPLE, UNDO) and each.key == entry.key]
-    revisions, own = catalogue.revisions(db), [each for each in trail if each.who == decision.who]
+def _request_key(entry: Entry) -> str | None:
+    """Return the key under which a line of one coder's own queue is recorded; None for any other line."""
+    if not entry.coder:
+        return None
+    return f"line {entry.row} {entry.coder} {hashed(repr((entry.key, entry.seen, entry.labels, entry.note)))}"
 
-    def says_the_same(earlier: Decision) -> bool:
-        """Tell whether an earlier decision has the entry's labels, allowing for revisions between."""
-        if earlier.labels == entry.labels:
-            return True
-        meanings = (revisions.choices(each.labels, each.taxonomy) for each in (earlier, entry))
-        return earlier.taxonomy != entry.taxonomy and len(set(meanings)) == 1
 
-    # Whoever brings it: a file that is passed from coder to coder still has the first one's labels.
-    from_same_export = [each for each in trail if entry.is_stamped and each.seen == decision.seen]
-    if any(says_the_same(each) and each.note == entry.note for each in from_same_export):
+def is_handed_in(db: Database, entry: Entry, seen: int) -> bool:
+    """Tell whether this very line of an export has been recorded. `seen` is as its decision would have it.
+
+    Anyone may have brought it, since a file that is passed on still has the first coder's labels. Only
+    queues that were exported for different coders are known to be different files.
+    """
+    if (key := _request_key(entry)) and decisions.requested(db, key):
         return True
-    if not (own and says_the_same(own[-1])):
+    return any(
+        each.seen == seen and each.note == entry.note and _says_the_same(db, each, entry)
+        for each in _earlier_decisions(db, entry)
+        if entry.coder in ("", text_hash([each.who]))
+    )
+
+
+def _is_repeated(db: Database, entry: Entry, decision: Decision) -> bool:
+    """Tell whether a line says nothing new. The same file again must not undo what happened since."""
+    if entry.is_stamped and is_handed_in(db, entry, decision.seen):
+        return True
+    own = [each for each in _earlier_decisions(db, entry) if each.who == decision.who]
+    if not (own and _says_the_same(db, own[-1], entry) and own[-1].note == entry.note):
         return False
     answer = answers.answer(db, entry.row)
     if entry.is_stamped:  # the row waits for someone else, and this coder stands by their decision
-        return (
-            decision.who in (answer.parties or ())
-            and decision.reach == Reach.OWN
-            and own[-1].note == entry.note
-        )
+        return decision.who in (answer.parties or ()) and decision.reach == Reach.OWN
     is_asked_again = (answer.choices is not None and answer.labels is None) or queue.is_suspect(db, entry.row)
-    return own[-1].note == entry.note and not is_asked_again
+    return not is_asked_again
 
 
-def lines_not_handed_in(store: Store, path: Path) -> list[int]:
-    """Return the numbers of a file's lines that have a fault, or a label that was never recorded.
+def _earlier_decisions(db: Database, entry: Entry) -> list[Decision]:
+    """Return what named people have decided on an entry's row and text, oldest first."""
+    on_row = decisions.on_row(db, entry.row)
+    return [each for each in on_row if each.kind not in (EXAMPLE, UNDO) and each.key == entry.key]
 
-    It raises an `InputError` for an export that cannot be read.
-    """
-    with store.reading() as db:
-        table = None
-        try:
-            with open_table(path, ["id", "label", "stamp"]) as table:
-                file = LabelFile(db, table, None, None, "")
-                file.stage()
-        except InputError as error:
-            is_stamped = table.matches("stamp") if table else has_stamps(path)
-            if is_stamped:
-                remedy = (
-                    "It is an export and may hold people's work, so it is not replaced. Mend it or delete it."
-                )
-                raise InputError(f"{error} {remedy}") from None
-            return []
-        revisions, lines = catalogue.revisions(db), file.faults.lines
-        for entry in decisions.staged(db):
-            known = [each.labels for each in decisions.on_row(db, entry.row) if each.kind != UNDO]
-            now = answers.answer(db, entry.row).labels
-            if entry.labels not in known and now != revisions.moved(entry.labels, entry.taxonomy):
-                lines.append(entry.line)
-        return sorted(lines)
+
+def _says_the_same(db: Database, earlier: Decision, entry: Entry) -> bool:
+    """Tell whether an earlier decision has an entry's labels, allowing for revisions between."""
+    if earlier.labels == entry.labels:
+        return True
+    meanings = {catalogue.revisions(db).choices(each.labels, each.taxonomy) for each in (earlier, entry)}
+    return earlier.taxonomy != entry.taxonomy and len(meanings) == 1

@@ -1,5 +1,6 @@
 """The columns of an export, and how to know one when it comes back."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from taxolearn._data.cells import as_text
@@ -12,6 +13,7 @@ QUEUE_COLUMNS = [*_ANSWER, "reason", "note", "why", *_SUGGESTED, "batch", "stamp
 # Columns that tell an export: two of the first kind or, among files of labels, one of the second.
 _MARKS = ("label_name", "source", "confidence", "certificate", "stamp")
 _LONE_MARKS = ("label_name", "confidence", "certificate", "model_id", "old_label", "why", "suggestion_1")
+_JOINT_MARKS = ("coder", "note", "batch")  # a person's own file may well have one or two of these
 # Columns that an export has always had for itself, so that they are never a batch's text.
 NEVER_TEXTS = (
     "id",
@@ -33,9 +35,12 @@ def answer_columns(revisions: int) -> list[str]:
     return [*_ANSWER, "certificate", *former, "model_id", "coder", "note", "batch", "stamp"]
 
 
+ADDED_COLUMNS = {*QUEUE_COLUMNS, *answer_columns(1)}  # by either kind of export
+
+
 def is_added_column(heading: str) -> bool:
     """Tell whether a heading is one that an export adds, of the answers or of the queue."""
-    return heading_key(heading) in map(heading_key, (*QUEUE_COLUMNS, *answer_columns(1)))
+    return re.sub(r"(?<=old label) \d+", "", heading_key(heading)) in map(heading_key, ADDED_COLUMNS)
 
 
 def is_queue(table: Table) -> bool:
@@ -52,7 +57,8 @@ def is_export(table: Table, batch_columns: Collection[str] | None = None) -> boo
     """
     if batch_columns is not None:
         own = set(map(heading_key, batch_columns))
-        if any(table.matches(name) for name in _LONE_MARKS if heading_key(name) not in own):
+        added = {name for name in ADDED_COLUMNS if table.matches(name) and heading_key(name) not in own}
+        if added.intersection(_LONE_MARKS) or added.issuperset(_JOINT_MARKS):
             return True
     marks = [name for name in _MARKS if table.matches(name)]
     has_marks = len(marks) > 1 or "certificate" in marks or is_queue(table)

@@ -15,7 +15,7 @@ from taxolearn._io.labelled_rows import LabelledRows
 from taxolearn._io.opening import open_table
 from taxolearn._io.table import Table, at_line
 from taxolearn._opinions.questions import OpinionParser
-from taxolearn._project.exchange.layout import QUEUE_COLUMNS, answer_columns, cell_text, is_export
+from taxolearn._project.exchange.layout import answer_columns, cell_text, is_export
 from taxolearn._project.facts import PERSON, ProjectBatch, Upload, match_keys
 from taxolearn._project.revisions import Revisions
 from taxolearn._project.store.staging import IncomingRows
@@ -86,7 +86,7 @@ def peek(table: Table, count: int = _SAMPLE) -> list[list[object]]:
 
 def strip_export(table: Table, batch: ProjectBatch, revisions: int) -> None:
     """Change an export's table, in place, to just one batch's rows, with their own columns and ids."""
-    added = {*answer_columns(revisions), *QUEUE_COLUMNS} - {"id"}
+    added = set(answer_columns(revisions)) - {"id"}
     names = {at: name for at, name in enumerate(table.columns) if name not in added}
     for at, name in names.items():
         if name not in batch.upload.columns and name.removeprefix("input_") in batch.upload.columns:

@@ -137,6 +137,7 @@ class Entry(NamedTuple):
     reach: int = 0
     seen: int = 0
     is_stamped: bool = False
+    coder: str = ""  # as in its stamp
 
 
 def start_staging(db: Database) -> None:

@@ -1,13 +1,18 @@
 """Finds which of a batch's rows each row of its corrected file is. The file is staged in `incoming`."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import partial
 
+from taxolearn._data.cells import as_text
+from taxolearn._io.table import heading_key
 from taxolearn._project.facts import ProjectBatch, hashed
-from taxolearn._project.store import catalogue
-from taxolearn._project.store.database import Database
+from taxolearn._project.store import batches, catalogue
+from taxolearn._project.store.database import Database, Record, as_json, from_json
 
 _UNPAIRED = """answers CROSS JOIN rows ON rows.id = answers.row WHERE answers.batch = ?1 AND name NOT NULL
     AND answers.row NOT IN (SELECT row FROM incoming WHERE row NOT NULL)"""
+_STORED_CELLS = "(SELECT cells FROM versions WHERE id = version)"
 
 
 def id_mark(secret: str, id: str) -> int:
@@ -16,8 +21,18 @@ def id_mark(secret: str, id: str) -> int:
 
 
 def cells_mark(secret: str, stored: str) -> int:
-    """Return the keyed hash by which an erased row is known again, in a batch that has no ids."""
-    return hashed(f"{secret}\n{stored}")
+    """Return the keyed hash by which an erased row without an id is known again, from its stored cells."""
+    return hashed(f"{secret}\n{_as_texts(from_json(stored))}")
+
+
+def text_mark(secret: str, key: int | None) -> int:
+    """Return the keyed hash by which such a row is known if its other cells have changed, from its key."""
+    return hashed(f"{secret}\n{key}")
+
+
+def _as_texts(cells: Iterable[object]) -> str:
+    """Join cells into one text, which is the same whether a file had them as numbers or as texts."""
+    return as_json([as_text(cell).strip() for cell in cells])
 
 
 def by_ids(db: Database, batch: ProjectBatch) -> None:
@@ -54,9 +69,12 @@ def without_ids(db: Database, batch: ProjectBatch) -> int:
     """
     erased = 0
     if numbered := db.value("SELECT count(*) FROM rows WHERE batch = ?", batch.id):
-        _by_equal(db, batch, "cells", "(SELECT cells FROM versions WHERE id = version)")
-        erased = _drop_erased(db, batch)
+        _by_equal(db, batch, "cells", _STORED_CELLS)
+        _by_shared_columns(db, batch)
+        erased_rows = _ErasedRows(db, batch)
+        erased += erased_rows.drop_by_cells()
         _by_equal(db, batch, "key", "answers.key")
+        erased += erased_rows.drop_by_text()  # only of what is left over, since others may have that text
         _by_place(db, batch)
     db.execute("DROP INDEX incoming_by_name")  # nothing looks the new names up
     if not numbered:
@@ -93,6 +111,26 @@ def _by_equal(db: Database, batch: ProjectBatch, column: str, stored: str) -> No
     db.execute("DROP TABLE unpaired")
 
 
+def _by_shared_columns(db: Database, batch: ProjectBatch) -> None:
+    """Pair unpaired rows that read alike in the columns that both files have, apart from their labels."""
+    earlier = batches.find_batch(db, batch.name).upload
+    old, new = (list(map(heading_key, upload.columns)) for upload in (earlier, batch.upload))
+    labels = set(map(heading_key, (*earlier.label_columns, *batch.upload.label_columns)))
+    shared = [name for name in new if name in old and name not in labels]
+
+    def shared_cells(headings: list[str], stored: str | None) -> str | None:
+        """Return a row's cells in the shared columns as one text."""
+        if stored is None:
+            return None
+        cells = dict(zip(headings, from_json(stored), strict=False))
+        return _as_texts(map(cells.get, shared))
+
+    if shared:
+        db.create_function("new_cells", 1, partial(shared_cells, new))
+        db.create_function("old_cells", 1, partial(shared_cells, old))
+        _by_equal(db, batch, "new_cells(cells)", f"old_cells({_STORED_CELLS})")
+
+
 def _by_place(db: Database, batch: ProjectBatch) -> None:
     """Pair the remaining rows by their place, taking their texts to have been corrected.
 
@@ -120,20 +158,43 @@ def _by_place(db: Database, batch: ProjectBatch) -> None:
             )
 
 
-def _drop_erased(db: Database, batch: ProjectBatch) -> int:
-    """Drop the staged rows whose cells are those of an erased row, and return their number."""
-    marks, secret, erased = _marks(db, batch, "cells_mark"), catalogue.settings(db).key, []
-    if not marks:
-        return 0
-    for place, cells in db.execute("SELECT rowid, cells FROM incoming WHERE row IS NULL"):
-        if marks[mark := cells_mark(secret, cells)]:
-            marks[mark] -= 1
-            erased.append(place)
-    return _drop(db, erased)
+class _ErasedRows:
+    """Drops unpaired staged rows that were erased from a batch without ids: at most one for each erasure."""
+
+    def __init__(self, db: Database, batch: ProjectBatch) -> None:
+        self._db, self._secret = db, catalogue.settings(db).key
+        self._cells, self._texts = _marks(db, batch, "cells_mark"), _marks(db, batch, "text_mark")
+
+    def drop_by_cells(self) -> int:
+        """Drop the rows that have all of an erased row's cells, and return their number."""
+        erased = []
+        for place, cells, key in self._unpaired():
+            if self._cells[mark := cells_mark(self._secret, cells)]:
+                self._cells[mark] -= 1
+                self._texts[text_mark(self._secret, key)] -= 1
+                erased.append(place)
+        return _drop(self._db, erased)
+
+    def drop_by_text(self) -> int:
+        """Drop the rows with the text of an erased row that has not been found, and return their number."""
+        erased = []
+        for place, _, key in self._unpaired():
+            if self._texts[mark := text_mark(self._secret, key)] > 0:
+                self._texts[mark] -= 1
+                erased.append(place)
+        return _drop(self._db, erased)
+
+    def _unpaired(self) -> Iterable[Record]:
+        """Return the place, cells and key of each unpaired staged row, or none if nothing was erased."""
+        return (
+            self._db.execute("SELECT rowid, cells, key FROM incoming WHERE row IS NULL")
+            if self._cells
+            else ()
+        )
 
 
 def _marks(db: Database, batch: ProjectBatch, column: str) -> Counter[int]:
-    """Count the keyed hashes of a batch's erased rows, in the `column` for ids or that for cells."""
+    """Count the keyed hashes of a batch's erased rows, in one `column` of the erasures."""
     return Counter(
         db.column(f"SELECT {column} FROM erasures JOIN rows ON id = row WHERE batch = ?", batch.id)
     )

@@ -5,9 +5,10 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from taxolearn._project.facts import match_key
 from taxolearn._project.store import answers, batches, catalogue, words
-from taxolearn._project.store.database import Database, as_json, now
-from taxolearn._project.store.pairing import cells_mark, id_mark
+from taxolearn._project.store.database import Database, as_json, from_json, now
+from taxolearn._project.store.pairing import cells_mark, id_mark, text_mark
 
 _OF_ROWS = ("suggestions", "suspects", "leases", "handouts", "recodings", "former_labels")
 _WITH_KEYS = ("versions", "decisions", "proposals")
@@ -94,12 +95,15 @@ def erase_rows(db: Database, id: str, rows: Sequence[int]) -> list[int]:
     chosen, last_version = ", ".join(map(str, rows)), db.latest("versions")
     models = _drop_models(db, chosen)
     secret = catalogue.settings(db).key
-    numbered = [each for each in batches.all_batches(db) if each.upload.id_column is None]
+    is_numbered = any(id.startswith(f"{each.name}#") for each in batches.all_batches(db))
     for row in rows:
-        query = "SELECT cells FROM versions WHERE row = ? AND cells NOT NULL ORDER BY id DESC"
-        is_numbered = any(id.startswith(f"{each.name}#") for each in numbered)
-        of_cells = cells_mark(secret, db.value(query, row)) if is_numbered else None
-        db.add("erasures", row=row, made_at=now(), id_mark=id_mark(secret, id), cells_mark=of_cells)
+        marks = {"id_mark": id_mark(secret, id)}
+        if is_numbered:
+            query = "SELECT cells, inputs FROM versions WHERE row = ? AND cells NOT NULL ORDER BY id DESC"
+            cells, inputs = db.execute(query, (row,)).fetchone()
+            marks["cells_mark"] = cells_mark(secret, cells)
+            marks["text_mark"] = text_mark(secret, match_key(from_json(inputs)))
+        db.add("erasures", row=row, made_at=now(), **marks)
     with _allowing_deletion(db):
         for table in _OF_ROWS:
             db.execute(f"DELETE FROM {table} WHERE row IN ({chosen})")

@@ -51,9 +51,10 @@ CREATE INDEX versions_by_row ON versions (row);
 CREATE TABLE erasures (
     row INTEGER PRIMARY KEY REFERENCES rows,
     made_at TEXT NOT NULL,
-    -- Keyed hashes, so that a corrected file cannot bring the row back. Only a batch without ids has the second.
+    -- Keyed hashes, so that a corrected file cannot bring the row back. A row with an id has only the first.
     id_mark INTEGER NOT NULL,
-    cells_mark INTEGER
+    cells_mark INTEGER,
+    text_mark INTEGER
 );
 
 CREATE TABLE decisions (

@@ -1,17 +1,19 @@
 """A file's rows on their way in: set aside, compared with the batches, and then stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import NamedTuple
 
 from taxolearn._project.facts import ProjectBatch, hashed
 from taxolearn._project.store import answers, pairing, words
-from taxolearn._project.store.database import Database, as_json, json_rows, now, packed
+from taxolearn._project.store.database import Database, as_json, from_json, json_rows, now, packed
 from taxolearn._taxonomy.ids import LabelSet
 
 # The rows of batch ?1 that the staged file lacks.
 _DROPPED = """SELECT row FROM answers WHERE batch = ?1 AND NOT is_gone
     AND row NOT IN (SELECT row FROM incoming WHERE row NOT NULL)"""
+_STANDING_EXAMPLE = """kind = 'example'
+    AND NOT EXISTS (SELECT 1 FROM decisions AS later WHERE later.undoes = decisions.id)"""
 
 
 class IncomingRows(NamedTuple):
@@ -42,6 +44,7 @@ class BatchChanges(NamedTuple):
     changed: int  # rows with another text
     dropped: int
     dropped_decisions: int
+    unlabelled: int  # rows that stay, and had a label in the earlier file but have none in this
     erased: int  # rows of the file that stay out
 
 
@@ -120,7 +123,26 @@ def line_up(db: Database, own: ProjectBatch, *, has_ids: bool) -> BatchChanges:
     new, work, changed = map(int, counts)
     dropped = db.value(f"SELECT count(*) FROM ({_DROPPED})", batch)
     decided = f"SELECT count(*) FROM decisions WHERE kind IN ('decision', 'ruling') AND row IN ({_DROPPED})"
-    return BatchChanges(new, work, changed, dropped, db.value(decided, batch), erased)
+    unlabelled = db.value(
+        f"""SELECT count(*) FROM incoming WHERE labels IS NULL
+        AND row IN (SELECT row FROM decisions WHERE batch = ? AND {_STANDING_EXAMPLE})""",
+        batch,
+    )
+    return BatchChanges(new, work, changed, dropped, db.value(decided, batch), unlabelled, erased)
+
+
+def has_labels(db: Database) -> bool:
+    """Tell whether any staged row has a label."""
+    return bool(db.value("SELECT 1 FROM incoming WHERE labels NOT NULL"))
+
+
+def changed_cells(db: Database) -> Iterator[tuple[int, list[object], list[object]]]:
+    """Yield the line, the cells and the stored cells of each lined-up row for which those differ."""
+    for line, cells, stored in db.execute(
+        """SELECT line, incoming.cells, versions.cells FROM incoming CROSS JOIN answers USING (row)
+        CROSS JOIN versions ON versions.id = version WHERE incoming.cells != versions.cells"""
+    ):
+        yield line, from_json(cells), from_json(stored)
 
 
 def store(db: Database, batch: ProjectBatch, *, keeps_examples: bool) -> int:
@@ -154,13 +176,13 @@ def _store_examples(db: Database, batch: ProjectBatch, keeps_examples: bool) -> 
     """Undo the examples that the file no longer has, store its new ones, and return their number."""
     values = {"batch": batch.id, "who": batch.name, "taxonomy": db.latest("taxonomies"), "now": now()}
     db.execute("CREATE INDEX incoming_by_row ON incoming (row)")
-    standing = """kind = 'example'
-        AND NOT EXISTS (SELECT 1 FROM decisions AS later WHERE later.undoes = decisions.id)"""
     # A code that a row already had keeps the meaning that it had then, whatever has been revised since.
     db.execute(
         f"""UPDATE incoming SET labels = old.labels, taxonomy = old.taxonomy, note = iif(?1, old.note,
         incoming.note)
-        FROM (SELECT row, labels, taxonomy, note FROM decisions WHERE batch = ?2 AND {standing}) AS old
+        FROM (
+            SELECT row, labels, taxonomy, note FROM decisions WHERE batch = ?2 AND {_STANDING_EXAMPLE}
+        ) AS old
         WHERE old.row = incoming.row AND (?1 OR old.labels = incoming.labels)""",
         (keeps_examples, batch.id),
     )
@@ -169,7 +191,7 @@ def _store_examples(db: Database, batch: ProjectBatch, keeps_examples: bool) -> 
     db.execute(
         f"""INSERT INTO decisions (row, batch, key, kind, reach, labels, who, taxonomy, seen, undoes, made_at)
         SELECT row, batch, key, 'undo', 0, '[]', :who, :taxonomy, id, id, :now FROM decisions
-        WHERE row IN (SELECT row FROM answers WHERE batch = :batch AND NOT is_gone) AND {standing}
+        WHERE row IN (SELECT row FROM answers WHERE batch = :batch AND NOT is_gone) AND {_STANDING_EXAMPLE}
         AND NOT EXISTS (SELECT 1 FROM incoming WHERE {same})""",
         values,
     )
@@ -178,7 +200,9 @@ def _store_examples(db: Database, batch: ProjectBatch, keeps_examples: bool) -> 
         SELECT row, :batch, key, 'example', 0, labels, :who, coalesce(taxonomy, :taxonomy), 0, note, :now
         FROM incoming
         WHERE labels NOT NULL
-        AND NOT EXISTS (SELECT 1 FROM decisions INDEXED BY decisions_by_row WHERE {same} AND {standing})
+        AND NOT EXISTS (
+            SELECT 1 FROM decisions INDEXED BY decisions_by_row WHERE {same} AND {_STANDING_EXAMPLE}
+        )
         ORDER BY row""",
         values,
     ).rowcount

@@ -222,7 +222,8 @@ def _add_batch_routes(api: APIRouter, project: "Project", uploads: Uploads) -> N
         """Add an upload as a batch."""
         with uploads.upload(asked.upload) as path:
             added = project.add(path, **asked.options)
-        return _json({"text": str(added), "batch": added.batch, "dropped": added.dropped})
+        losses = {"dropped": added.dropped, "withdrawn": added.withdrawn}
+        return _json({"text": str(added), "batch": added.batch, **losses})
 
     @api.post("/label")
     def label(asked: requests.Label, person: Who) -> Response:

@@ -90,7 +90,7 @@ async function planFor(read, asked) {
     return { route: "label", action: "Record its labels", text };
   }
   if (read.fault) throw Object.assign(new Error(read.fault), { status: 422 });
-  const { text, batch, dropped } = await post("add", { ...asked, dry_run: true });
+  const { text, batch, dropped, withdrawn } = await post("add", { ...asked, dry_run: true });
   const warning = read.is_export
     ? " Only its rows are read. To record labels that were changed in it, upload it with “Upload a file”."
     : "";
@@ -99,7 +99,11 @@ async function planFor(read, asked) {
     route: "add",
     action,
     text: text.replace(/ Nothing changed\.$/, "") + warning,
-    dropped,
+    losses: [
+      dropped &&
+        `The file lacks ${plural(dropped, "row")} of the batch. They leave it, with any decisions on them.`,
+      withdrawn && `The file lacks ${plural(withdrawn, "label")} that the earlier one had.`,
+    ].filter(Boolean),
     isIdle: batch === null,
   };
 }
@@ -134,17 +138,11 @@ form.onreset = () => {
 };
 form.onsubmit = userAction(async (event) => {
   event.preventDefault();
-  const { route, dropped, action } = plan;
-  if (
-    dropped &&
-    !(await askToConfirm(
-      `The file lacks ${plural(dropped, "row")} of the batch. They leave it, with any decisions on them.`,
-      action,
-    ))
-  )
-    return;
+  const { route, losses = [], action } = plan;
+  const mayLose = losses.length > 0;
+  if (mayLose && !(await askToConfirm(losses.join(" "), action))) return;
   byId("add").disabled = true;
-  const { text, decided } = await post(route, { ...choices(), drop_decisions: dropped > 0 }).finally(() => {
+  const { text, decided } = await post(route, { ...choices(), drop_decisions: mayLose }).finally(() => {
     byId("add").disabled = false;
   });
   form.reset();
