@@ -220,3 +220,15 @@ def test_half_a_surrogate_pair_is_refused_at_entry():
         read_examples(frame)
     with pytest.raises(InputError, match="half of a character"):
         Taxonomy({"a": []}, names={"a": "\ud800"})
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["see ~{VPND~} here"],
+        ["the nurses’ offices, and those of other health practitioners"] * 40,
+    ],
+)
+def test_what_excel_saves_is_not_taken_for_a_rare_encoding(file, texts):
+    content = "".join(["text,label\n", *(f'"{text}",a\n' for text in texts)]).encode("cp1252")
+    assert read_examples(file("a.csv", content)).X["text"] == texts

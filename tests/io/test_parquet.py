@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from taxolearn import read_examples
+from taxolearn._io.opening import open_table
 
 
 @pytest.mark.parametrize("column", [{"width": [0.5, 2.0]}, {"title": ["rye", "brie"]}])
@@ -41,3 +42,10 @@ def test_nanoseconds_and_unmarked_texts_need_no_pandas(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "rows.parquet"], text=True)
     assert printed.strip() == "{'text': ['rye']}"
+
+
+def test_a_column_of_bytes_is_text_only_if_all_of_it_is(tmp_path):
+    keys = [b"ab"] * 3000 + [b"\xff"]
+    pq.write_table(pa.table({"text": [b"rye"] * len(keys), "key": keys}), tmp_path / "a.parquet")
+    with open_table(tmp_path / "a.parquet", ["text"]) as table:
+        assert [cells for _, cells in table.rows] == [["rye", key] for key in keys]

@@ -133,3 +133,27 @@ def test_an_old_export_whose_label_may_be_the_machines_or_a_coders_is_refused(mi
     with pytest.raises(InputError, match="no stamps to tell whether its label was edited"):
         project.label(line.assign(confidence="0.1234"), by="third")
     assert project.label(line, by="third").decided == 1  # its confidence is that of the answer on record
+
+
+@pytest.mark.parametrize("name", ["batch", "stamp", "note"])
+def test_an_old_exports_input_is_not_taken_for_a_column_that_exports_have_gained(midway, name):
+    as_store_1(
+        f"UPDATE batches SET columns = json_insert(columns, '$[#]', '{name}')",
+        "UPDATE rows SET cells = json_insert(cells, '$[#]', 'wave 1')",
+    )
+    project, rows = Project("project"), read("before-rule.csv")
+    rows.insert(0, name, "wave 1")
+    edited = rows[~rows.id.isin(read("queue.csv").id)].query("source == 'model'").id.iloc[0]
+    rows.loc[edited, "label"] = "cannot be coded"
+    assert project.label(rows, by="third").decided == 1
+    assert exported(project)[edited]["note"] == ""
+
+
+def test_a_file_with_dates_is_still_known(midway):
+    as_store_1(
+        "UPDATE batches SET columns = json_insert(columns, '$[#]', 'day')",
+        "UPDATE rows SET cells = json_insert(cells, '$[#]', '2020-01-02 00:00:00')",
+    )
+    project = Project("project")
+    rows = sheet(project, batch="midway")[["id", "text", "site"]].assign(day=pd.Timestamp("2020-01-02"))
+    assert project.add(rows).batch is None

@@ -30,6 +30,9 @@ COMPRESSORS: dict[str, ModuleType] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _SIGNATURES = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", ".xz": rb"\xfd7zXZ\x00"}
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+# Windows' and plain ASCII files are now and then taken for these, which nobody saves a table in.
+_UNLIKELY = ["utf-7", "hz", "cp424", "cp500", "cp875", "cp1026", "cp1140", "cp273"]
+_SUPERSETS = {"ascii": "utf-8", "iso8859-1": "cp1252"}  # the last has quotes and dashes for control codes
 _CHUNK = 1 << 18  # bytes in a buffer, and in the head of a file
 _CHUNK_CHARACTERS = 1 << 18
 _EXAMINED = 1 << 24  # bytes, from which the encoding is told
@@ -136,9 +139,10 @@ class Source:
                 file.read(_EXAMINED),
                 max_bytes=_EXAMINED,
                 include_encodings=[*_UNICODE, trained] if trained else None,
+                exclude_encodings=None if trained else _UNLIKELY,
                 compat_names=False,
             )["encoding"]
-        return "utf-8" if found in (None, "ascii") else found
+        return _SUPERSETS.get(found, found) if found else "utf-8"
 
     def lines(self) -> Iterator[str]:
         """Yield each decoded line with its own ending, and refuse one that is undecodable or too long."""

@@ -170,6 +170,8 @@ def _step_category(numbers: np.ndarray, labels: Labels, answer: int) -> tuple[st
         others = np.setdiff1d(np.flatnonzero(labels.under(shared[-1])), numbers)
         if not any(shared[-1] in hierarchy.path(labels.ids[other]) for other in others):
             return shared[-1], hierarchy.name(shared[-1])
+    own_path = set(hierarchy.path(labels.ids[answer]))
+    members.sort(key=lambda label: -len(own_path.intersection(hierarchy.path(label))))  # the nearest first
     examples = "; ".join(hierarchy.name(label) or label for label in members[:2])
     return None, f"a learned group of {len(members)} labels, such as {examples}"
 

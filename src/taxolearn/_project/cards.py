@@ -18,6 +18,7 @@ from taxolearn._taxonomy.search import Category, search_words
 # These bound the search for neighbours, however large the project.
 _WORDS, _HITS_A_WORD, _CANDIDATES = 16, 400, 80
 _SHOWN, _SHOWN_OF_A_LABEL, _SHOWN_CHARACTERS = 5, 2, 300
+_OVERRULED = "Someone else has since changed this label. If you give another, the row waits for a ruling."
 
 
 @dataclass(frozen=True)
@@ -177,8 +178,10 @@ class CardMaker:
 
         It shows nobody else's decision, and a decision on it replaces none of theirs.
         """
-        made = answers.texts(self._db, [row.key])[row.key].made
-        own = [each for each in made if each.row == row.number and each.who == who and each.kind != EXAMPLE]
+        text = answers.texts(self._db, [row.key])[row.key]
+        own = [
+            each for each in text.made if each.row == row.number and each.who == who and each.kind != EXAMPLE
+        ]
         if not own:
             raise InputError(f"{who} has no decision on the row {listing([row.id])}. A lead can correct it.")
         card, last = self.card(row.number, from_queue=False), own[-1]
@@ -197,7 +200,7 @@ class CardMaker:
             suggestions=self._categories(candidates),
             neighbours=self.neighbours(row, candidates, with_own_text=False),
             decided=self._categories(labels),
-            remark="",
+            remark="" if last.id in text.standing_ids else _OVERRULED,
             stamp=str(blind),
             reason=None,
             sides=[],

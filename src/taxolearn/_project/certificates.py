@@ -142,6 +142,8 @@ def judge(db: Database, audit: Audit, batch_name: str) -> str | None:
     passed = verdict.step
     news = f"The audit of {answers_of(audit.source)} in {batch_name!r} has {counted(verdict.errors, 'error')}"
     news += f" in {counted(verdict.sample, 'row')}"
+    if not verdict.sample:
+        return f"The audit in {batch_name!r} drew none of {answers_of(audit.source)}, so it certifies none."
     if before and before.step is not None and (passed is None or passed < before.step):
         return f"{news}. Its certificate is withdrawn{'' if passed is None else ' for the least sure'}."
     return f"{news}, {'which is too many for a certificate' if passed is None else 'and passed'}."

@@ -29,6 +29,7 @@ from taxolearn._project.store import answers, audits, batches, decisions, opinio
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
 from taxolearn._project.store.proposals import Scope
+from taxolearn._runtime.errors import counted
 
 _WORTH_ANOTHER_TRY = 200  # open rows, for which a newer model answers a batch again
 _WORTH_STARTING_OVER = 0.1  # new rows, as a share of a batch whose audit nobody has begun
@@ -106,8 +107,9 @@ def _forecast(round: Round) -> str:
     (precision, accuracy), level = round.forecast, f"{round.target.level:g}"
     premise = {TRIAL: "If the second opinion is as good as it says", LESSON: "With no better model than this"}
     return (
-        f"{premise.get(round.purpose, 'With the audit')}, people are likely to code {precision:,} more texts "
-        f"for --precision {level}, or {accuracy:,} for --accuracy {level}, the weaker promise."
+        f"{premise.get(round.purpose, 'With any audit')}, people are likely to code "
+        f"{counted(precision, 'more text')} for --precision {level}, or {accuracy:,} for --accuracy "
+        f"{level}, the weaker promise."
     )
 
 

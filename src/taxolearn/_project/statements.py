@@ -159,6 +159,8 @@ def _uncertified_state(evidence: AuditEvidence, figures: AuditStatus, pending: i
     audit, sample, errors = evidence.audit, figures.sample, figures.errors
     whose, goal = answers_of(audit.source), f"{100 * figures.level:g}% {figures.measure}"
     counts = f"people differ on {errors:,} of the {sample - pending:,} drawn rows that they have coded"
+    if not sample:
+        counts = "none of them was drawn"
     granted = [each.step for each in audit.verdicts if each.step is not None]
     if granted and not (audit.is_closed and audit.verdicts[-1].step is not None):
         text = f"The certificate of {whose} is withdrawn: {counts}"

@@ -66,7 +66,10 @@ def create_app(
     from taxolearn._web.model.app import build_app
     from taxolearn._web.model.watching import WatchedModel
 
-    return build_app(WatchedModel(model_path), token, max_body_bytes, max_batch, examples)
+    watched = WatchedModel(model_path)
+    if examples and not watched.model.has_examples:
+        log.warning("This model keeps no texts to show. Train it with the default preset and --keep-texts.")
+    return build_app(watched, token, max_body_bytes, max_batch, examples)
 
 
 def serve(

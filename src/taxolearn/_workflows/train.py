@@ -177,6 +177,10 @@ class Training:
                 f"{MULTILINGUAL}."
             )
             model = replace(model, calibration=names_only_calibration())
+        if self.plan.keep_texts and not self.keeps_precedents:
+            log.warning(
+                "Only a model with a second stage keeps texts to show. Use the default preset for that."
+            )
         if not self.plan.calibrated:
             return model
         model = replace(model, known=known_texts(self.corpus))

@@ -274,3 +274,62 @@ def test_a_link_signs_a_coder_in_until_it_is_ended(waiting, page):
             page.click("#unsaved >> text=Download")
         download.value.save_as("unsaved.csv")
         assert waiting.label("unsaved.csv", by=MARKUP).decided == 1
+
+
+def test_an_accent_or_a_mended_slip_after_a_shortcut_decides_nothing(waiting, page):
+    with serving(waiting, Project.review) as port:
+        row = begin(page, port)
+        for first, between, searched in (("s", "Dead", "s"), ("c", "AltGraph", "cl"), ("3", "Backspace", "")):
+            page.evaluate(
+                """keys => keys.forEach(key => document.activeElement.dispatchEvent(
+                    new KeyboardEvent("keydown", {key, bubbles: true, cancelable: true})))""",
+                [first, between, *searched[1:]],
+            )
+            expect(page.locator("#search")).to_have_value(searched)
+            assert read(page) == row
+            press(page, "Escape")
+        assert (decided(waiting), page.inner_text("#last")) == ({}, "")
+
+
+def test_a_coder_does_not_undo_a_leads_correction_unawares(waiting, page):
+    link = waiting.add_user("first").partition("/#")[2]
+    with serving(waiting, Project.review) as port:
+        page.goto(f"http://127.0.0.1:{port}/#{link}")
+        row, own = read(page), suggested(page)[0]
+        page.press("#suggestions .pick", "Enter")
+        following = read(page)
+        waiting.decide(row, "g3.4", by="lead")
+        page.press("#undo", "Enter")
+        expect(page.locator("#unsaved")).to_contain_text("A later decision")
+        assert (on_desk(page), page.inner_text("#last")) == (following, "")
+
+        page.click("nav >> text=History")
+        page.click("#entries button")
+        expect(page.locator("#remark")).to_contain_text("has since changed this label")
+        expect(page.locator("#current")).to_contain_text(f"You coded it as {own}")
+        page.press("#suggestions .pick", "Enter")
+        expect(page.locator("#entries")).to_be_visible()
+        assert decided(waiting) == {row: "g3.4"}
+
+
+def test_the_chosen_batch_and_a_note_are_kept_until_that_batch_is_removed(waiting, page):
+    waiting.add(frame(id=["y", "z"], text=["img oak", "img elm"]), batch="june")
+    waiting.run()
+    with serving(waiting, Project.review) as port:
+        row = begin(page, port)
+        page.fill("#note", "half a thought")
+        page.select_option("#only", "june")
+        page.reload()
+        expect(page.locator("#only")).to_have_value("june")
+        assert (read(page), page.input_value("#note")) == (row, "half a thought")
+        waiting.remove("june")
+        page.press("#suggestions .pick", "Enter")
+        expect(page.locator("#fault")).to_contain_text("The batch june has been removed")
+        expect(page.locator("#only")).to_have_value("")
+        assert read(page) in set("abcdefghijkl") - {row}
+
+        page.click("nav >> text=History")
+        page.click("#entries button")
+        page.fill("#note", "a whole thought")
+        press(page, "Enter", "Enter")
+        expect(page.locator("#entries")).to_contain_text("a whole thought")

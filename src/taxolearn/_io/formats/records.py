@@ -21,7 +21,7 @@ from taxolearn._taxonomy.ids import check_characters
 
 if TYPE_CHECKING:
     from narwhals import Series
-    from pyarrow import Array, DataType
+    from pyarrow import Array, DataType, Field
     from pyarrow.parquet import ParquetFile
 
 RecordReader = Callable[[], Iterable[tuple[int, object]]]  # reads the numbered records anew at each call
@@ -168,19 +168,32 @@ def _open_parquet(source: Source) -> Iterator[ParquetFile]:
 def _parquet_blocks(source: Source) -> Iterator[RowBlock]:
     """Yield a Parquet file's rows in blocks, numbered from 1."""
     with _open_parquet(source) as file:
-        first = 1
+        first, are_texts = 1, [_is_unmarked_text(file, field) for field in file.schema_arrow]
         for batch in file.iter_batches(2048, use_threads=False):
-            yield RowBlock(first + np.arange(len(batch)), list(map(_arrow_cells, batch.columns)))
+            yield RowBlock(first + np.arange(len(batch)), list(map(_arrow_cells, batch.columns, are_texts)))
             first += len(batch)
 
 
-def _arrow_cells(column: Array) -> Sequence[object]:
+def _is_unmarked_text(file: ParquetFile, field: Field) -> bool:
+    """Tell whether a column of bytes is UTF-8 throughout. Older writers do not mark their texts as such."""
+    import pyarrow as pa
+
+    if field.type not in (pa.binary(), pa.large_binary()):
+        return False
+    try:
+        for batch in file.iter_batches(2048, columns=[field.name], use_threads=False):
+            batch.column(0).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _arrow_cells(column: Array, is_unmarked_text: bool) -> Sequence[object]:
     """Leave a column of texts in Arrow's buffers, and turn any other into Python's values."""
     import pyarrow as pa
 
-    if column.type in (pa.binary(), pa.large_binary()):
-        with suppress(pa.ArrowInvalid):  # older writers do not mark their texts as UTF-8
-            column = column.cast(pa.large_string())
+    if is_unmarked_text:
+        column = column.cast(pa.large_string())
     if column.type in (pa.string(), pa.large_string()) and not column.null_count:
         with suppress(pa.ArrowInvalid):  # `to_pylist` then names the byte at fault
             column.validate(full=True)  # kernels trust it to be UTF-8

@@ -59,6 +59,9 @@ class _Columns:
         self.id, self.label, self.reason = id, label, table.first_of("reason")
         self.texts = {each.id: _text_columns(table, each) for each in all_batches}
         taken = {at for columns in self.texts.values() for at in columns.values()}
+        if self.is_export:  # store 1's had no note, batch or stamp, so an input kept such a name
+            kept = (table.first_of(name) for name in batch_columns if not table.matches(f"input_{name}"))
+            taken.update(at for at in kept if at is not None and at < id)
         found = map(table.first_of, ("note", "batch", "stamp", "source", "label_name"))
         self.note, self.batch, self.stamp, self.source, self.name = (
             None if at in taken else at for at in found
@@ -105,7 +108,7 @@ class LabelFile:
             lambda version: LabelReader(self._revisions.taxonomy(version), self._separator, path_sep)
         )
         self._at = _Columns(table, list(self._batches.values()))
-        self._unstamped = UnstampedLines(db, table, who)
+        self._unstamped = UnstampedLines(db, table, who, has_batch=self._at.batch is not None)
         self._zeros, self._ambiguous, self._has_stamps = LostZeros(table), list[AmbiguousCode](), False
         self._lone_notes: list[int] = []  # lines with a new note and no new label
         self._zeros_unchanged: list[int] = []

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from datetime import date, time, timedelta
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from taxolearn._runtime.progress import progress
 from taxolearn._taxonomy.ids import LabelSet
 
 _REMEMBERED = ("format", "sheet", "decimal", "path_sep")  # the others would misread the next file
+_MOMENTS = date, time, timedelta
 _SAMPLE = 2000  # rows
 
 
@@ -100,6 +102,12 @@ def strip_export(table: Table, batch: ProjectBatch, revisions: int) -> None:
         for line, cells in table.rows
         if cell_text(cells, batch_at) in ("", batch.name)
     )
+
+
+def _as_hashed(columns: list[list[object]]) -> bytes:
+    """Spell out rows, given by column, for a file's digest. A date is its text, as store 1 kept it."""
+    plain = [[str(cell) if isinstance(cell, _MOMENTS) else cell for cell in cells] for cells in columns]
+    return "".join(map(repr, map(list, zip(*plain, strict=True)))).encode()
 
 
 class RowFile:
@@ -189,21 +197,21 @@ class RowFile:
             for block, inputs, verdicts in self._rows:
                 cells = [list(column) for column in block.columns]
                 inputs = [list(column) for column in inputs]
-                rows, lines = list(map(list, zip(*cells, strict=True))), block.lines.tolist()
+                lines = block.lines.tolist()
                 keys, (labels, notes) = match_keys(inputs), zip(*verdicts, strict=True)
-                self._digest.update("".join(map(repr, rows)).encode())
+                self._digest.update(_as_hashed(cells))
                 self._reading_digest.update(repr((keys, verdicts)).encode())
                 ids = (
-                    list(map(self._checked, lines, rows, keys, labels))
+                    list(map(self._checked, lines, zip(*cells, strict=True), keys, labels))
                     if needs_checks
-                    else [None] * len(rows)
+                    else [None] * len(lines)
                 )
                 yield IncomingRows(lines, ids, keys, cells, inputs, labels, notes)
-                advance(len(rows))
+                advance(len(lines))
         self._check.warn_of_faults(f"the column {self._name(self._opinion_at)!r}")
 
     def _checked(
-        self, line: int, cells: list[object], key: int | None, labels: LabelSet | None
+        self, line: int, cells: Sequence[object], key: int | None, labels: LabelSet | None
     ) -> str | None:
         """Check a row's id, labels, weight and second opinion, and return its id if the file has ids."""
         id = None if self.id_at is None else self._checked_id(cell_text(cells, self.id_at), line)

@@ -29,13 +29,12 @@ class UnstampedLine(NamedTuple):
 class UnstampedLines:
     """Decides whether each label in an export without stamps is the work of `who`."""
 
-    def __init__(self, db: Database, table: Table, who: str) -> None:
+    def __init__(self, db: Database, table: Table, who: str, *, has_batch: bool) -> None:
+        """`has_batch` says that the table has an export's column `batch`, which store 1 did not write."""
         self._db, self._table, self._who, self._revisions = db, table, who, catalogue.revisions(db)
         self._separator = batches.label_separator(db) or "|"
-        self._at = {
-            name: table.first_of(name) for name in ("source", "label_name", "confidence", "reason", "batch")
-        }
-        self._migration = catalogue.migration(db) if self._at["batch"] is None else None
+        self._at = {name: table.first_of(name) for name in ("source", "label_name", "confidence", "reason")}
+        self._migration = None if has_batch else catalogue.migration(db)
         self._suggested = [
             (table.first_of(f"suggestion_{n}"), table.first_of(f"suggestion_name_{n}")) for n in (1, 2, 3)
         ]

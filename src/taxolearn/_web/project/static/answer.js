@@ -7,7 +7,7 @@ import { session } from "./server.js";
 
 const LONG_TEXT = 240; // characters of a text that gets smaller type
 const TICK_GAP_MS = 250; // milliseconds. Digits that come faster are a code
-const NO_CODE = "cannot be coded";
+export const NO_CODE = "cannot be coded";
 const note = byId("note");
 const reason = byId("reason");
 
@@ -19,8 +19,10 @@ let isMultiple; // whether a choice ticks a category, where it would otherwise d
 let wantsMultiple; // the person's own setting of that, if they made one
 
 // What the person has entered and not yet saved, if anything.
-export const draft = () =>
-  card && (isTouched || note.value !== card.note) ? { chosen, note: note.value } : null;
+export function draft() {
+  const written = (byId("refusing").hidden ? note : reason).value;
+  return card && (isTouched || written !== card.note) ? { chosen, note: written } : null;
+}
 
 // Show a row. `onDecision` gets the categories, the note, and for how long to hold them back.
 // `earlier` is a draft to go on from.
@@ -48,12 +50,13 @@ export function present(next, onDecision, earlier) {
     others.map(([name, text]) => make("div", make("dt", name), make("dd", text))),
   );
   Object.assign(byId("remark"), { textContent: card.remark, hidden: !card.remark });
+  const isOwn = card.coder === session.person.name;
   fill(
     "current",
     card.decided.length > 0 && [
-      "Coded now as ",
+      isOwn ? "You coded it as " : "Coded now as ",
       categoryTitles(card.decided),
-      make("small", ` · ${card.coder}`),
+      !isOwn && make("small", ` · ${card.coder}`),
     ],
   );
   // A ruling between sets of labels takes a whole set at once.
@@ -139,7 +142,7 @@ function showChosen() {
 }
 
 function confirmChosen() {
-  if (isMultiple && chosen.length) onDecide(chosen, note.value);
+  if (chosen.length && (isMultiple || card.decided.length)) onDecide(chosen, note.value);
 }
 
 // Ask why the row cannot be coded. The field is under the text,

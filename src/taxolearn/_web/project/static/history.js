@@ -2,10 +2,12 @@
 
 import { button, byId, categoryTitles, fill, isComposing, make, plural, setOptions } from "./dom.js";
 import { backgroundTask, userAction } from "./notices.js";
+import * as outbox from "./outbox.js";
 import { correct } from "./review.js";
 import { get, latestGet, session } from "./server.js";
 
 const PAGE = 50; // rows
+const SHOWN = 400; // characters of a text
 const PAUSE_MS = 150; // milliseconds from a key to the search
 const KINDS = { example: "came in", decision: "by", ruling: "ruled by", undo: "undone by" };
 const search = latestGet();
@@ -51,7 +53,7 @@ function entry({ id, batch, text, labels, origin, trail }) {
     "li",
     make(
       "div.strip",
-      make("bdi", text.slice(0, 400)),
+      make("bdi", text.length > SHOWN ? `${text.slice(0, SHOWN)}…` : text),
       id &&
         Object.assign(
           button("small", () => correct({ id, batch }), "Correct"),
@@ -94,5 +96,9 @@ byId("query").onkeydown = (event) => {
 };
 byId("history-batch").onchange = byId("history-by").onchange = userAction(() => showEntries());
 byId("older").onclick = userAction(() => showEntries(byId("entries").childElementCount));
+// A correction may reach the server only after the person has come back here.
+outbox.events.addEventListener("saved", () => {
+  if (!byId("history-screen").hidden) userAction(enter)();
+});
 
 export const controls = () => ({ keys: { "/": () => byId("query").select() } });

@@ -4,6 +4,7 @@ import { isComposing } from "./dom.js";
 
 export const TYPING_GAP_MS = 600; // milliseconds. Nobody reads a row in less, so a key that follows sooner is typing
 const DOUBLE_CLICK = { milliseconds: 500, pixels: 40 };
+const SHIFT_KEYS = ["Shift", "AltGraph", "CapsLock"];
 
 let pending; // the latest shortcut, while a further character would show that it began a word
 let lastClick = { timeStamp: -Infinity };
@@ -18,23 +19,22 @@ export function listen(screen) {
   addEventListener("pointerdown", commitPending, true);
 }
 
-// Take a key as a shortcut or as typing. A character soon after a shortcut turns both into typing.
+// Take a key as a shortcut or as typing. A character or an accent soon after a shortcut turns both into
+// typing, and Backspace or Escape takes the shortcut back.
 function handleKey(event, { keys, type, isTyping }) {
   const { target, key } = event;
   const isCharacter = [...key].length === 1;
   const isModified = !event.getModifierState("AltGraph") && (event.ctrlKey || event.metaKey || event.altKey);
-  if (isModified || key === "Shift" || isComposing(event) || target.closest("input, select, dialog")) return;
+  if (isModified || SHIFT_KEYS.includes(key) || target.closest("input, select, dialog")) return;
+  if (key === "Dead" || isComposing(event)) return pending && type?.(takeBackPending());
+  if (pending && (key === "Backspace" || key === "Escape")) return takeBackPending();
   // A key that is held down must not code row after row.
   if (event.repeat && (isCharacter || key === "Enter")) return event.preventDefault();
   const name = shortcutName(event);
   const action = keys[name];
   if (type && isCharacter && pending && !(pending.name === name && action?.repeats)) {
-    const { character, takeBack, timer } = pending;
     event.preventDefault();
-    clearTimeout(timer);
-    pending = null;
-    takeBack?.();
-    return type(character + key);
+    return type(takeBackPending() + key);
   }
   commitPending();
   if ((key === "Enter" || key === " ") && target.closest("button, a, summary")) return;
@@ -70,6 +70,15 @@ function commitPending() {
   clearTimeout(timer);
   pending = null;
   later?.();
+}
+
+// Take the latest shortcut back, and return the character that was typed for it.
+function takeBackPending() {
+  const { character, takeBack, timer } = pending;
+  clearTimeout(timer);
+  pending = null;
+  takeBack?.();
+  return character;
 }
 
 // Ignore the second click of two, which would land on whatever the first one brought up.

@@ -26,7 +26,7 @@ function isOurs({ key, by }) {
 }
 
 export const waiting = () => items().filter((item) => isOurs(item) && !item.refusal);
-export const events = new EventTarget(); // "saved", after each item
+export const events = new EventTarget(); // "saved" after each item, and before that "refused" if it was
 export const rowOf = (card) => JSON.stringify([card.batch, card.id]);
 
 // Store a request, and send it in its turn. `what` describes it to a person.
@@ -98,6 +98,7 @@ async function drain() {
         return show();
       }
       localStorage[key] = JSON.stringify({ ...stored, refusal: error.message });
+      events.dispatchEvent(new CustomEvent("refused", { detail: item }));
     }
     show();
     events.dispatchEvent(new Event("saved"));

@@ -4,7 +4,7 @@ import * as answer from "./answer.js";
 import { byId, count, plural, setOptions } from "./dom.js";
 import * as finder from "./finder.js";
 import { TYPING_GAP_MS } from "./intent.js";
-import { backgroundTask, userAction } from "./notices.js";
+import { backgroundTask, showError, userAction } from "./notices.js";
 import * as outbox from "./outbox.js";
 import { get, isSignedOut, post, session } from "./server.js";
 
@@ -27,7 +27,8 @@ let fetching; // the refill that is under way
 let isStale; // whether another must follow it
 let lastActAt = Date.now();
 let hasFetched = false; // whether the server has said which rows there are
-// What outlasts a reload: whether the person `isCoding`, how many rows are `done`, and the `acts` to undo.
+// What outlasts a reload: whether the person `isCoding`, in which `batch` if only one,
+// how many rows are `done`, and the `acts` to undo.
 let sitting;
 
 // Restore what a reload interrupted, and begin to renew the reservation.
@@ -112,12 +113,17 @@ async function renew() {
 
 // Stop coding after a long idle time. Only a row that was begun on is kept.
 function pause() {
-  const draft = current && answer.draft();
-  const kept = draft && { ...current, draft, isPinned: true };
+  const kept = rowsBegunOn();
   giveRowsBack();
   sitting.isCoding = false;
-  heldRows = kept ? [kept] : [];
+  heldRows = kept;
   show();
+}
+
+// Return the row that is shown with its draft, if it has one, as a list of rows to hold.
+function rowsBegunOn() {
+  const draft = current && answer.draft();
+  return draft ? [{ ...current, draft, isPinned: true }] : [];
 }
 
 // Fetch rows to replace those that are done. One request runs at a time,
@@ -147,11 +153,8 @@ async function fetchRows() {
   const unsent = outbox.waiting().map((item) => item.row);
   const before = heldRows.map(({ card }) => rowOf(card));
   const n = HELD_ROWS + Math.min(unsent.length, HELD_ROWS); // the server still counts those as in hand
-  const { cards, about } = await post(
-    "next",
-    { holder: session.holder, n, batch: byId("only").value || null },
-    { quick: true },
-  );
+  const asked = { holder: session.holder, n, batch: sitting.batch };
+  const { cards, about } = await post("next", asked, { quick: true }).catch(leaveRemovedBatch);
   if (own !== generation) {
     if (screen.hidden) release();
     return;
@@ -176,11 +179,23 @@ async function fetchRows() {
   show();
 }
 
+// Turn to all batches if the server refuses the chosen one, which a lead has then removed.
+function leaveRemovedBatch(error) {
+  if (error.status !== 422 || !sitting.batch) throw error;
+  showError(`The batch ${sitting.batch} has been removed.`);
+  sitting.batch = null;
+  clearRows();
+  isStale = true;
+  return {};
+}
+
 function show() {
   const [item] = heldRows;
   const { about } = session;
   setOptions(byId("only"), [["", "All"], ...about.batches.map((name) => [name, name])]);
-  const left = `${count(about.left)}${about.left_is_more ? " or more" : ""} to code`;
+  byId("only").value = sitting.batch ?? "";
+  const scope = sitting.batch ? " in all batches" : "";
+  const left = `${count(about.left)}${about.left_is_more ? " or more" : ""} to code${scope}`;
   byId("left").textContent = item?.back ? "Correcting a row" : `${left} · ${count(sitting.done)} done here`;
   byId("desk").hidden = !item;
   byId("idle").hidden = Boolean(item);
@@ -222,9 +237,27 @@ function showIdle() {
   byId("confirm").hidden = true;
 }
 
+// Whether a correction only repeats the person's own decision. Sent, it could undo someone else's ruling.
+function isUnchanged({ card, back }, categories, note) {
+  const codes = (some) => JSON.stringify(some.map(({ id }) => id).sort());
+  const given = categories.length ? categories : [{ id: answer.NO_CODE }];
+  const isOwn = back && !card.reason && card.coder === session.person.name;
+  return isOwn && note === card.note && codes(given) === codes(card.decided);
+}
+
 function decide(categories, note, hold) {
+  if (isUnchanged(current, categories, note)) return goBack(hold);
   const sent = outbox.decide(current.card, categories, note, hold);
   return advance({ request: sent.request, what: sent.what, draft: { chosen: categories, note } }, sent);
+}
+
+// Return to the screen that sent the row here, after `hold` milliseconds. Return a function that stops that.
+function goBack(hold) {
+  const { back } = current;
+  const timer = setTimeout(() => {
+    location.hash = back;
+  }, hold);
+  return () => clearTimeout(timer);
 }
 
 function skip(hold) {
@@ -232,10 +265,7 @@ function skip(hold) {
   const { id, batch } = card;
   const what = `skipped ${id}`;
   const draft = answer.draft();
-  if (back) {
-    location.hash = back;
-    return;
-  }
+  if (back) return goBack(hold);
   const note = draft && draft.note !== card.note ? draft.note : "";
   return advance({ what, draft }, outbox.send("skip", { id, batch, note }, { card, what, hold }));
 }
@@ -302,13 +332,21 @@ byId("begin").onclick = begin;
 byId("skip").onclick = () => skip(0);
 byId("undo").onclick = undo;
 byId("only").onchange = userAction(async () => {
+  const kept = rowsBegunOn();
+  sitting.batch = byId("only").value || null;
   clearRows();
+  heldRows = kept;
   await post("release", { holder: session.holder });
   await enter();
 });
 byId("unskip").onclick = () =>
   outbox.send("unskip", { holder: session.holder }, { what: "bringing rows back" });
 outbox.events.addEventListener("saved", backgroundTask(refill));
+outbox.events.addEventListener("refused", ({ detail: { route, row } }) => {
+  if (route !== "undo") return;
+  heldRows = heldRows.filter(({ card }) => rowOf(card) !== row); // the decision stands, so the row is done
+  announce("");
+});
 
 export function controls() {
   const keys = { u: { later: undo, repeats: true } };
