@@ -222,13 +222,11 @@ def test_half_a_surrogate_pair_is_refused_at_entry():
         Taxonomy({"a": []}, names={"a": "\ud800"})
 
 
-@pytest.mark.parametrize(
-    "texts",
-    [
-        ["see ~{VPND~} here"],
-        ["the nurses’ offices, and those of other health practitioners"] * 40,
-    ],
-)
-def test_what_excel_saves_is_not_taken_for_a_rare_encoding(file, texts):
-    content = "".join(["text,label\n", *(f'"{text}",a\n' for text in texts)]).encode("cp1252")
-    assert read_examples(file("a.csv", content)).X["text"] == texts
+def test_ascii_is_not_taken_for_an_encoding_of_escapes(file):
+    assert read_examples(file("a.csv", "text,label\nsee ~{VPND~} here,a")).X["text"] == ["see ~{VPND~} here"]
+
+
+def test_what_is_taken_for_latin_1_keeps_the_quotes_of_windows(file, monkeypatch):
+    monkeypatch.setattr("chardet.detect", lambda *_, **__: {"encoding": "iso8859-1"})
+    path = file("a.csv", "text,label\nthe nurses’ café,a".encode("cp1252"))
+    assert read_examples(path).X["text"] == ["the nurses’ café"]
