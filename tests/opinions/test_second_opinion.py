@@ -147,3 +147,15 @@ def test_a_column_of_opinions_stays_with_its_rows(model):
 def test_mistaken_options_are_named(model, options, message):
     with pytest.raises(InputError, match=message):
         model.predict_frame(pd.Series(TEXTS[:2]), **options)
+
+
+def test_a_column_of_opinions_that_has_shifted_loses_the_joint_promise(model, caplog):
+    held_out = pd.DataFrame({"text": TEXTS[HELD_OUT], "other": LABELS[HELD_OUT]})
+    model.calibrate(held_out, LABELS[HELD_OUT], opinion="other")
+    alone = model.predict_frame(TEXTS[NEW], precision=0.6)
+    shifted = pd.DataFrame({"text": TEXTS[NEW], "other": np.roll(LABELS[NEW], 1)})
+    answers = model.predict_frame(shifted, precision=0.6, opinion="other").query("decision == 'accept'")
+    assert answers.predicted.equals(alone.query("decision == 'accept'").predicted)
+    assert "as if their column had shifted" in caplog.text
+    in_line = model.predict_frame(shifted.assign(other=LABELS[NEW]), precision=0.6, opinion="other")
+    assert set(in_line.decision) == {"accept"}

@@ -230,10 +230,13 @@ def read_test_examples(
     The `extra_columns` are put in `X` too, although the model does not read them.
     """
     from taxolearn._data.schema import CATEGORICAL
+    from taxolearn._taxonomy.taxonomy import with_roots
 
     if reading["unknown_labels"] == "wrong":  # the reader keeps them, and the evaluation counts them
         reading = reading | {"unknown_labels": "keep"}
     schema, taxonomy = model.schema, model.labels.taxonomy
+    if taxonomy and model.corrections.merged:  # such rows count under their new ids
+        taxonomy = with_roots(taxonomy, list(model.corrections.merged))
     extra = [name for name in extra_columns if name is not None and name not in schema.kinds]
     if not extra:
         return read_labelled(data, reading, taxonomy, schema)

@@ -61,8 +61,13 @@ class Command(click.Command):
         for name, kind in paths.items():
             if isinstance(kind, Output):
                 others = [ctx.params[other] for other in paths if other not in (name, *kind.may_replace)]
-                check_output(ctx.params[name], others)
+                check_output(ctx.params[name], [path for given in others for path in _each(given)])
         return super().invoke(ctx)
+
+
+def _each(given: str | tuple[str, ...] | None) -> tuple[str | None, ...]:
+    """Return the values of a parameter, which has several if it may be repeated."""
+    return given if isinstance(given, tuple) else (given,)
 
 
 class _Terminated(KeyboardInterrupt):

@@ -116,8 +116,10 @@ def train(
     if data is None and not taxonomy_path:
         raise click.UsageError("Give DATA, a file of labelled rows, or a --taxonomy with names.")
     from taxolearn import Taxonomy, TextClassifier, use_cluster
+    from taxolearn._model.file import check_model_target
     from taxolearn._taxonomy.taxonomy import with_roots
 
+    check_model_target(output)
     estimator = _inner_estimator(
         PRESETS[preset].n_trees, method, structure, trees, budget, kernel, balanced, seed
     )
@@ -239,7 +241,10 @@ def calibrate(
 @flags.optional_data_argument
 @flags.model_output
 @click.option(
-    "--earlier", type=flags.DATA, help="The rows that the model has learned from, unless DATA holds them too."
+    "--earlier",
+    type=flags.DATA,
+    multiple=True,
+    help="The rows that the model has learned from, unless DATA holds them too. Repeatable.",
 )
 @flags.taxonomy_option
 @click.option("--merges", type=flags.FILE, help="A table of old and new codes, of categories that merge.")
@@ -253,7 +258,7 @@ def update(
     model_path: str,
     data: str | None,
     output: str,
-    earlier: str | None,
+    earlier: tuple[str, ...],
     taxonomy_path: str | None,
     merges: str | None,
     old_column: str | None,
@@ -290,7 +295,7 @@ def update(
             Plan.of(model.settings),
             data,
             None,
-            earlier=earlier,
+            earlier=earlier[0] if len(earlier) == 1 else earlier or None,
             taxonomy=taxonomy,
             merges=merges,
             merge_columns=(old_column, new_column),

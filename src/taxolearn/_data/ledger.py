@@ -89,6 +89,11 @@ class Corrections:
         require_array(self.overruled, "overruled rows", np.int64, None)
         require_array(self.added_keys, "added rows", np.int64, None)
 
+    @property
+    def successors(self) -> dict[str, str]:
+        """The new id of each id that was merged away."""
+        return {node: new for node, (new, _) in self.merged.items()}
+
 
 @dataclass(frozen=True, eq=False)
 class RowSample:

@@ -188,7 +188,7 @@ class TextClassifier(Classifier):
         X: Inputs | Place | None = None,
         y: Targets | None = None,
         *,
-        earlier: tuple[Inputs, Targets] | Examples | Place | None = None,
+        earlier: tuple[Inputs, Targets] | Examples | Place | Sequence[Place] | None = None,
         taxonomy: Taxonomy | None = None,
         merges: Mapping[Any, Label] | Place | None = None,
         old_column: str | None = None,
@@ -205,7 +205,7 @@ class TextClassifier(Classifier):
         X, y : optional
             The new rows and their labels, as for `fit`, or a file as `X`. A row corrects the earlier rows
             that have its text.
-        earlier : (X, y), path, or the result of `read_examples`, optional
+        earlier : (X, y), path, list of paths, or the result of `read_examples`, optional
             The rows of training, unless X holds those too. What updates have said, the model remembers.
         taxonomy : Taxonomy, optional
             The revised categories.

@@ -14,6 +14,8 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 import safetensors.numpy
 
+from taxolearn._io.source import format_suffix
+from taxolearn._io.writer import ENDINGS
 from taxolearn._migrations.formats import State
 from taxolearn._model.model import Model
 from taxolearn._model.parts import FORMAT_VERSION
@@ -54,6 +56,7 @@ def write_model(model: Model, path: str | os.PathLike[str], origin: Origin | Non
 
     `origin` is the file that the model was made from. It is replaced only if it is still the same.
     """
+    check_model_target(path)
     content, at = _content(model)
     with locked(path):
         now = Origin.of(path)
@@ -67,6 +70,13 @@ def write_model(model: Model, path: str | os.PathLike[str], origin: Origin | Non
             file.writelines([content[:at], checksum, memoryview(content)[at + len(_BLANK) :]])
     _ids[model] = checksum[:_ID_LENGTH].decode()
     return Origin(now.path, checksum)
+
+
+def check_model_target(path: str | os.PathLike[str]) -> None:
+    """Refuse to write a model over a table, which may hold people's labels."""
+    is_table = format_suffix(path) in set(ENDINGS) - {""}
+    if is_table and Path(path).is_file() and Path(path).stat().st_size and not is_model_file(path):
+        raise InputError(f"{path} is a table, and a model would replace it. Write to a name like my.model.")
 
 
 def _content(model: Model) -> tuple[bytes, int]:

@@ -41,6 +41,11 @@ def calibrate(model: Model, rows: Labelled, threads: int, opinion: SecondOpinion
 
     The scorer stays as it is, which makes the promise a guarantee. An `opinion` is measured on them too.
     """
+    if rows.are_answers:
+        raise InputError(
+            "The column 'predicted' has a model's own answers, wherever nobody changed them, so it would "
+            "promise far too much. Calibrate on a random sample that people coded in a column of its own."
+        )
     if model.overrides:  # the promise is for the rows that these leave to the model
         effects = model.overrides.effects(model.schema, rows.batch)
         rows = rows.take(np.array([effect == Effect() for effect in effects]))

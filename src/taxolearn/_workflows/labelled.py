@@ -19,6 +19,7 @@ from taxolearn._data.columns import as_categories, collect_lazy, columns_of, has
 from taxolearn._data.corpus import check_lengths, statement_ids
 from taxolearn._data.keys import batch_keys, hashes
 from taxolearn._io.examples import Examples
+from taxolearn._io.table import heading_key
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Ranking
 from taxolearn._runtime.errors import InputError, check_choice
@@ -28,6 +29,7 @@ from taxolearn._taxonomy.labels import Labels, ancestor_matrix, indicator_of_ids
 from taxolearn._taxonomy.taxonomy import check_known
 from taxolearn._workflows.second_opinion import SecondOpinion
 
+ANSWERS = "predicted"  # the column of an output that a person corrects
 UNKNOWN_LABELS = ("error", "skip", "wrong")
 
 
@@ -76,6 +78,7 @@ class Labelled:
     files: np.ndarray | None = None  # a hash of each row's, if there are several
     places: RowLocations | None = None
     opinions: np.ndarray | None = None  # each row's second opinion, if a column gave them
+    are_answers: bool = False  # the labels stand in the column `predicted` of an output
 
     @classmethod
     def of(cls, model: Model, X: object, y: object = None) -> Labelled:
@@ -96,9 +99,10 @@ class Labelled:
         files = hashes(read.files) if read.files else None
         places = RowLocations(read.files, read.sheet, read._shifts, read.lines)
         lines = np.array(read.lines)
-        return cls(
+        rows = cls(
             batch, id_lists, keys, lines, read.left_out, source=read.source, files=files, places=places
         )
+        return replace(rows, are_answers=list(map(heading_key, read.schema.reading.label)) == [ANSWERS])
 
     @classmethod
     def to_measure(
@@ -118,6 +122,7 @@ class Labelled:
         check_choice("unknown_labels", unknown_labels, UNKNOWN_LABELS)
         X = collect_lazy(X)
         rows, taxonomy = cls.of(model, X, y).grouped(X, by), model.labels.taxonomy
+        rows = rows.renamed(model.corrections.successors)
         if opinion:
             rows = replace(rows, opinions=opinion.stated_in(unpack_examples(X, y)[0]))
         if model.labels.exclusive and (blank := rows.id_lists.count([])):

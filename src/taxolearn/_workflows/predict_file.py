@@ -20,7 +20,7 @@ from taxolearn._io.writer import renamed_inputs, write_table
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import NewTexts, Predictions, Request
 from taxolearn._model.tables import coded_columns
-from taxolearn._runtime.atomic import Place, check_output
+from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.progress import Advance, progress
 from taxolearn._runtime.workers import overlapped
 from taxolearn._workflows.predict import advised_columns_after_drift
@@ -94,7 +94,6 @@ def predict_file(
 
     Drift is a matter of the whole file, so decisions wait in a temporary file until all rows are read.
     """
-    check_output(target, [source])
     tests_drift = model.certificate is not None and request.allowed is None
     request = replace(request, sets=True, offers=tests_drift, parents=request.promise is not None)
     sample: list[NewTexts] = []

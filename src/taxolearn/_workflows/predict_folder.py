@@ -13,12 +13,13 @@ from taxolearn._io.writer import ENDINGS
 from taxolearn._model.file import model_id
 from taxolearn._model.model import Model
 from taxolearn._model.predictions import Request
-from taxolearn._runtime.atomic import Place, locked, replacing
+from taxolearn._runtime.atomic import Place, check_output, locked, replacing
 from taxolearn._runtime.errors import InputError
 from taxolearn._runtime.partitions import Partition, is_partitioned, partitions
 from taxolearn._runtime.progress import log, progress
 from taxolearn._runtime.workers import CLUSTER
 from taxolearn._trust.drift import drift_statement
+from taxolearn._workflows.answer_files import check_unedited
 from taxolearn._workflows.predict_file import PredictOptions, UnlabelledKeywords, Written, predict_file
 from taxolearn._workflows.second_opinion import SecondOpinion
 
@@ -87,6 +88,8 @@ def predict_files(
     """
     options = PredictOptions(reading, protect_formulas, ignore_drift)
     if target is None or not writes_folder(source, target):
+        check_output(target, [source])
+        check_unedited(model, target)
         written = predict_file(model, model_id(model), source, target, request, options, threads, opinion)
     elif opinion:
         raise InputError("With a second opinion, write to one file. Its kept replies let the command resume.")

@@ -37,7 +37,10 @@ from taxolearn._runtime.parameters import check_whole
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.ids import as_id, folded
 from taxolearn._trust.certificate import NEVER, Outcomes, Promise
+from taxolearn._trust.drift import LEAST_ROWS
 from taxolearn._trust.weighing import Pairs, TrackRecord, Weighing
+
+_AT_ODDS = "Most opinions contradict answers that the model is sure of, as if their column had shifted"
 
 
 class OpinionOptions(TypedDict, total=False):
@@ -82,6 +85,7 @@ class SecondOpinion:
     budget: int | None = None  # the rows that may still be sent
     promised: int = 0  # rows so far that the promise of both together has decided
     unpromised: int = 0  # and that it could not decide
+    is_at_odds: bool = False  # in some batch, most opinions were against answers that the model accepts
 
     def __post_init__(self) -> None:
         self._taxonomy = self.model.labels.hierarchy
@@ -147,13 +151,15 @@ class SecondOpinion:
         joint = self.promise(own) if own else None
         consulted = self._consult(batch, stated, None if joint else own, threads)
         weighing = self._record.weighing if self._record else Weighing.at_its_word()
-        if joint and not consulted.unasked:
+        accepted = _accepted(consulted.found, own)
+        contradicts = _contradicts_sure_answers(consulted, accepted)
+        self.is_at_odds |= contradicts
+        if joint and not (consulted.unasked or contradicts):
             self.promised += len(batch)
             measured, threshold = consulted.new, joint.accept_threshold
         else:
             self.unpromised += len(batch)
             measured, threshold = np.zeros(len(batch), bool), NEVER
-        accepted = _accepted(consulted.found, own)
         free = (measured | ~accepted)[consulted.rows]  # a label under the model's own promise stays
         weighed = consulted._replace(rows=consulted.rows[free], pairs=consulted.pairs.take(free))
         answers = self._weigh(weighed, weighing)
@@ -190,14 +196,15 @@ class SecondOpinion:
         if self.promised or not self.unpromised:
             said.append(self.verdict(own))
         if self.unpromised:
+            cause = _AT_ODDS if self.is_at_odds else "Some unsure rows got no reply"
             said.append(
-                f"Some unsure rows got no reply, so on {counted(self.unpromised, 'row')} the opinions are "
+                f"{cause}, so on {counted(self.unpromised, 'row')} the opinions are "
                 f"only suggestions for review. For the model's own answers there: {own}"
             )
         return " ".join(said)
 
     def announce(self, own: Promise | None) -> None:
-        """Log what is promised of the rows answered so far, as a warning if any got no reply."""
+        """Log what is promised of the rows answered so far, as a warning if the joint promise missed any."""
         if own:
             log.log(logging.WARNING if self.unpromised else logging.INFO, self.statement(own))
 
@@ -310,6 +317,12 @@ def _accepted(found: Predictions, promise: Promise | None) -> np.ndarray:
     """Mark the rows that the model accepts under a promise. Without a promise, it accepts none."""
     assert found.offers
     return Decisions.of(found.offers, promise).accepted if promise else np.zeros(len(found.offers.keys), bool)
+
+
+def _contradicts_sure_answers(consulted: _Consulted, accepted: np.ndarray) -> bool:
+    """Tell whether the adviser differs on most rows that the model accepts. Then it is not as calibrated."""
+    agree = consulted.pairs.agree[accepted[consulted.rows]]
+    return len(agree) >= LEAST_ROWS and bool(agree.mean() < 0.5)
 
 
 def are_right(labels: Sequence[str], id_lists: Sequence[Sequence[str]]) -> np.ndarray:

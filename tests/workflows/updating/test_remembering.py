@@ -1,5 +1,6 @@
 """What an update is told, it keeps."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -163,3 +164,72 @@ def test_a_conflict_in_one_file_is_named_and_the_later_row_can_win():
     model = fit(texts, labels)
     assert model.update(*both, later_wins=True).conflicts == 0
     assert model.predict(["quince"]) == "g1.1"
+
+
+@pytest.fixture
+def answers():
+    """A model "m" of "t.csv", and its output for three new texts, as written to "out.csv"."""
+    TextClassifier(revised(names={node: f"Kind {node}" for node in GRID}), preset="fast").fit(X, Y).save("m")
+    write("t.csv", text=X, label=Y)
+    write("new.csv", text=["leaf0x0w0 quince", "leaf1x1w1 pear", "leaf2x2w2 plum"])
+    run("predict m new.csv --precision 0.9 -o out.csv")
+    return pd.read_csv("out.csv", dtype=str)
+
+
+def test_corrections_survive_further_updates_and_an_old_copy_of_the_output(answers):
+    answers.assign(predicted=["g3.3", *answers.predicted[1:]]).to_csv("fixed.csv", index=False)
+    run("update m fixed.csv --earlier t.csv -o m")
+    earlier = "--earlier t.csv --earlier fixed.csv"
+    assert "row 2: This is an older model's" in run(f"update m out.csv {earlier} -o m", status=1).stderr
+    assert "also an input" in run(f"update m new.csv {earlier} -o fixed.csv", status=1).stderr
+    write("more.csv", text=["medlar"], label=["g0.1"])
+    assert "1 new, 0 corrected" in run(f"update m more.csv {earlier} -o m").stdout
+    assert load("m").predict(["leaf0x0w0 quince", "medlar"]).tolist() == ["g3.3", "g0.1"]
+
+
+def test_a_changed_name_is_not_passed_over(answers):
+    answers.assign(predicted_name=["Kind g3.3", *answers.predicted_name[1:]]).to_csv("fixed.csv", index=False)
+    said = run("update m fixed.csv --earlier t.csv -o m", status=1).stderr
+    assert "row 2: 'predicted_name' was changed" in said
+
+
+def test_a_parent_that_a_person_gave_is_learned_unlike_one_that_was_left(answers):
+    write("t.csv", text=[*X, "vague"], label=[*Y, "g1"])
+    run("update m t.csv -o m")
+    answers.loc[0, ["predicted", "decision"]] = "g3", "review"
+    answers.loc[1, ["predicted", "predicted_name", "decision"]] = "g1", "Kind g1", "parent"
+    answers.loc[2, ["predicted", "predicted_name", "decision"]] = "g0", "Kind g2", "parent"
+    answers.to_csv("fixed.csv", index=False)
+    assert "2 new" in run("update m fixed.csv --earlier t.csv -o m").stdout
+    assert {"g0", "g3"} <= set(load("m").classes_)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+@pytest.mark.parametrize(
+    ("edit", "said"), [({"predicted": "g3.3"}, "was changed"), ({"mine": "x"}, "'mine'")]
+)
+def test_an_edited_output_is_replaced_by_neither_answers_nor_a_model(answers, name, edit, said):
+    for _ in range(2):
+        run(f"predict m new.csv -k 2 -o {name}")
+    save = pd.DataFrame.to_csv if name.endswith("csv") else pd.DataFrame.to_excel
+    save(answers.assign(**edit), name, index=False)
+    assert said in run(f"predict m new.csv -o {name}", status=1).stderr
+    for command in ("train t.csv", "update m t.csv"):
+        assert "is a table" in run(f"{command} -o {name}", status=1).stderr
+
+
+def test_a_models_own_answers_calibrate_nothing(answers):
+    assert "own answers" in run("calibrate m out.csv --label predicted -o m", status=1).stderr
+
+
+def test_rows_of_a_merged_category_are_measured_under_its_new_id():
+    model = fit(X, Y, GRID)
+    model.update(earlier=EARLIER, taxonomy=revised(["g0.0"]), merges={"g0.0": "g0.1"})
+    model.save("m")
+    write("test.csv", text=["leaf0x0w0 leaf0x0w1"], label=["g0.0"])
+    assert json.loads(run("evaluate m test.csv --json").stdout)["accuracy"] == 1
+
+
+def test_the_label_for_no_category_is_not_merged_away():
+    with pytest.raises(ValueError, match="fit no category"):
+        fit(X, Y, none_label="g0.0").update(earlier=EARLIER, merges={"g0.0": "g0.1"})

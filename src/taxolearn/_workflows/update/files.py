@@ -3,8 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping
 
-import numpy as np
-
 from taxolearn._data.options import DataOptions, ExampleKeywords, ExampleOptions, as_names
 from taxolearn._data.schema import Schema
 from taxolearn._io.batches import read_batches
@@ -14,16 +12,21 @@ from taxolearn._io.table import heading_key
 from taxolearn._model.model import Model
 from taxolearn._runtime.atomic import Place
 from taxolearn._runtime.errors import InputError, listing
+from taxolearn._runtime.partitions import is_pattern
 from taxolearn._runtime.progress import log
 from taxolearn._taxonomy.ids import CANNOT_BE_CODED
 from taxolearn._taxonomy.labels import Label
 from taxolearn._taxonomy.taxonomy import Taxonomy, with_roots
-from taxolearn._workflows.labelled import Labelled
+from taxolearn._workflows.answer_files import (
+    AnswerLine,
+    check_corrections,
+    read_answer_lines,
+    without_parent_answers,
+)
+from taxolearn._workflows.labelled import ANSWERS, Labelled
 from taxolearn._workflows.plan import Plan
 from taxolearn._workflows.update.changes import Changes
 from taxolearn._workflows.update.update import update
-
-_ANSWERS = "predicted"
 
 
 def update_from(
@@ -63,32 +66,57 @@ def latest_rows(
 ) -> Labelled:
     """Read an update's new and corrected rows, from memory or a file, which may be an output of predict."""
     if isinstance(X, str | os.PathLike):
-        label = reading.get("label") or _corrected_column(model.schema, X, reading)
-        X = _read(model, taxonomy, X, reading | {"label": label})
-        log.info(X.summary)
-    rows = Labelled.of(model, X, y)
-    if isinstance(X, Examples) and list(map(heading_key, X.schema.reading.label)) == [_ANSWERS]:
-        return _without_parent_answers(model, rows)
-    return rows
+        rows, lines = _read_file(model, taxonomy, X, reading)
+    else:
+        rows = Labelled.of(model, X, y)
+        lines = [AnswerLine()] * len(rows) if rows.are_answers else []
+    if not lines:
+        return rows
+    check_corrections(model, rows, lines)
+    return without_parent_answers(model, rows, lines)
 
 
 def earlier_rows(model: Model, earlier: object, reading: ExampleKeywords, *, is_alone: bool) -> Labelled:
-    """Read the rows that the model has learned from.
+    """Read the rows that the model has learned from. Files after the first may be outputs of predict.
 
     Beside new rows, which `reading` describes, a training file is read as it was in training.
     """
-    if not isinstance(earlier, str | os.PathLike):
-        if isinstance(earlier, Examples):
-            return Labelled.of(model, earlier)
-        pair = list(earlier) if isinstance(earlier, Iterable) else []
-        if len(pair) not in (1, 2):
-            raise InputError("earlier must be a file, the result of read_examples, or a pair (X, y).")
-        return Labelled.of(model, *pair)
+    if isinstance(earlier, Examples):
+        return Labelled.of(model, earlier)
+    if isinstance(earlier, str | os.PathLike):
+        paths = [earlier]
+    else:
+        paths = list(earlier) if isinstance(earlier, Iterable) else []
+        if not (paths and all(map(_is_path, paths))):
+            if len(paths) not in (1, 2):
+                raise InputError("earlier must be files, the result of read_examples, or a pair (X, y).")
+            return Labelled.of(model, *paths)
     if model.schema.reading.options and not is_alone:
         reading = {"unknown_labels": reading.get("unknown_labels", "error")}
-    examples = _read(model, model.labels.taxonomy, earlier, reading)
-    log.info(examples.summary)
-    return Labelled.of(model, examples)
+    rows = Labelled.of(model, _read(model, model.labels.taxonomy, paths[0], reading))
+    for path in paths[1:]:
+        more, lines = _read_file(model, model.labels.taxonomy, path, reading)
+        rows = rows.followed_by(without_parent_answers(model, more, lines) if lines else more)
+    return rows
+
+
+def _is_path(value: object) -> bool:
+    """Tell whether a value names a file, a folder or a pattern, and so is no text to learn from."""
+    return isinstance(value, str | os.PathLike) and (os.path.lexists(value) or is_pattern(value))
+
+
+def _read_file(
+    model: Model, taxonomy: Taxonomy | None, path: Place, reading: ExampleKeywords
+) -> tuple[Labelled, list[AnswerLine]]:
+    """Read labelled rows and, only if the labels are corrected answers, what stands beside those."""
+    label = reading.get("label") or _corrected_column(model.schema, path, reading)
+    examples = _read(model, taxonomy, path, reading | {"label": label})
+    rows = Labelled.of(model, examples)
+    if not rows.are_answers:
+        return rows, []
+    if path == "-":  # which cannot be read again
+        return rows, [AnswerLine()] * len(rows)
+    return rows, read_answer_lines(path, reading, examples)
 
 
 def read_merges(
@@ -111,9 +139,11 @@ def read_merges(
 def _read(model: Model, taxonomy: Taxonomy | None, path: Place, reading: ExampleKeywords) -> Examples:
     """Read labelled rows as the model reads them. Any id that it ever had is taken as it is, not repaired."""
     former = [*model.labels.hierarchy, *model.corrections.merged, *model.corrections.retired]
-    return read_examples(
+    examples = read_examples(
         path, schema=model.schema, taxonomy=taxonomy and with_roots(taxonomy, former), **reading
     )
+    log.info(examples.summary)
+    return examples
 
 
 def _corrected_column(schema: Schema, path: Place, reading: ExampleKeywords) -> tuple[str, ...]:
@@ -123,23 +153,13 @@ def _corrected_column(schema: Schema, path: Place, reading: ExampleKeywords) -> 
     options = DataOptions.among(reading)
     first = next(read_batches(path, schema, text=as_names(reading.get("text")), size=1, **options))
     columns, own = set(map(heading_key, first.columns)), list(map(heading_key, schema.reading.label))
-    if _ANSWERS not in columns or _ANSWERS in own:
+    if ANSWERS not in columns or ANSWERS in own:
         return ()
     candidates = [
-        name for name in (*schema.reading.label, _ANSWERS, "predicted_labels") if heading_key(name) in columns
+        name for name in (*schema.reading.label, ANSWERS, "predicted_labels") if heading_key(name) in columns
     ]
     if len(candidates) > 1:
         raise InputError(
             f"{path}: The corrections could be in any of {listing(candidates)}. Name one with --label."
         )
-    return (_ANSWERS,)
-
-
-def _without_parent_answers(model: Model, rows: Labelled) -> Labelled:
-    """Drop the rows whose answer is empty or still a backed-off parent, since they have no label to learn."""
-    known, hierarchy = model.labels.numbers, model.labels.hierarchy
-    parents = {x for x in rows.ids if x not in known and x in hierarchy and hierarchy.children(x)}
-    keep = np.array([bool(row) and parents.isdisjoint(row) for row in rows.id_lists])
-    if not keep.all():
-        log.info(f"Left out {(~keep).sum():,} rows whose predicted is empty, or still a parent category.")
-    return rows.take(keep)
+    return (ANSWERS,)

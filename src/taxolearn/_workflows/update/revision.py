@@ -204,8 +204,8 @@ class _LearnedRows:
         if lost := is_among(self.added_keys, self.keys[missing]).sum():
             raise InputError(
                 f"Earlier updates brought {counted(lost, 'row')} that the model would now forget, since it "
-                "keeps no texts. Give them too with --earlier (in Python, earlier=), which may be a folder "
-                "or a pattern. A model that was trained with --keep-texts remembers them itself."
+                "keeps no texts. Give them too with --earlier (in Python, earlier=), repeated for each "
+                "update's file. A model that was trained with --keep-texts remembers them itself."
             )
         bare = set(compress(labels.ids, surviving & (missing @ self._Y))).difference(rows.ids)
         share = 1 - missing.sum() / max(needed.sum(), 1)

@@ -51,6 +51,11 @@ def update(
         raise InputError("A project published this model. Add the rows there, run it, and publish again.")
     first, latest = (latest, None) if earlier is None else (earlier, latest)
     categories = Categories.of(model, plan.taxonomy, merges, latest.ids if latest else ())
+    if plan.none_label in categories.merges:
+        raise InputError(
+            f"{plan.none_label!r} stands for texts that fit no category, and a merge would have those "
+            "accepted. Leave it out of the merges, or train anew."
+        )
     plan = plan.with_parameters(taxonomy=categories.taxonomy)
     changes = categories.changes_from(model.labels.taxonomy)
     same_plan = Plan.of(plan.settings) == Plan.of(model.settings)
