@@ -121,17 +121,32 @@ def test_a_corrected_file_does_not_bring_an_erased_row_back(project, ids, later_
     assert not traces(project.folder, "qwzxv")
 
 
-@pytest.mark.parametrize("is_exported_first", [False, True])
-@pytest.mark.parametrize("change", [{}, {"age": [30, 31, 32]}, {"region": "north"}])
-def test_an_erased_row_without_an_id_stays_out_of_a_file_in_another_form(project, change, is_exported_first):
+def test_an_erased_row_without_an_id_stays_out_of_a_file_with_other_types(project):
     rows = frame(text=["milk", "milk", "tea"], name=["qwzxv", "b", "c"], age=["30", "31", "32"])
     project.add(rows, batch="may", text="text")
-    if is_exported_first:
-        project.add(sheet(project).replace("tea", "green tea"), replace=True)
     project.erase("may#1")
-    added = project.add(rows.assign(**change).replace("tea", "black tea"), batch="may", replace=True)
+    added = project.add(rows.assign(age=[30, 31, 32]), batch="may", replace=True)
     assert (added.left_out, list(exported(project))) == (1, ["may#2", "may#3"])
     assert not traces(project.folder, "qwzxv")
+
+
+def test_the_first_file_does_not_bring_back_a_row_that_was_erased_after_a_correction(project):
+    project.add(rows := frame(text=["qwzxv", "tea"]), batch="may")
+    project.add(sheet(project).replace("tea", "green tea"), replace=True)
+    project.erase("may#1")
+    with pytest.raises(ValueError, match="row 1: A row with this text was erased"):
+        project.add(rows, batch="may", replace=True)
+
+
+@pytest.mark.parametrize("change", [{"wave": 2}, {"region": "north"}, {"name": ["new", "b"]}])
+def test_a_row_that_may_be_the_erased_one_is_neither_added_nor_dropped(project, change):
+    rows = frame(text=["milk", "milk"], name=["qwzxv", "b"], wave=1)
+    project.add(rows, batch="may", text="text")
+    project.erase("may#1")
+    with pytest.raises(ValueError, match="A row with this text was erased"):
+        project.add(rows.assign(**change), batch="may", replace=True)
+    project.add(rows.assign(**change)[1:], batch="may", replace=True)
+    assert list(exported(project)) == ["may#2"]
 
 
 def test_an_erased_row_does_not_take_the_place_of_another_with_its_text(project):

@@ -147,6 +147,8 @@ def test_an_old_exports_input_is_not_taken_for_a_column_that_exports_have_gained
     rows.loc[edited, "label"] = "cannot be coded"
     assert project.label(rows, by="third").decided == 1
     assert exported(project)[edited]["note"] == ""
+    project.add(rows[rows.id.str.startswith("midway")], batch="midway", replace=True)
+    assert set(sheet(project, batch="midway")[f"input_{name}"]) == {"wave 1"}
 
 
 def test_a_file_with_dates_is_still_known(midway):

@@ -1,5 +1,6 @@
 """A file that comes back loses no decision, and forges none."""
 
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -145,12 +146,13 @@ def test_labels_that_were_shifted_or_sorted_on_their_own_are_refused(certified, 
         certified.label(rows.assign(label=move(list(rows.label))))
 
 
-def test_two_labels_that_slipped_by_a_line_are_refused_but_corrections_to_the_usual_one_are_not(project):
-    project.add(frame(text=[f"oak {at}" for at in range(60)], label=["g0.0", "g0.0", "g0.1"] * 20))
+def test_two_labels_that_were_moved_are_refused_but_corrections_to_the_usual_one_are_not(project):
+    project.add(frame(text=[f"oak {at}" for at in range(150)], label=["g0.0", "g0.0", "g0.1"] * 50))
     rows = sheet(project)
-    with pytest.raises(ValueError, match="shifted or sorted"):
-        project.label(rows.assign(label=[*rows.label[1:], ""]))
-    assert project.label(rows.assign(label="g0.0")).corrected == 20
+    for moved in ([*rows.label[1:], ""], ["", "", *rows.label[:-2]], sorted(rows.label)):
+        with pytest.raises(ValueError, match="shifted or sorted"):
+            project.label(rows.assign(label=moved))
+    assert project.label(rows.assign(label="g0.0")).corrected == 50
 
 
 def test_many_corrections_among_all_labels_are_no_shift(certified):
@@ -394,28 +396,53 @@ def test_a_workbook_with_a_copy_of_the_queue_is_not_replaced(queued):
 def test_reports_and_published_models_replace_only_what_an_export_would(auditing):
     save_filled(auditing, "queue.csv", "g0.0")
     frame(text=WORDS).to_csv("june.csv", index=False)
-    for write in (lambda name: auditing.report(name, batch="may"), auditing.publish):
+    for write, own in ((partial(auditing.report, batch="may"), "shares.csv"), (auditing.publish, "my.model")):
         for name, fault in (("queue.csv", "not handed in"), ("june.csv", "a file of rows")):
             with pytest.raises(ValueError, match=fault):
                 write(name)
         for _ in range(2):
-            write("own.csv")
+            write(own)
     with pytest.raises(ValueError, match=r"End the name in \.html"):
         auditing.report("report.pdf", batch="may")
 
 
 def test_an_export_that_kept_only_its_last_columns_forges_nothing(auditing):
     rows = sheet(auditing, batch="may")[["text", "id", "label", "coder", "note", "batch"]]
-    assert auditing.label(rows, by="first").decided == 0
+    with pytest.raises(ValueError, match="may be a line of an export"):
+        auditing.label(rows, by="first")
+    assert auditing.label(rows[:2].assign(label="g0.0", coder="First"), by="first").decided == 2
 
 
-@pytest.mark.parametrize("column", ["label_name", "My code"])
-def test_codes_in_the_wrong_column_of_a_queue_are_neither_passed_over_nor_replaced(queued, column):
-    sheet(queued, queue=True).assign(**{column: "g0.0"}).to_csv("queue.csv", index=False)
-    with pytest.raises(ValueError, match=f"line 2: The column '{column}' was changed"):
+def test_codes_in_the_column_of_names_are_neither_passed_over_nor_replaced(queued):
+    sheet(queued, queue=True).assign(label_name="g0.0").to_csv("queue.csv", index=False)
+    with pytest.raises(ValueError, match="line 2: The column 'label_name' was changed"):
         queued.label("queue.csv")
     with pytest.raises(ValueError, match="not handed in"):
         queued.export("queue.csv", queue=True)
+
+
+def test_a_column_of_a_coders_own_is_named_and_not_replaced(queued, caplog):
+    sheet(queued).assign(mine="g0.0", label=["g0.1", *[""] * 8]).to_csv("rows.csv", index=False)
+    assert queued.label("rows.csv").decided == 1
+    assert "not from 'mine'" in caplog.text
+    with pytest.raises(ValueError, match="has gained 'mine'"):
+        queued.export("rows.csv")
+
+
+def test_a_column_that_a_batch_has_lost_is_no_coders(project):
+    project.add(frame(id=["a"], text=["oak"], guess=["g0.0"]), batch="may")
+    project.export("rows.csv")
+    project.add(frame(id=["a"], text=["oak"]), replace=True)
+    assert project.export("rows.csv") == 1
+
+
+def test_nobody_rules_on_their_own_dispute_under_their_name_in_another_case(queued):
+    line = sheet(queued, queue=True).loc[["a"]]
+    for who, label in (("first", "g0.0"), ("second", "g0.1")):
+        queued.label(line.assign(label=label), by=who)
+    assert "a" not in [card.id for card in queued.next_rows("FIRST", 9)]
+    queued.decide("a", "g0.0", by="FIRST")
+    assert answers(queued, "a") == [("", "")]
 
 
 def test_a_changed_name_is_no_correction_and_a_column_of_hints_is_no_fault(with_code_column):

@@ -112,3 +112,4 @@ def _show_decisions(model_path: str) -> None:
         name = model.taxonomy_.name(row.predicted)  # type: ignore[union-attr]
         table.add_row(text, row.decision, row.predicted, name, f"{row.confidence:.2f}")
     Console(markup=False).print(table)
+    say("The 95% is of all accepted rows together, so some of them have a far lower confidence.")

@@ -444,7 +444,7 @@ class Project:
         int
             The number of rows written.
         """
-        who = None if by is None else checked_name(by)
+        who = None if by is None else self._person(by)
         return exporting.export(
             self._store, target, batch, is_queue=queue, who=who, protect_formulas=protect_formulas
         )
@@ -476,7 +476,7 @@ class Project:
         LabelOutcome
             How many rows were decided, unchanged, blank or disputed.
         """
-        return labelling.label(self._store, data, _name_or_login(by), batch, options)
+        return labelling.label(self._store, data, self._person(_name_or_login(by)), batch, options)
 
     def rules(
         self, data: object = None, *, dry_run: bool = False, **options: Unpack[DataKeywords]
@@ -691,7 +691,7 @@ class Project:
         list of Card
             At most n cards, and none if the queue has nothing for this person.
         """
-        who = checked_name(by)
+        who = self._person(by)
         kept = reviewing.LEASE_SECONDS if seconds is None else seconds
         return reviewing.next_rows(self._store, who, holder or who, check_whole("n", n, 1), batch, kept)
 
@@ -706,7 +706,7 @@ class Project:
             The one window whose rows to free; by default, all of theirs.
         """
         with self._store.writing() as db:
-            queue.release(db, checked_name(by), holder)
+            queue.release(db, self._person(by), holder)
 
     def row(self, id: str, *, batch: str | None = None, by: str | None = None, own: bool = False) -> Card:
         """Return the card of any row, whether or not it is in the queue.
@@ -732,7 +732,7 @@ class Project:
                 raise InputError("A person's own card needs their name. Pass `by`.")
             with self._store.reading() as db:
                 return CardMaker(db).card(find_row(db, _checked_id(id), batch).number, from_queue=False)
-        who = checked_name(by)
+        who = self._person(by)
         with self._store.writing() as db:
             row, maker = find_row(db, _checked_id(id), batch, who), CardMaker(db)
             card = maker.own_card(row, who) if own else maker.card(row.number, from_queue=False)
@@ -756,7 +756,7 @@ class Project:
         bool
             True if so.
         """
-        who = checked_name(by)
+        who = self._person(by)
         with self._store.reading() as db:
             row = find_row(db, _checked_id(id), batch, who)
             if queue.handout(db, row.number, who):
@@ -830,7 +830,7 @@ class Project:
         """
         given = list(map(as_id, labels if isinstance(labels, list | tuple | set) else [labels]))
         check_characters([*given, *(shown or ())], "A label")
-        who = checked_name(by)
+        who = self._person(by)
         with self._store.writing() as db:
             if request and (earlier := decisions.requested(db, request)):
                 return earlier.id
@@ -859,7 +859,7 @@ class Project:
         holder : str, optional
             The window that gets the row back, as for `next_rows`.
         """
-        who = checked_name(by)
+        who = self._person(by)
         with self._store.writing() as db:
             undone = deciding.undo(db, decision, who)
             queue.lease(db, undone.row, who, holder or who, reviewing.LEASE_SECONDS)
@@ -878,7 +878,7 @@ class Project:
         note : str, default=""
             A remark that the others are shown.
         """
-        who = checked_name(by)
+        who = self._person(by)
         with self._store.writing() as db:
             queue.skip(db, find_row(db, _checked_id(id), batch, who).key, who, checked_note(note))
 
@@ -898,7 +898,7 @@ class Project:
         holder : str, optional
             The window that gets the row back, as for `next_rows`.
         """
-        who = checked_name(by)
+        who = self._person(by)
         with self._store.writing() as db:
             row = None if id is None else find_row(db, _checked_id(id), batch, who)
             queue.unskip(db, row.key if row else None, who)
@@ -1007,7 +1007,7 @@ class Project:
             The number of rows sent back.
         """
         with self._store.writing() as db:
-            return deciding.send_back(db, checked_name(coder), _name_or_login(by), batch)
+            return deciding.send_back(db, self._person(coder), self._person(_name_or_login(by)), batch)
 
     def agreement(self) -> list[Agreement]:
         """Count how often each two people gave a text the same label.
@@ -1019,6 +1019,11 @@ class Project:
         """
         with self._store.reading() as db:
             return agreement(db)
+
+    def _person(self, name: str) -> str:
+        """Check a person's name, and return it as the project has it."""
+        with self._store.reading() as db:
+            return deciding.known_name(db, checked_name(name))
 
     def _page_info(self) -> reviewing.PageInfo:
         """Return the few facts about the project that a coder's page shows."""

@@ -82,6 +82,11 @@ def text_hash(texts: Iterable[object]) -> str:
     return _digest("\n".join(folded(as_text(text)) for text in texts), 3)
 
 
+def coder_mark(name: str) -> str:
+    """Hash a person's name for the stamps of their queue, whatever its case."""
+    return text_hash([name])
+
+
 def _digest(text: str, size: int) -> str:
     """Hash a text to `size` bytes, in hex."""
     return blake2b(text.encode(), digest_size=size).hexdigest()

@@ -330,6 +330,10 @@ def test_the_chosen_batch_and_a_note_are_kept_until_that_batch_is_removed(waitin
 
         page.click("nav >> text=History")
         page.click("#entries button")
+        label = decided(waiting)[row]
+        for control in ("#several", "#suggestions .pick >> nth=1", "#several"):  # ticked, but not shown
+            page.press(control, "Enter")
         page.fill("#note", "a whole thought")
         press(page, "Enter", "Enter")
         expect(page.locator("#entries")).to_contain_text("a whole thought")
+        assert decided(waiting)[row] == label

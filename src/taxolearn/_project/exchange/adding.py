@@ -23,6 +23,7 @@ from taxolearn._project.stamps import Stamp
 from taxolearn._project.store import batches, catalogue, decisions, staging
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
+from taxolearn._project.store.pairing import MayBeErased
 from taxolearn._project.store.staging import BatchOverlap
 from taxolearn._runtime.errors import InputError, counted, listing
 from taxolearn._runtime.progress import log
@@ -265,7 +266,14 @@ def _store(db: Database, table: Table, upload: Upload, stem: str, options: AddOp
         name = options.batch or _free_name(earlier, stem or "batch")
         number = batches.add_batch(db, name)
     batch = ProjectBatch(number, name, upload)
-    change, since = staging.line_up(db, batch, has_ids=has_ids), decisions.last(db)
+    try:
+        change, since = staging.line_up(db, batch, has_ids=has_ids), decisions.last(db)
+    except MayBeErased as doubt:
+        raise table.error(
+            "A row with this text was erased, and without ids it cannot be told from others. Delete that "
+            "row's line. If it is gone already, correct the batch's export instead, which has ids.",
+            doubt.line,
+        ) from None
     if change.dropped_decisions and not (options.drop_decisions or options.dry_run):
         raise table.error(
             f"It lacks {counted(change.dropped, 'row')} of the batch {name!r}, on which people made "

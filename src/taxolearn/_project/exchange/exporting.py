@@ -8,12 +8,11 @@ from taxolearn._io.table import heading_key
 from taxolearn._io.writer import Target, renamed_inputs, write_table
 from taxolearn._project.cards import CardMaker, shown_labels
 from taxolearn._project.certificates import Certificates
-from taxolearn._project.deciding import known_name
 from taxolearn._project.exchange.layout import ADDED_COLUMNS, QUEUE_COLUMNS, answer_columns
 from taxolearn._project.exchange.overwriting import check_target
 from taxolearn._project.facts import RECODE, ProjectBatch, Row
 from taxolearn._project.sources.model import SUGGESTIONS
-from taxolearn._project.stamps import stamp, text_hash
+from taxolearn._project.stamps import coder_mark, stamp
 from taxolearn._project.status import batch_status
 from taxolearn._project.store import batches, catalogue, proposals, queue, summaries
 from taxolearn._project.store.database import Database
@@ -34,7 +33,7 @@ def export(
     with store.reading() as db:
         chosen, lines = batches.chosen_batches(db, name), _Lines(db)
         if is_queue:
-            added, found, sheets = QUEUE_COLUMNS, lines.queue(chosen, who and known_name(db, who)), {}
+            added, found, sheets = QUEUE_COLUMNS, lines.queue(chosen, who), {}
         else:
             added = answer_columns(len(catalogue.revisions(db).crosswalks))
             found, sheets = lines.answers(chosen), {"Certificate": _certificates(db, chosen)}
@@ -115,7 +114,7 @@ class _Lines:
     def queue(self, chosen: Sequence[ProjectBatch], who: str | None) -> Iterator[Line]:
         """Yield a row for each queued text that suits `who`, with suggestions and no answer filled in."""
         card_maker, by_number = CardMaker(self._db), {batch.id: batch for batch in chosen}
-        coder = text_hash([who]) if who else ""
+        coder = coder_mark(who) if who else ""
         for row, answer in queue.in_order(self._db, list(by_number), who):
             question, batch = card_maker.question(row, answer, from_queue=True), by_number[row.batch]
             own = question.stamp._replace(coder=coder).sealed(self._secret, batch, row.id, row.key)

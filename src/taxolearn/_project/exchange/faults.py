@@ -18,6 +18,7 @@ from taxolearn._taxonomy.taxonomy import Taxonomy
 
 _NAMED_LINES, _NAMED_FAULTS = 12, 4
 _LEAST_SLIPPED, _SLIPPED_SHARE = 10, 0.9  # of the edited lines
+_MANY_CHANGED = 50  # lines
 _NO_LABEL = labels_hash(None)
 _HAS_ZEROS = re.compile(r"0\d+([.,]\d+)?|\d+[.,]\d*0")  # a code that changes when it becomes a number
 # A folded text that a spreadsheet may turn into a number, a date, a time, a truth value or a formula.
@@ -69,12 +70,14 @@ class SlipDetector:
 
     def __init__(self) -> None:
         self._above: tuple[int, str, str | None] = 0, "", None
+        self._n_lines = 0
         self._by_direction = defaultdict[str, list[int]](list)
         self._changes = defaultdict[tuple[str, str], list[int]](list)  # the lines, by old and new labels
 
     def see(self, line: int, exported: str, now: str) -> None:
         """Note the next line, by the hashes of the labels that it went out with and that it has now."""
         line_above, exported_above, edited_above = self._above
+        self._n_lines += 1
         edited = None if now in (exported, _NO_LABEL) else now
         if now != exported:
             self._changes[exported, now].append(line)
@@ -87,19 +90,32 @@ class SlipDetector:
     @property
     def lines(self) -> list[int]:
         """The lines whose labels have been moved; empty unless the edits as a whole look so."""
+        edited = sorted(line for (_, now), own in self._changes.items() if now != _NO_LABEL for line in own)
+        n_changed, gains = sum(map(len, self._changes.values())), self._gains()
+        n_new = sum(gain for gain in gains.values() if gain > 0)  # labels that no changed line had before
+        if self._is_rearranged(n_changed, n_new, len(gains)):
+            return edited
+        by_one_line = max(self._by_direction.values(), key=len, default=[])
+        are_most = len(by_one_line) >= max(_LEAST_SLIPPED, _SLIPPED_SHARE * len(edited))
+        return by_one_line if are_most and n_new <= n_changed / 2 else []
+
+    def _gains(self) -> Counter[str]:
+        """Count how many more of the changed lines have each label now than when they went out."""
         gains = Counter[str]()
         for (exported, now), lines in self._changes.items():
             gains[exported] -= len(lines)
             gains[now] += len(lines)
-        n_changed, n_brought = sum(map(len, self._changes.values())), (+gains).total()
-        edited = sorted(line for (_, now), own in self._changes.items() if now != _NO_LABEL for line in own)
-        # Even corrections that go both ways leave the labels' counts about half of this root apart.
-        by_chance = math.sqrt(n_changed * len(gains))
-        if len(self._changes) >= _LEAST_SLIPPED and n_brought <= by_chance / 10:
-            return edited
-        by_one_line = max(self._by_direction.values(), key=len, default=[])
-        are_most = len(by_one_line) >= max(_LEAST_SLIPPED, _SLIPPED_SHARE * len(edited))
-        return by_one_line if are_most and n_brought <= n_changed / 2 else []
+        return gains
+
+    def _is_rearranged(self, n_changed: int, n_new: int, n_labels: int) -> bool:
+        """Tell whether the changed lines have the labels that they had, more exactly than by chance.
+
+        Honest corrections, even if they go both ways alike, bring about half of the root below as new labels.
+        """
+        root = math.sqrt(n_changed * n_labels)
+        if n_changed >= max(_MANY_CHANGED, self._n_lines / 4):
+            return n_new <= root / 5
+        return len(self._changes) >= _LEAST_SLIPPED and n_new <= root / 10
 
 
 class AmbiguousCode(NamedTuple):

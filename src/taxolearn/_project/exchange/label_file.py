@@ -1,12 +1,9 @@
 """Reads a file that comes back from a coder, and tells a person's labels from those that it went out with."""
 
-import re
-from collections import defaultdict
 from contextlib import suppress
 from functools import cache, lru_cache
 
 from taxolearn._data.cells import as_text
-from taxolearn._data.schema import TEXT
 from taxolearn._io.labels.reader import LabelReader
 from taxolearn._io.table import Table, heading_key
 from taxolearn._project.deciding import checked_note, find_row
@@ -18,16 +15,10 @@ from taxolearn._project.exchange.faults import (
     could_be,
     is_other_code,
 )
-from taxolearn._project.exchange.layout import (
-    NEVER_TEXTS,
-    cell_text,
-    is_added_column,
-    is_export,
-    is_queue,
-    own_column,
-)
+from taxolearn._project.exchange.label_columns import LabelColumns
+from taxolearn._project.exchange.layout import cell_text
 from taxolearn._project.exchange.unstamped import UnstampedLine, UnstampedLines
-from taxolearn._project.facts import DECISION, REASONS, SOURCES, ProjectBatch, Reach, Row
+from taxolearn._project.facts import DECISION, REASONS, SOURCES, Reach, Row
 from taxolearn._project.stamps import ACTS, Stamp, labels_hash, text_hash
 from taxolearn._project.store import batches, catalogue, decisions
 from taxolearn._project.store.database import Database
@@ -39,57 +30,6 @@ from taxolearn._taxonomy.ids import CANNOT_BE_CODED, LabelSet, folded, label_set
 _IF_SHIFTED = "If the columns have shifted, put them back in line."
 
 Cells = list[object]
-
-
-class _Columns:
-    """The index of each column of a table of labels, or None where the table lacks it."""
-
-    def __init__(self, table: Table, all_batches: list[ProjectBatch]) -> None:
-        uploads = [each.upload for each in reversed(all_batches)]
-        batch_columns = [name for each in uploads for name in each.columns]
-        self.is_export, self.is_queue = is_export(table, batch_columns), is_queue(table)
-        # Outside an export, a batch's own column "id" is not its ids if another one was named.
-        named_ids = [each.id_column for each in uploads]
-        has_other_id = "id" in map(heading_key, batch_columns) and not self.is_export
-        id = table.first_of(*named_ids, "id") if has_other_id else table.first_of("id", *named_ids)
-        earlier_labels = [each.label_columns[0] for each in uploads if len(each.label_columns) == 1]
-        label = table.first_of("label", "labels", *earlier_labels)
-        if id is None or label is None:
-            raise table.error(f"It needs the columns 'id' and 'label', but has {listing(table.columns, 12)}.")
-        self.id, self.label, self.reason = id, label, table.first_of("reason")
-        self.texts = {each.id: _text_columns(table, each) for each in all_batches}
-        taken = {at for columns in self.texts.values() for at in columns.values()}
-        if self.is_export:  # store 1's had no note, batch or stamp, so an input kept such a name
-            kept = (table.first_of(name) for name in batch_columns if not table.matches(f"input_{name}"))
-            taken.update(at for at in kept if at is not None and at < id)
-        found = map(table.first_of, ("note", "batch", "stamp", "source", "label_name"))
-        self.note, self.batch, self.stamp, self.source, self.name = (
-            None if at in taken else at for at in found
-        )
-        self.shown = [at for at, name in enumerate(table.columns) if re.fullmatch(r"suggestion_\d", name)]
-        known = {label, *(own_column(table, name) for name in batch_columns)}
-        self.foreign = [  # the columns that a coder has added
-            at for at, name in enumerate(table.columns) if at not in known and not is_added_column(name)
-        ]
-        # The label columns of the batches' own files, which an export only repeats
-        own = {own_column(table, name): name for each in uploads for name in each.label_columns}
-        self.input_labels = {
-            at: name
-            for at, name in own.items()
-            if at is not None and at != label and not is_added_column(table.columns[at])
-        }
-
-
-def _text_columns(table: Table, batch: ProjectBatch) -> dict[int, int]:
-    """Return the column of each of a batch's text inputs that a table has, by the input's place."""
-    columns = {}
-    for place, (name, kind) in enumerate(batch.upload.kinds.items()):
-        heading = batch.upload.headings.get(name, name)
-        if kind != TEXT or (at := own_column(table, heading)) is None:
-            continue
-        if not (is_export(table) and folded(table.columns[at]) in NEVER_TEXTS):
-            columns[place] = at
-    return columns
 
 
 class LabelFile:
@@ -107,13 +47,14 @@ class LabelFile:
         self._reader = cache(
             lambda version: LabelReader(self._revisions.taxonomy(version), self._separator, path_sep)
         )
-        self._at = _Columns(table, list(self._batches.values()))
+        self._at = LabelColumns(table, list(self._batches.values()), batches.all_headings(db))
+        self._who = who
         self._unstamped = UnstampedLines(db, table, who, has_batch=self._at.batch is not None)
         self._zeros, self._ambiguous, self._has_stamps = LostZeros(table), list[AmbiguousCode](), False
         self._lone_notes: list[int] = []  # lines with a new note and no new label
         self._zeros_unchanged: list[int] = []
-        self._stray_codes, self._has_new_labels = defaultdict[int, list[int]](list), False
-        self._names_other = lru_cache(1 << 16)(self._names_other_labels)
+        self._is_other_name_cached = lru_cache(1 << 16)(self._is_other_name)
+        self.unread: set[str] = set()  # the columns that a coder has added to an export, and filled
         self.faults, self.filled, self.blank = LineFaults(table), 0, 0
 
     @property
@@ -136,6 +77,9 @@ class LabelFile:
             with self.faults.of_line(line):
                 if stamp := Stamp.parse(cell_text(cells, self._at.stamp)):
                     self._has_stamps = True
+                    self.unread.update(
+                        self.table.columns[at] for at in self._at.foreign if cell_text(cells, at)
+                    )
                     is_edited = labels is not None and labels_hash(labels) != stamp.said
                     slips.see(line, stamp.said, labels_hash(labels))
                     if is_edited:
@@ -147,12 +91,9 @@ class LabelFile:
         if moved := slips.lines:
             self.faults.add(
                 "The labels seem to have been shifted or sorted on their own. Put them back beside their "
-                "ids or, if they are meant, hand the file in a part at a time.",
+                "ids or, if they are meant, hand in the lines of one label at a time.",
                 *moved,
             )
-        if not self._has_new_labels:
-            for at, lines in self._stray_codes.items():
-                self.faults.add(self._wrong_column(at), *lines)
         for ambiguous in self._ambiguous:
             with self.faults.of_line(ambiguous.entry.line):
                 self._settle(ambiguous)
@@ -160,6 +101,9 @@ class LabelFile:
     def check(self) -> None:
         """Refuse the file if a line has a fault, and warn of notes and codes that were passed over."""
         self.faults.check()
+        if self.unread:
+            read = self.table.columns[self._at.label]
+            log.warning(f"Codes are read only from {read!r}, and not from {listing(sorted(self.unread))}.")
         if self._lone_notes:
             log.warning(
                 f"A note is kept only with a new label, unlike on {self.faults.named(self._lone_notes)}."
@@ -181,8 +125,7 @@ class LabelFile:
 
         A changed text is a fault, as is a code in the wrong column. A new note gets a warning.
         """
-        if labels_hash(self._as_exported(cells[self._at.label])) == stamp.said:  # and so not emptied
-            self._check_stray_codes(line, cells, stamp)
+        self._check_name(cells, stamp)
         first_batch = next(iter(self._batches.values()), None)
         batch = self._by_name.get(cell_text(cells, self._at.batch), first_batch)
         texts = [cells[at] for at in self._at.texts[batch.id].values()] if batch else []
@@ -237,6 +180,11 @@ class LabelFile:
         """Stage the label of a line that has no stamp, unless an export put it there."""
         if cell_text(cells, self._at.stamp) and (self._at.is_export or self._has_stamps):
             raise InputError("Its stamp has been changed. Copy the line's label to a fresh export.")
+        if self._at.coder is not None and folded(cell_text(cells, self._at.coder)) != folded(self._who):
+            raise InputError(
+                "Its coder is not who hands it in, so it may be a line of an export. Hand in the export with "
+                "its stamps or, if every line is this person's own decision, delete the column 'coder'."
+            )
         row = self._named_row(cells)
         self._check_text(row, cells)
         is_queued = self._at.is_queue or cell_text(cells, self._at.reason) in REASONS
@@ -310,7 +258,6 @@ class LabelFile:
 
     def _keep(self, entry: Entry) -> None:
         """Put an entry into the temporary table, or raise if an earlier line gave its row another label."""
-        self._has_new_labels = True
         if (above := decisions.stage(self._db, entry)) and above.labels != entry.labels:
             id = batches.row(self._db, entry.row).id
             raise InputError(f"The id {listing([id])} has another label above. Keep one.")
@@ -331,19 +278,15 @@ class LabelFile:
         if is_other_code(cell, stored, self._revisions.taxonomy()):
             raise InputError(self._wrong_column(at))
 
-    def _check_stray_codes(self, line: int, cells: Cells, stamp: Stamp) -> None:
-        """Raise an `InputError` if an unedited line's `label_name` has been changed to another label.
-
-        A code in a column of the coder's own is only noted, since it may be an aid.
-        """
-        label, version = cell_text(cells, self._at.label), min(stamp.taxonomy, self._revisions.version)
-        if self._at.name is not None and self._names_other(cell_text(cells, self._at.name), label, version):
+    def _check_name(self, cells: Cells, stamp: Stamp) -> None:
+        """Raise an `InputError` if `label_name` has been changed to another label, and `label` has not."""
+        if self._at.name is None or labels_hash(self._as_exported(cells[self._at.label])) != stamp.said:
+            return
+        name, label = cell_text(cells, self._at.name), cell_text(cells, self._at.label)
+        if self._is_other_name_cached(name, label, min(stamp.taxonomy, self._revisions.version)):
             raise InputError(self._wrong_column(self._at.name))
-        for at in self._at.foreign:
-            if not label and self._names_other(cell_text(cells, at), label, version):
-                self._stray_codes[at].append(line)
 
-    def _names_other_labels(self, cell: str, label_cell: str, version: int) -> bool:
+    def _is_other_name(self, cell: str, label_cell: str, version: int) -> bool:
         """Tell whether a cell has codes or names of other labels than those in a line's label cell."""
         taxonomy, labels = self._revisions.taxonomy(version), self._as_exported(label_cell) or ()
         if not all(label in taxonomy for label in labels):  # a spreadsheet has changed them

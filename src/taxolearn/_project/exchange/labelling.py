@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from taxolearn._data.options import DataKeywords
 from taxolearn._io.opening import open_table
-from taxolearn._project.deciding import Recorder, known_name, recording
+from taxolearn._project.deciding import Recorder, recording
 from taxolearn._project.exchange.label_file import LabelFile
 from taxolearn._project.facts import EXAMPLE, UNDO, Decision, Reach, hashed
-from taxolearn._project.stamps import text_hash
+from taxolearn._project.stamps import coder_mark
 from taxolearn._project.store import answers, batches, catalogue, decisions, queue
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.decisions import Entry
@@ -66,7 +66,6 @@ def label(store: Store, data: object, who: str, batch: str | None, options: Data
     """Record the labels that a person gave in a file as their decisions: all of them, or none."""
     with store.connected() as db:
         with db.reading(), open_table(data, ["id", "label"], **options) as table:
-            who = known_name(db, who)
             file = LabelFile(db, table, batch, options.get("path_sep"), who)
             file.stage()
         log.info(f"Read {table.name} ({file.summary}).")
@@ -131,7 +130,7 @@ def is_handed_in(db: Database, entry: Entry, seen: int) -> bool:
     return any(
         each.seen == seen and each.note == entry.note and _says_the_same(db, each, entry)
         for each in _earlier_decisions(db, entry)
-        if entry.coder in ("", text_hash([each.who]))
+        if entry.coder in ("", coder_mark(each.who))
     )
 
 

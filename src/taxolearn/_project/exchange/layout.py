@@ -13,20 +13,6 @@ QUEUE_COLUMNS = [*_ANSWER, "reason", "note", "why", *_SUGGESTED, "batch", "stamp
 # Columns that tell an export: two of the first kind or, among files of labels, one of the second.
 _MARKS = ("label_name", "source", "confidence", "certificate", "stamp")
 _LONE_MARKS = ("label_name", "confidence", "certificate", "model_id", "old_label", "why", "suggestion_1")
-_JOINT_MARKS = ("coder", "note", "batch")  # a person's own file may well have one or two of these
-# Columns that an export has always had for itself, so that they are never a batch's text.
-NEVER_TEXTS = (
-    "id",
-    "label",
-    "source",
-    "confidence",
-    "certificate",
-    "reason",
-    "why",
-    "coder",
-    "batch",
-    "stamp",
-)
 
 
 def answer_columns(revisions: int) -> list[str]:
@@ -57,12 +43,21 @@ def is_export(table: Table, batch_columns: Collection[str] | None = None) -> boo
     """
     if batch_columns is not None:
         own = set(map(heading_key, batch_columns))
-        added = {name for name in ADDED_COLUMNS if table.matches(name) and heading_key(name) not in own}
-        if added.intersection(_LONE_MARKS) or added.issuperset(_JOINT_MARKS):
+        if any(table.matches(name) for name in _LONE_MARKS if heading_key(name) not in own):
             return True
     marks = [name for name in _MARKS if table.matches(name)]
     has_marks = len(marks) > 1 or "certificate" in marks or is_queue(table)
     return has_marks and bool(table.matches("id") and table.matches("label"))
+
+
+def unprefixed_inputs(table: Table, batch_columns: Collection[str]) -> set[int]:
+    """Return where an export has a batch's columns under their own names.
+
+    Store 1 wrote no `coder`, `note`, `batch` or `stamp`, so an input of such a name got no prefix there.
+    """
+    first_added = table.first_of("id") or 0
+    places = (table.first_of(name) for name in batch_columns if not table.matches(f"input_{name}"))
+    return {at for at in places if at is not None and at < first_added}
 
 
 def own_column(table: Table, heading: str) -> int | None:

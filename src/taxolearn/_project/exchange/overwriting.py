@@ -1,5 +1,6 @@
 """Refusing to write over a file that holds people's work, or that was an input."""
 
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -47,7 +48,7 @@ def check_target(store: Store, target: Place | None, own_columns: Sequence[str] 
 def _lines_not_handed_in(db: Database, path: Path) -> list[int]:
     """Return the numbers of a file's lines that have a fault, or a label that was never recorded.
 
-    It raises an `InputError` for an export that cannot be read.
+    It raises an `InputError` for an export that cannot be read, or that has a column of a coder's own.
     """
     table = None
     try:
@@ -61,6 +62,11 @@ def _lines_not_handed_in(db: Database, path: Path) -> list[int]:
             )
             raise InputError(f"{error} {remedy}") from None
         return []
+    if file.unread:
+        raise InputError(
+            f"{path} has gained {listing(sorted(file.unread))}, which may hold people's work. "
+            "Write to another name, or delete it."
+        )
     revisions, recorder, lines = catalogue.revisions(db), Recorder(db, ""), file.faults.lines
     for entry in decisions.staged(db):
         answer = answers.answer(db, entry.row)
@@ -78,7 +84,7 @@ def _lines_not_handed_in(db: Database, path: Path) -> list[int]:
 
 def _has_stamps(path: Path) -> bool:
     """Tell whether a text file or a workbook has a stamp near its start, without reading it as a table."""
-    with suppress(BadZipFile, RuntimeError), ZipFile(path) as workbook:
+    with suppress(BadZipFile, RuntimeError, EOFError, zlib.error), ZipFile(path) as workbook:
         return any(holds_stamp(workbook.open(part).read(_SEARCHED)) for part in workbook.namelist())
     with path.open("rb") as file:
         return holds_stamp(file.read(_SEARCHED))
@@ -90,8 +96,7 @@ def _is_file_of_rows(db: Database, path: Path, own_columns: Sequence[str]) -> bo
     uploads = [batch.upload for batch in added]
     try:
         with open_rows(path, added, ColumnChoice()) as (table, _):
-            batch_columns = [name for each in uploads for name in each.columns]
-            if table.columns == list(own_columns) or is_export(table, batch_columns):
+            if table.columns == list(own_columns) or is_export(table, batches.all_headings(db)):
                 return False
             return any(all(map(table.matches, each.headings.values())) for each in uploads)
     except InputError:

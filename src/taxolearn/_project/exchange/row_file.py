@@ -16,7 +16,7 @@ from taxolearn._io.labelled_rows import LabelledRows
 from taxolearn._io.opening import open_table
 from taxolearn._io.table import Table, at_line
 from taxolearn._opinions.questions import OpinionParser
-from taxolearn._project.exchange.layout import answer_columns, cell_text, is_export
+from taxolearn._project.exchange.layout import answer_columns, cell_text, is_export, unprefixed_inputs
 from taxolearn._project.facts import PERSON, ProjectBatch, Upload, match_keys
 from taxolearn._project.revisions import Revisions
 from taxolearn._project.store.staging import IncomingRows
@@ -89,13 +89,16 @@ def peek(table: Table, count: int = _SAMPLE) -> list[list[object]]:
 def strip_export(table: Table, batch: ProjectBatch, revisions: int) -> None:
     """Change an export's table, in place, to just one batch's rows, with their own columns and ids."""
     added = set(answer_columns(revisions)) - {"id"}
-    names = {at: name for at, name in enumerate(table.columns) if name not in added}
+    inputs = unprefixed_inputs(table, batch.upload.columns)
+    names = {at: name for at, name in enumerate(table.columns) if name not in added or at in inputs}
     for at, name in names.items():
         if name not in batch.upload.columns and name.removeprefix("input_") in batch.upload.columns:
             names[at] = name.removeprefix("input_")
     wanted = [*batch.upload.columns, *([] if batch.upload.id_column else ["id"])]
     kept = {name: at for at, name in reversed(names.items()) if name in wanted}
     places, batch_at = [kept[name] for name in wanted if name in kept], table.first_of("batch")
+    if batch_at in inputs:
+        batch_at = None
     table.columns = [names[at] for at in places]
     table.rows = (
         (line, [cells[at] for at in places])

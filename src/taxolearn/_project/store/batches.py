@@ -30,6 +30,11 @@ def all_batches(db: Database) -> list[ProjectBatch]:
     return [ProjectBatch(number, name, Upload(**json.loads(reading))) for number, name, reading, _ in found]
 
 
+def all_headings(db: Database) -> list[str]:
+    """Return the headings of every file that was added, also of one that has been replaced since."""
+    return db.column("SELECT DISTINCT value FROM uploads, json_each(reading, '$.columns')")
+
+
 def find_batch(db: Database, name: str) -> ProjectBatch:
     """Return the batch with this name, or raise an `InputError` that lists the names."""
     batches = {each.name: each for each in all_batches(db)}

@@ -15,6 +15,13 @@ _UNPAIRED = """answers CROSS JOIN rows ON rows.id = answers.row WHERE answers.ba
 _STORED_CELLS = "(SELECT cells FROM versions WHERE id = version)"
 
 
+class MayBeErased(Exception):
+    """The row on this line of a file without ids may be an erased one, or another with its text."""
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
 def id_mark(secret: str, id: str) -> int:
     """Return the keyed hash by which an erased id is known again, also if it has lost its leading zeros."""
     return hashed(f"{secret}\n{id.lstrip('0') if id.isdecimal() else id}")
@@ -72,9 +79,9 @@ def without_ids(db: Database, batch: ProjectBatch) -> int:
         _by_equal(db, batch, "cells", _STORED_CELLS)
         _by_shared_columns(db, batch)
         erased_rows = _ErasedRows(db, batch)
-        erased += erased_rows.drop_by_cells()
+        erased = erased_rows.drop_by_cells()
         _by_equal(db, batch, "key", "answers.key")
-        erased += erased_rows.drop_by_text()  # only of what is left over, since others may have that text
+        erased_rows.check_none_is_left()
         _by_place(db, batch)
     db.execute("DROP INDEX incoming_by_name")  # nothing looks the new names up
     if not numbered:
@@ -175,14 +182,11 @@ class _ErasedRows:
                 erased.append(place)
         return _drop(self._db, erased)
 
-    def drop_by_text(self) -> int:
-        """Drop the rows with the text of an erased row that has not been found, and return their number."""
-        erased = []
+    def check_none_is_left(self) -> None:
+        """Raise `MayBeErased` if an unpaired row has the text of an erased row that has not been found."""
         for place, _, key in self._unpaired():
-            if self._texts[mark := text_mark(self._secret, key)] > 0:
-                self._texts[mark] -= 1
-                erased.append(place)
-        return _drop(self._db, erased)
+            if self._texts[text_mark(self._secret, key)] > 0:
+                raise MayBeErased(self._db.value("SELECT line FROM incoming WHERE rowid = ?", place))
 
     def _unpaired(self) -> Iterable[Record]:
         """Return the place, cells and key of each unpaired staged row, or none if nothing was erased."""

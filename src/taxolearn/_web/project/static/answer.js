@@ -16,11 +16,12 @@ let onDecide; // called with the decision
 let chosen; // the categories that are ticked
 let isTouched; // whether the person has changed those
 let isMultiple; // whether a choice ticks a category, where it would otherwise decide the row
+let lastEdited = note; // of the two fields
 let wantsMultiple; // the person's own setting of that, if they made one
 
 // What the person has entered and not yet saved, if anything.
 export function draft() {
-  const written = (byId("refusing").hidden ? note : reason).value;
+  const written = (byId("refusing").hidden ? note : lastEdited).value;
   return card && (isTouched || written !== card.note) ? { chosen, note: written } : null;
 }
 
@@ -142,7 +143,10 @@ function showChosen() {
 }
 
 function confirmChosen() {
-  if (chosen.length && (isMultiple || card.decided.length)) onDecide(chosen, note.value);
+  if (isMultiple) return chosen.length && onDecide(chosen, note.value);
+  // A new note is saved with the labels that the row is shown to have.
+  const shown = card.decided.filter((category) => category.id !== NO_CODE);
+  if (shown.length && note.value !== card.note) onDecide(shown, note.value);
 }
 
 // Ask why the row cannot be coded. The field is under the text,
@@ -150,6 +154,7 @@ function confirmChosen() {
 function askForReason() {
   byId("refusing").hidden = false;
   reason.value = note.value;
+  lastEdited = note;
   scrollTo(0, 0);
   reason.focus({ preventScroll: true });
 }
@@ -166,6 +171,9 @@ function move(step) {
   options.at(at < 0 ? Math.min(step, 0) : (at + step) % options.length)?.focus();
 }
 
+note.oninput = reason.oninput = ({ target }) => {
+  lastEdited = target;
+};
 note.onkeydown = (event) => {
   if (!isComposing(event) && ["Enter", "Escape"].includes(event.key)) leaveField();
 };

@@ -154,7 +154,9 @@ async function fetchRows() {
   const before = heldRows.map(({ card }) => rowOf(card));
   const n = HELD_ROWS + Math.min(unsent.length, HELD_ROWS); // the server still counts those as in hand
   const asked = { holder: session.holder, n, batch: sitting.batch };
-  const { cards, about } = await post("next", asked, { quick: true }).catch(leaveRemovedBatch);
+  const reply = await post("next", asked, { quick: true }).catch(leaveRemovedBatch);
+  if (!reply) return;
+  const { cards, about } = reply;
   if (own !== generation) {
     if (screen.hidden) release();
     return;
@@ -179,14 +181,24 @@ async function fetchRows() {
   show();
 }
 
-// Turn to all batches if the server refuses the chosen one, which a lead has then removed.
-function leaveRemovedBatch(error) {
-  if (error.status !== 422 || !sitting.batch) throw error;
-  showError(`The batch ${sitting.batch} has been removed.`);
-  sitting.batch = null;
-  clearRows();
+// Turn to all batches if a request failed because a lead has removed the chosen one.
+async function leaveRemovedBatch(error) {
+  const { batch } = sitting;
+  if (error.status !== 422 || !batch || (await get("project")).about.batches.includes(batch)) throw error;
+  showError(`The batch ${batch} has been removed.`);
+  chooseBatch(
+    null,
+    rowsBegunOn().filter(({ card }) => card.batch !== batch),
+  );
   isStale = true;
-  return {};
+}
+
+// Take rows only from this batch, or with null from all, and hold no others than those `kept`.
+function chooseBatch(batch, kept) {
+  sitting.batch = batch;
+  clearRows();
+  heldRows = kept;
+  show();
 }
 
 function show() {
@@ -332,10 +344,7 @@ byId("begin").onclick = begin;
 byId("skip").onclick = () => skip(0);
 byId("undo").onclick = undo;
 byId("only").onchange = userAction(async () => {
-  const kept = rowsBegunOn();
-  sitting.batch = byId("only").value || null;
-  clearRows();
-  heldRows = kept;
+  chooseBatch(byId("only").value || null, rowsBegunOn());
   await post("release", { holder: session.holder });
   await enter();
 });
