@@ -131,7 +131,7 @@ def test_an_erased_row_without_an_id_stays_out_of_a_file_with_other_types(projec
 
 
 def test_the_first_file_does_not_bring_back_a_row_that_was_erased_after_a_correction(project):
-    project.add(rows := frame(text=["qwzxv", "tea"]), batch="may")
+    project.add(rows := frame(text=["qwzxv", "tea", "cake"]), batch="may")
     project.add(sheet(project).replace("tea", "green tea"), replace=True)
     project.erase("may#1")
     with pytest.raises(ValueError, match="row 1: A row with this text was erased"):

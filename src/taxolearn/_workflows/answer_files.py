@@ -75,19 +75,21 @@ def without_parent_answers(model: Model, rows: Labelled, lines: list[AnswerLine]
 def check_corrections(model: Model, rows: Labelled, lines: list[AnswerLine]) -> None:
     """Refuse lines that would teach the model its own answer in place of a person's.
 
-    Those are lines on which only the name was changed, and an older model's unedited answers for texts that
+    Those are lines on which only the name was changed to another category, and an older model's unedited answers for texts that
     have since been given another label.
     """
     best = model.infer(rows.batch, Request(probabilities=False)).ranking.numbers[:, 0]
     is_known = np.zeros(len(rows), bool)
     if model.known:
         is_known = model.known.votes_for(exact_keys(model.schema, rows.batch)).known
+    hierarchy = model.labels.hierarchy
+    categories = {folded(word) for node in hierarchy for word in (node, hierarchy.name(node))}
     identity, renamed, outdated = model_id(model), [], []
     for row, (labels, line) in enumerate(zip(rows.id_lists, lines, strict=True)):
         if len(labels) != 1 or not (line.name and line.model_id):
             continue
         is_edited, is_own = _is_edited(model, labels[0], line.name), labels[0] == model.labels.ids[best[row]]
-        if line.model_id == identity and is_edited and is_own:
+        if line.model_id == identity and is_edited and is_own and folded(line.name) in categories:
             renamed.append(rows.place(row)[1])
         elif line.model_id != identity and is_known[row] and not (is_edited or is_own):
             outdated.append(rows.place(row)[1])

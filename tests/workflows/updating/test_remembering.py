@@ -191,6 +191,8 @@ def test_a_changed_name_is_not_passed_over(answers):
     answers.assign(predicted_name=["Kind g3.3", *answers.predicted_name[1:]]).to_csv("fixed.csv", index=False)
     said = run("update m fixed.csv --earlier t.csv -o m", status=1).stderr
     assert "row 2: 'predicted_name' was changed" in said
+    answers.assign(predicted_name="K?nd").to_csv("fixed.csv", index=False)  # as a spreadsheet may spoil it
+    assert "3 new" in run("update m fixed.csv --earlier t.csv -o m").stdout
 
 
 def test_a_parent_that_a_person_gave_is_learned_unlike_one_that_was_left(answers):
