@@ -75,8 +75,8 @@ def without_parent_answers(model: Model, rows: Labelled, lines: list[AnswerLine]
 def check_corrections(model: Model, rows: Labelled, lines: list[AnswerLine]) -> None:
     """Refuse lines that would teach the model its own answer in place of a person's.
 
-    Those are lines on which only the name was changed to another category, and an older model's unedited answers for texts that
-    have since been given another label.
+    Those are lines on which only the name was changed to another category's, and an older model's unedited
+    answers for texts that have since been given another label.
     """
     best = model.infer(rows.batch, Request(probabilities=False)).ranking.numbers[:, 0]
     is_known = np.zeros(len(rows), bool)
