@@ -134,7 +134,7 @@ def test_small_stand_ins_report_supports_on_the_full_models_scale(monkeypatch):
     seen = []
     monkeypatch.setattr("taxolearn._data.folds._MOST_TRAINING_ROWS", 1000)
     monkeypatch.setattr(
-        "taxolearn._workflows.folds.calibrated",
+        "taxolearn._workflows.folds.calibrate_new_texts",
         lambda model, rankings, *_, **__: seen.append(rankings[-1]) or model,
     )
     texts, labels = topic_texts(4000)
