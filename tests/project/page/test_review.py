@@ -98,10 +98,7 @@ def test_the_keyboard_codes_rows_and_typing_codes_none(waiting, page):
         assert exported(waiting)[row]["note"] == "too vague"
 
 
-def test_a_phone_reads_without_deciding_and_a_double_tap_counts_once(waiting, page):
-    phone = page.context.browser.new_page(
-        has_touch=True, is_mobile=True, viewport={"width": 390, "height": 600}
-    )
+def test_a_phone_reads_without_deciding_and_a_double_tap_counts_once(waiting, phone):
     with serving(waiting, Project.review) as port:
         first = begin(phone, port)
         label, box = suggested(phone)[0], phone.locator("#suggestions .pick").first.bounding_box()
@@ -330,6 +327,7 @@ def test_the_chosen_batch_and_a_note_are_kept_until_that_batch_is_removed(waitin
 
         page.click("nav >> text=History")
         page.click("#entries button")
+        assert read(page) == row
         label = decided(waiting)[row]
         for control in ("#several", "#suggestions .pick >> nth=1", "#several"):  # ticked, but not shown
             page.press(control, "Enter")
