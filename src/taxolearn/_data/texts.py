@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Cell = TypeVar("Cell")
+Changed = TypeVar("Changed")
 
 # The bytes that an empty text (0 here) or white space can begin with.
 _MAY_BE_BLANK = np.zeros(256, bool)
@@ -133,15 +134,19 @@ class Coded(Sequence[Cell], Generic[Cell]):
     def __getitem__(self, at: int | slice) -> Cell | Coded[Cell]:
         return Coded(self.values, self.codes[at]) if isinstance(at, slice) else self.values[self.codes[at]]
 
+    def map(self, change: Callable[[Cell], Changed]) -> Coded[Changed]:
+        """Return the column with a function applied to each cell, by calling it once for each value."""
+        return Coded(list(map(change, self.values)), self.codes)
 
-def coded(texts: Sequence[str]) -> Coded[str]:
-    """Number the distinct texts in the order in which they first occur."""
-    if isinstance(texts, Texts):
-        encoded = texts.array.dictionary_encode()
-        return Coded(Texts(encoded.dictionary), as_numpy(encoded.indices, np.int32))
-    distinct = list(dict.fromkeys(texts))
+
+def coded(cells: Sequence[Cell]) -> Coded[Cell]:
+    """Number the distinct cells in the order in which they first occur."""
+    if isinstance(cells, Texts):
+        encoded = cells.array.dictionary_encode()
+        return Coded(Texts(encoded.dictionary), as_numpy(encoded.indices, np.int32))  # type: ignore[arg-type]
+    distinct = list(dict.fromkeys(cells))
     numbers = dict(zip(distinct, range(len(distinct)), strict=True))
-    return Coded(distinct, np.fromiter(map(numbers.__getitem__, texts), np.int32, len(texts)))
+    return Coded(distinct, np.fromiter(map(numbers.__getitem__, cells), np.int32, len(cells)))
 
 
 def as_numpy(numbers: pa.Array, dtype: type[np.integer]) -> np.ndarray:

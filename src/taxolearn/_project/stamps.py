@@ -44,8 +44,9 @@ class Stamp(NamedTuple):
 
     def sealed(self, secret: str, batch: ProjectBatch, id: str, key: int) -> Stamp:
         """Return the stamp with a seal that ties it to this project, batch, row id and text."""
-        facts = secret, batch.name, id, key, self.act, self.seen, self.taxonomy, self.said, self.text
-        return self._replace(seal=_digest("\n".join(map(str, facts)) + self.coder, 4))
+        act, seen, taxonomy, said, text, _, coder = self
+        facts = f"{secret}\n{batch.name}\n{id}\n{key}\n{act}\n{seen}\n{taxonomy}\n{said}\n{text}{coder}"
+        return Stamp(act, seen, taxonomy, said, text, _digest(facts, 4), coder)
 
 
 def stamp(

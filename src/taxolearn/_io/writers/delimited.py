@@ -16,12 +16,14 @@ from taxolearn._io.writers.cells import format_cell
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_MANY_ROWS = 5000  # at once. Fewer suggest a table too small to repay importing PyArrow
+
 
 class CsvWriter:
     """Writes a header, and then the columns that it is called with.
 
-    Rows that came in Arrow's buffers are put together there, to the same bytes as the csv module gives.
-    Arrow's own writer would quote every text.
+    Many rows, and any that came in Arrow's buffers, are put together there, to the same bytes as the csv
+    module gives. Arrow's own writer would quote every text.
     """
 
     def __init__(self, file: IO[bytes], header: Sequence[str], delimiter: str, protect: bool) -> None:
@@ -31,7 +33,9 @@ class CsvWriter:
 
     def __call__(self, columns: Sequence[Sequence[object]]) -> None:
         # The csv module quotes a row of one empty cell, which would otherwise be a blank line.
-        if len(columns) > 1 and any(isinstance(cells, Texts) for cells in columns):
+        if len(columns) > 1 and any(
+            isinstance(cells, Texts) or len(cells) >= _MANY_ROWS for cells in columns
+        ):
             self._write_buffers(columns)
         else:
             self._write_rows(columns)

@@ -1,8 +1,9 @@
 """Writing the rows with their answers, or the queue, to a file."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import chain, groupby, islice
+from operator import attrgetter
 
 from taxolearn._io.table import heading_key
 from taxolearn._io.writer import Target, renamed_inputs, write_table
@@ -10,19 +11,21 @@ from taxolearn._project.cards import CardMaker, shown_labels
 from taxolearn._project.certificates import Certificates
 from taxolearn._project.exchange.layout import ADDED_COLUMNS, QUEUE_COLUMNS, answer_columns
 from taxolearn._project.exchange.overwriting import check_target
-from taxolearn._project.facts import RECODE, ProjectBatch, Row
+from taxolearn._project.facts import RECODE, Answer, ProjectBatch, Row
 from taxolearn._project.sources.model import SUGGESTIONS
 from taxolearn._project.stamps import coder_mark, stamp
 from taxolearn._project.status import batch_status
 from taxolearn._project.store import batches, catalogue, proposals, queue, summaries
 from taxolearn._project.store.database import Database
 from taxolearn._project.store.folder import Store
+from taxolearn._project.store.summaries import ExportedBlock
 from taxolearn._runtime.progress import progress
 from taxolearn._taxonomy.ids import LabelSet
 
-_CHUNK = 2000  # rows
+_QUEUED_AT_ONCE = 2000  # rows
 
-Line = tuple[Row, list[object]]  # a row, and the cells to add to its own
+Columns = list[Sequence[object]]
+Block = tuple[Sequence[Row], Columns]  # some rows, and the columns to add to their own
 
 
 def export(
@@ -31,12 +34,12 @@ def export(
     """Write the rows with their answers, or the queue, to a file. Return the number of rows."""
     check_target(store, target)
     with store.reading() as db:
-        chosen, lines = batches.chosen_batches(db, name), _Lines(db)
+        chosen, maker = batches.chosen_batches(db, name), _AddedColumns(db)
         if is_queue:
-            added, found, sheets = QUEUE_COLUMNS, lines.queue(chosen, who), {}
+            added, blocks, sheets = QUEUE_COLUMNS, maker.queue(chosen, who), {}
         else:
             added = answer_columns(len(catalogue.revisions(db).crosswalks))
-            found, sheets = lines.answers(chosen), {"Certificate": _certificates(db, chosen)}
+            blocks, sheets = maker.answers(chosen), {"Certificate": _certificates(db, chosen)}
         own, places = _own_columns(chosen, for_coders=is_queue)
         taxonomy = catalogue.taxonomy(db)
         names = {"label": {node: taxonomy.name(node) for node in taxonomy}}  # for SPSS and Stata
@@ -48,10 +51,10 @@ def export(
             ) as write,
             progress("Writing rows" if target else None) as advance,
         ):
-            while chunk := list(islice(found, _CHUNK)):
-                write([*_placed(row, places[row.batch]), *cells] for row, cells in chunk)
-                advance(len(chunk))
-                count += len(chunk)
+            for rows, columns in blocks:
+                write.columns([*_placed(rows, places), *columns])
+                advance(len(rows))
+                count += len(rows)
     return count
 
 
@@ -85,34 +88,63 @@ def _own_columns(
     return list(names.values()), {batch: [own.get(key) for key in names] for batch, own in found.items()}
 
 
-def _placed(row: Row, places: list[int | None]) -> list[object]:
-    """Return a row's cells in the export's order of columns, with None where its batch has none."""
-    return [None if at is None else row.cells[at] for at in places]
+def _placed(rows: Sequence[Row], places: dict[int, list[int | None]]) -> Columns:
+    """Return the rows' own cells as the export's columns, with None where a batch has none."""
+    parts = []
+    for batch, run in groupby(rows, attrgetter("batch")):
+        cells = [row.cells for row in run]
+        parts.append([[None if at is None else each[at] for each in cells] for at in places[batch]])
+    return [list(chain.from_iterable(column)) for column in zip(*parts, strict=True)]
 
 
-class _Lines:
-    """Builds the cells that an export adds to each row."""
+class _AddedColumns:
+    """Builds the columns that an export adds to the rows."""
 
     def __init__(self, db: Database) -> None:
         self._db, self._revisions, self._secret = db, catalogue.revisions(db), catalogue.settings(db).key
         self._separator = batches.label_separator(db) or "|"
         self._spelled = lru_cache(1 << 16)(self._codes_and_names)
 
-    def answers(self, chosen: Sequence[ProjectBatch]) -> Iterator[Line]:
-        """Yield every row of these batches, with the cells of its answer."""
-        model_ids = catalogue.model_ids(self._db)
+    def answers(self, chosen: Sequence[ProjectBatch]) -> Iterator[Block]:
+        """Yield every row of these batches, with the columns of its answer."""
         for batch in chosen:
             certificates = Certificates(self._db, batch.id)
-            for row, answer, coder, note, model in summaries.exported_rows(self._db, batch.id):
-                confidence = None if answer.confidence is None else round(answer.confidence, 4)
-                certificate = certificates.of(answer.assurance, answer.audit, answer.step)
-                cells = [row.id, *self._spelled(answer.labels), answer.source or "", confidence, certificate]
-                own = stamp(self._secret, self._revisions.version, batch, row, answer, from_queue=False)
-                cells += [*self._old_labels(row, answer.labels), model_ids.get(model or 0, ""), coder, note]
-                yield row, [*cells, batch.name, str(own)]
+            for block in summaries.exported_blocks(self._db, batch.id):
+                yield block.rows, self._answer_columns(batch, block, certificates)
 
-    def queue(self, chosen: Sequence[ProjectBatch], who: str | None) -> Iterator[Line]:
+    def _answer_columns(
+        self, batch: ProjectBatch, block: ExportedBlock, certificates: Certificates
+    ) -> Columns:
+        """Return the `answer_columns` of a block. What rows have in common is worked out once."""
+        rows, exported, model_ids = block.rows, block.answers, catalogue.model_ids(self._db)
+        answers = exported.map(lambda each: each.answer)
+        stamped = partial(stamp, self._secret, self._revisions.version, batch, from_queue=False)
+        return [
+            [row.id for row in rows],
+            answers.map(lambda each: self._spelled(each.labels)[0]),
+            answers.map(lambda each: self._spelled(each.labels)[1]),
+            answers.map(lambda each: each.source or ""),
+            [None if confidence is None else round(confidence, 4) for confidence in block.confidences],
+            answers.map(lambda each: certificates.of(each.assurance, each.audit, each.step)),
+            *(zip(*map(self._old_labels, rows, answers), strict=True) if self._revisions.crosswalks else ()),
+            exported.map(lambda each: model_ids.get(each.model or 0, "")),
+            exported.map(lambda each: each.coder),
+            exported.map(lambda each: each.note),
+            exported.map(lambda _: batch.name),
+            list(map(str, map(stamped, rows, answers))),
+        ]
+
+    def queue(self, chosen: Sequence[ProjectBatch], who: str | None) -> Iterator[Block]:
         """Yield a row for each queued text that suits `who`, with suggestions and no answer filled in."""
+        lines = self._queue_lines(chosen, who)
+        while part := list(islice(lines, _QUEUED_AT_ONCE)):
+            rows, cells = zip(*part, strict=True)
+            yield rows, list(zip(*cells, strict=True))
+
+    def _queue_lines(
+        self, chosen: Sequence[ProjectBatch], who: str | None
+    ) -> Iterator[tuple[Row, list[object]]]:
+        """Yield each row of the queue with its cells in the `QUEUE_COLUMNS`."""
         card_maker, by_number = CardMaker(self._db), {batch.id: batch for batch in chosen}
         coder = coder_mark(who) if who else ""
         for row, answer in queue.in_order(self._db, list(by_number), who):
@@ -132,10 +164,10 @@ class _Lines:
         names = [taxonomy.name(label) for label in labels or () if label in taxonomy]
         return self._separator.join(shown_labels(labels)), self._separator.join(names) if any(names) else ""
 
-    def _old_labels(self, row: Row, labels: LabelSet | None) -> Iterator[str]:
+    def _old_labels(self, row: Row, answer: Answer) -> Iterator[str]:
         """Yield a row's codes in each earlier taxonomy, the latest first."""
-        crosswalks = self._revisions.crosswalks
-        former = proposals.former_labels(self._db, row.number) if crosswalks else {}
+        crosswalks, labels = self._revisions.crosswalks, answer.labels
+        former = proposals.former_labels(self._db, row.number)
         for version in range(len(crosswalks), 0, -1):
             labels = crosswalks[version - 1].traced_back(labels, former.get(version))
             yield self._separator.join(shown_labels(labels))

@@ -1,7 +1,7 @@
 """Batches, the files that they came in, and the versions of their rows."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from taxolearn._data.schema import Schema
 from taxolearn._project.facts import ProjectBatch, Row, Upload
@@ -19,6 +19,13 @@ def as_row(fields: Record) -> Row:
     """Build a `Row` from a record that starts with the columns of `ROW_FIELDS`."""
     number, batch, id, key, cells, inputs = fields[:6]
     return Row(number, batch, id, key, from_json(cells), from_json(inputs))
+
+
+def as_rows(records: Sequence[Record]) -> list[Row]:
+    """Do what `as_row` does for many records, whose JSON is decoded in one call."""
+    numbers, batches, ids, keys, cells, inputs, *_ = zip(*records, strict=True)
+    decoded = (from_json(f"[{','.join(texts)}]") for texts in (cells, inputs))
+    return list(map(Row, numbers, batches, ids, keys, *decoded))
 
 
 def all_batches(db: Database) -> list[ProjectBatch]:

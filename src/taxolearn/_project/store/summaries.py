@@ -1,13 +1,13 @@
 """A batch's answers in bulk: listed for an export, or counted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from taxolearn._data.cells import as_number
+from taxolearn._data.texts import Coded, coded
 from taxolearn._project.facts import Answer, ProjectBatch, Row
-from taxolearn._project.store import answers
-from taxolearn._project.store.batches import ROW_FIELDS, WITH_ROWS, as_row
-from taxolearn._project.store.database import Database, from_json, unpacked
+from taxolearn._project.store.batches import ROW_FIELDS, WITH_ROWS, as_rows
+from taxolearn._project.store.database import Database, Record, from_json, unpacked
 from taxolearn._taxonomy.ids import LabelSet
 
 _IS_SEEN = "answers.labels NOT NULL AND assurance = ''"  # people gave the labels, on this row or a copy
@@ -38,14 +38,21 @@ class ShareGroup(NamedTuple):
     squares: float  # and of the squares of those
 
 
-class ExportedRow(NamedTuple):
-    """A row with all that an export says of it."""
+class ExportedAnswer(NamedTuple):
+    """What an export says of an answer, apart from its confidence. Many rows have the same."""
 
-    row: Row
-    answer: Answer
+    answer: Answer  # with only the fields that an export shows or stamps
     coder: str  # if a named person decided it
     note: str
-    model: int | None  # if a model had a part in its answer
+    model: int | None  # if a model had a part in it
+
+
+class ExportedBlock(NamedTuple):
+    """Consecutive rows of a batch, with their answers."""
+
+    rows: list[Row]
+    confidences: Sequence[float | None]
+    answers: Coded[ExportedAnswer]
 
 
 class LastSeen(NamedTuple):
@@ -57,21 +64,37 @@ class LastSeen(NamedTuple):
     is_gone: bool
 
 
-def exported_rows(db: Database, batch: int) -> Iterator[ExportedRow]:
-    """Yield each row of a batch with its answer, coder, note and model, in the file's order."""
+def exported_blocks(db: Database, batch: int) -> Iterator[ExportedBlock]:
+    """Yield a batch's rows with their answers, a few thousand at a time, in the file's order."""
     model = """CASE WHEN confidence IS NULL OR answers.source NOT IN ('model', 'opinion') THEN NULL
         WHEN choices NOT NULL THEN answers.origin
         ELSE (SELECT model FROM proposals CROSS JOIN rounds ON rounds.id = round
         WHERE proposals.id = proposal)
         END"""
-    for fields in db.execute(
-        f"""SELECT {ROW_FIELDS}, iif(kind = 'example', NULL, who), note, {model}, {answers.FIELDS}
+    for chunk in db.chunks(
+        f"""SELECT {ROW_FIELDS}, confidence, answers.labels, answers.source, assurance, sides, answers.audit,
+            answers.step, answers.seen, iif(kind = 'example', NULL, who), note, {model}
         FROM answers {WITH_ROWS} LEFT JOIN decisions ON decisions.id = iif(source = 'person', origin, NULL)
         WHERE answers.batch = ? AND NOT is_gone ORDER BY answers.row""",
-        (batch,),
+        batch,
     ):
-        coder, note, number = fields[6:9]
-        yield ExportedRow(as_row(fields), answers.as_answer(fields[9:]), coder or "", note or "", number)
+        stored = coded([fields[7:] for fields in chunk])
+        yield ExportedBlock(as_rows(chunk), [fields[6] for fields in chunk], stored.map(_as_exported))
+
+
+def _as_exported(fields: Record) -> ExportedAnswer:
+    """Build an `ExportedAnswer` from the columns that `exported_blocks` selects after the confidence."""
+    labels, source, assurance, sides, audit, step, seen, coder, note, model = fields
+    answer = Answer(
+        unpacked(labels),
+        source,
+        assurance=assurance,
+        sides=unpacked(sides),
+        audit=audit,
+        step=step,
+        seen=seen,
+    )
+    return ExportedAnswer(answer, coder or "", note or "", model)
 
 
 def counts(db: Database, batch: int) -> list[AnswerCount]:
