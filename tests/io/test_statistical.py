@@ -1,6 +1,6 @@
 """SPSS, Stata and SAS."""
 
-from datetime import date
+from datetime import date, datetime, timedelta, timezone
 
 import pandas as pd
 import pyreadstat
@@ -86,3 +86,26 @@ def test_an_undeclared_code_for_no_answer_is_no_category(tmp_path):
     pyreadstat.write_sav(frame, path := tmp_path / "a.sav", variable_value_labels=labels)
     with pytest.raises(InputError, match=r"row 3.*Don't know"):
         read_examples(path, taxonomy=JOBS)
+
+
+@pytest.mark.parametrize("name", ["a.sav", "a.dta"])
+@pytest.mark.parametrize("n_blanks", [0, 150])
+def test_each_type_of_column_reads_back_however_many_blanks_it_starts_with(tmp_path, name, n_blanks):
+    noon = datetime(2024, 5, 1, 12, 30)
+    columns = {
+        "days": [date(2024, 5, 1), date(1900, 1, 1), date(9999, 12, 31)],
+        "moments": [noon, datetime(1900, 1, 1), datetime(9999, 12, 31, 23, 59)],
+        "both": [noon, date(2024, 5, 2), noon],
+        "zones": [
+            noon.replace(hour=12 + ahead, tzinfo=timezone(timedelta(hours=ahead))) for ahead in range(3)
+        ],
+        "numbers": [1, 2.5, -3],
+        "mixed": [date(2024, 5, 1), 7, "soon"],
+    }
+    with write_table(path := tmp_path / name, ["id", *columns]) as write:
+        write.columns([range(n_blanks + 3), *([None] * n_blanks + own for own in columns.values())])
+    columns |= {"both": [noon, datetime(2024, 5, 2), noon], "mixed": ["2024-05-01", "7", "soon"]}
+    columns["zones"] = [moment.replace(tzinfo=None) for moment in columns["zones"]]
+    rows = [row[1:] for row in cells(path)]
+    assert rows[n_blanks:] == list(map(list, zip(*columns.values(), strict=True)))
+    assert not any(map(any, rows[:n_blanks]))

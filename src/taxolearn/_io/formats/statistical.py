@@ -216,7 +216,12 @@ def _series(cells: list[object]) -> "Series":
     if kinds == {date, datetime}:
         values = [datetime.combine(value, time()) if type(value) is date else value for value in values]
     if kinds and kinds <= {date, datetime}:
-        return pandas.Series(values, dtype=object)
+        # These programs have no time zones, and keep the time that the clock showed.
+        values = [value.replace(tzinfo=None) if isinstance(value, datetime) else value for value in values]
+        # pyreadstat guesses a column's type from its first 100 cells, which may be empty, but a
+        # categorical column's from its categories.
+        distinct = pandas.Index([value for value in dict.fromkeys(values) if value], dtype=object)
+        return pandas.Series(values, dtype=object).astype(pandas.CategoricalDtype(distinct))
     return pandas.Series(list(map(as_text, cells)), dtype=object)
 
 
