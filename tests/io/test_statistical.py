@@ -109,3 +109,12 @@ def test_each_type_of_column_reads_back_however_many_blanks_it_starts_with(tmp_p
     rows = [row[1:] for row in cells(path)]
     assert rows[n_blanks:] == list(map(list, zip(*columns.values(), strict=True)))
     assert not any(map(any, rows[:n_blanks]))
+
+
+@pytest.mark.parametrize("name", ["a.sav", "a.dta"])
+@pytest.mark.parametrize("names", [{"21": "Nurses"}, {"021": "Soldiers"}])
+@pytest.mark.parametrize("texts", [[], TEXTS])
+def test_a_column_of_codes_may_be_empty(tmp_path, name, names, texts):
+    with write_table(path := tmp_path / name, ["text", "label"], value_labels={"label": names}) as write:
+        write((text, "") for text in texts)
+    assert [(text, label or None) for text, label in cells(path)] == [(text, None) for text in texts]

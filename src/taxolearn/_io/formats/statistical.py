@@ -138,10 +138,11 @@ def write_statistical(
     for name, heading, cells in zip(_variable_names(headings), headings, columns, strict=True):
         titles[name] = _truncated(heading, 80)
         if heading in labels:
-            cells, value_labels[name], is_numbered = _coded_column(format, cells, labels[heading])
+            variables[name], value_labels[name], is_numbered = _coded_column(format, cells, labels[heading])
             if is_numbered:
                 titles[name] = _truncated(heading, 60) + _NUMBERED
-        variables[name] = _series(cells)
+        else:
+            variables[name] = _series(cells)
     write = library.write_sav if format == "spss" else library.write_dta
     with tempfile.TemporaryDirectory() as folder:
         try:
@@ -176,26 +177,28 @@ def _variable_names(headings: Iterable[str]) -> list[str]:
 
 def _coded_column(
     format: str, cells: list[object], names: Mapping[str, str]
-) -> tuple[list[object], dict[int, str] | dict[str, str], bool]:
-    """Prepare a column of codes for writing. Return its cells, its value labels, and whether it was numbered.
+) -> tuple["Series", dict[int, str] | dict[str, str], bool]:
+    """Return a column of codes as a series, with its value labels and whether it was numbered.
 
     Stata labels only whole numbers. So other codes are numbered there, and stand in the labels.
     """
+    import pandas
+
     codes = list(map(as_text, cells))
     known = list(dict.fromkeys(filter(None, [*names, *codes])))
     if all(re.fullmatch(r"0|-?[1-9]\d{0,8}", code) for code in known):
-        numbers: list[object] = [int(code) if code else None for code in codes]
+        numbers = pandas.Series([int(code) if code else None for code in codes], dtype=float)
         return numbers, {int(code): _truncated(name, 120) for code, name in names.items() if name}, False
     if format == "spss":
         used = set(codes)  # a label's code must fit the variable's width
         return (
-            list(codes),
+            pandas.Series(codes, dtype=object),
             {code: _truncated(name, 120) for code, name in names.items() if name and code in used},
             False,
         )
     places = {code: number for number, code in enumerate(known, 1)}
     titles = {number: _JOINT.join(filter(None, [code, names.get(code)])) for code, number in places.items()}
-    return list(map(places.get, codes)), titles, True
+    return pandas.Series(list(map(places.get, codes)), dtype=float), titles, True
 
 
 def _series(cells: list[object]) -> "Series":
