@@ -5,9 +5,11 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime, time
+from datetime import date, datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
 
 from taxolearn._data.cells import Shown, as_text
 from taxolearn._data.schema import CATEGORICAL
@@ -216,15 +218,14 @@ def _series(cells: list[object]) -> "Series":
         and all(abs(value) < 2**53 for value in values if type(value) is int)
     ):
         return pandas.Series(values, dtype=float)
-    if kinds == {date, datetime}:
-        values = [datetime.combine(value, time()) if type(value) is date else value for value in values]
+    if kinds == {date}:
+        # pyreadstat guesses the type of objects from a column's first 100 cells, which may be empty, but
+        # that of a categorical column from its categories.
+        return pandas.Series(values, dtype="category")
     if kinds and kinds <= {date, datetime}:
         # These programs have no time zones, and keep the time that the clock showed.
         values = [value.replace(tzinfo=None) if isinstance(value, datetime) else value for value in values]
-        # pyreadstat guesses a column's type from its first 100 cells, which may be empty, but a
-        # categorical column's from its categories.
-        distinct = pandas.Index([value for value in dict.fromkeys(values) if value], dtype=object)
-        return pandas.Series(values, dtype=object).astype(pandas.CategoricalDtype(distinct))
+        return pandas.Series(np.array(values, "datetime64[us]"))
     return pandas.Series(list(map(as_text, cells)), dtype=object)
 
 
