@@ -216,6 +216,13 @@ def test_a_text_column_may_have_a_name_that_exports_use(folder, heading):
     assert [row["note"] for row in exported(project).values()] == [""] * 3
 
 
+@pytest.mark.parametrize("heading", ["text", "Code", "a", "cert"])
+def test_shifted_texts_are_refused_whatever_their_heading(project, heading):
+    project.add(frame(id=["a", "b", "c"], **{heading: WORDS[:3]}), text=heading)
+    with pytest.raises(ValueError, match="This text is not that of its id"):
+        project.label(sheet(project).assign(label="g0.0", **{heading: WORDS[1:4]}))
+
+
 def test_texts_that_a_spreadsheet_spoils_are_no_fault(project):
     project.add(frame(id=list("abcd"), text=["007", "1/2", "Жук", "=oak"]))
     rows = sheet(project).assign(label="g0.0", text=["7", "02-Jan", "???", "#NAME?"])

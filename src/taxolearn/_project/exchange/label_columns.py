@@ -17,7 +17,18 @@ from taxolearn._runtime.errors import listing
 from taxolearn._taxonomy.ids import folded
 
 # In an export these are its own, and so never a batch's text.
-_NEVER_TEXTS = "id label source confidence certificate reason why coder batch stamp"
+_NEVER_TEXTS = (
+    "id",
+    "label",
+    "source",
+    "confidence",
+    "certificate",
+    "reason",
+    "why",
+    "coder",
+    "batch",
+    "stamp",
+)
 
 
 class LabelColumns:
