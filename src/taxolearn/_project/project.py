@@ -705,8 +705,9 @@ class Project:
         holder : str, optional
             The one window whose rows to free; by default, all of theirs.
         """
+        who = self._person(by)
         with self._store.writing() as db:
-            queue.release(db, self._person(by), holder)
+            queue.release(db, who, holder)
 
     def row(self, id: str, *, batch: str | None = None, by: str | None = None, own: bool = False) -> Card:
         """Return the card of any row, whether or not it is in the queue.
@@ -1006,8 +1007,9 @@ class Project:
         int
             The number of rows sent back.
         """
+        coder, lead = self._person(coder), self._person(_name_or_login(by))
         with self._store.writing() as db:
-            return deciding.send_back(db, self._person(coder), self._person(_name_or_login(by)), batch)
+            return deciding.send_back(db, coder, lead, batch)
 
     def agreement(self) -> list[Agreement]:
         """Count how often each two people gave a text the same label.

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import chain, groupby, islice
-from operator import attrgetter
+from itertools import islice
 
 from taxolearn._io.table import heading_key
 from taxolearn._io.writer import Target, renamed_inputs, write_table
@@ -90,11 +89,8 @@ def _own_columns(
 
 def _placed(rows: Sequence[Row], places: dict[int, list[int | None]]) -> Columns:
     """Return the rows' own cells as the export's columns, with None where a batch has none."""
-    parts = []
-    for batch, run in groupby(rows, attrgetter("batch")):
-        cells = [row.cells for row in run]
-        parts.append([[None if at is None else each[at] for each in cells] for at in places[batch]])
-    return [list(chain.from_iterable(column)) for column in zip(*parts, strict=True)]
+    lines = ([None if at is None else row.cells[at] for at in places[row.batch]] for row in rows)
+    return list(zip(*lines, strict=True))
 
 
 class _AddedColumns:
@@ -103,6 +99,7 @@ class _AddedColumns:
     def __init__(self, db: Database) -> None:
         self._db, self._revisions, self._secret = db, catalogue.revisions(db), catalogue.settings(db).key
         self._separator = batches.label_separator(db) or "|"
+        self._model_ids = catalogue.model_ids(db)
         self._spelled = lru_cache(1 << 16)(self._codes_and_names)
 
     def answers(self, chosen: Sequence[ProjectBatch]) -> Iterator[Block]:
@@ -116,7 +113,7 @@ class _AddedColumns:
         self, batch: ProjectBatch, block: ExportedBlock, certificates: Certificates
     ) -> Columns:
         """Return the `answer_columns` of a block. What rows have in common is worked out once."""
-        rows, exported, model_ids = block.rows, block.answers, catalogue.model_ids(self._db)
+        rows, exported = block.rows, block.answers
         answers = exported.map(lambda each: each.answer)
         stamped = partial(stamp, self._secret, self._revisions.version, batch, from_queue=False)
         return [
@@ -127,7 +124,7 @@ class _AddedColumns:
             [None if confidence is None else round(confidence, 4) for confidence in block.confidences],
             answers.map(lambda each: certificates.of(each.assurance, each.audit, each.step)),
             *(zip(*map(self._old_labels, rows, answers), strict=True) if self._revisions.crosswalks else ()),
-            exported.map(lambda each: model_ids.get(each.model or 0, "")),
+            exported.map(lambda each: self._model_ids.get(each.model or 0, "")),
             exported.map(lambda each: each.coder),
             exported.map(lambda each: each.note),
             exported.map(lambda _: batch.name),
